@@ -1,0 +1,3 @@
+//! The `cargo hip` subcommand.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Runs jobs in parallel and remembers their results. Nothing here knows HIP.
+
+pub mod report;

@@ -1,0 +1,141 @@
+//! What a build tells `cargo hip`: live progress, and afterwards a report.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+
+/// The version of [`Report`]'s format.
+pub const FORMAT: u32 = 1;
+
+/// Names a file to which builds append [`Progress`] lines. Setting it reruns nothing.
+pub const PROGRESS_VARIABLE: &str = "HIP_BUILD_PROGRESS";
+
+/// The folder in `OUT_DIR` that holds one folder for each library.
+pub const WORK_FOLDER: &str = "hip-build";
+
+/// Where the build of `library` leaves its report, whether it succeeds or a job fails.
+pub fn path(out_dir: &Utf8Path, library: &str) -> Utf8PathBuf {
+    out_dir.join(WORK_FOLDER).join(library).join("report.json")
+}
+
+/// One run of the build script, for one library.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Report {
+    /// [`FORMAT`], when written.
+    pub format: u32,
+    /// The Cargo package.
+    pub package: String,
+    /// The folder of its manifest, where the compilers run.
+    pub package_dir: Utf8PathBuf,
+    /// The name given to `compile`.
+    pub library: String,
+    /// The archive or module that was written.
+    pub output: Utf8PathBuf,
+    /// Cargo's target triple.
+    pub target: String,
+    /// `amd` or `nvidia`.
+    pub platform: String,
+    /// The archs built for.
+    pub archs: Vec<String>,
+    /// Where that list came from.
+    pub arch_origin: String,
+    /// The compiler's own version line.
+    pub compiler: String,
+    /// The file of the GPU runtime that programs load, if they need one.
+    pub runtime: Option<Utf8PathBuf>,
+    /// What became of the prebuilt pack, if the package has one.
+    pub prebuilt: Option<String>,
+    /// When the build began, in milliseconds since 1970.
+    pub started_ms: u64,
+    /// How long it took.
+    pub duration_us: u64,
+    /// The error, if it failed.
+    pub error: Option<String>,
+    /// The jobs that ran, in order of their start.
+    pub jobs: Vec<Job>,
+    /// How many further jobs were answered by a cache.
+    pub cached_jobs: usize,
+    /// The link groups.
+    pub groups: Vec<Group>,
+    /// The package's own source files, as the compiler is given them.
+    pub sources: Vec<Utf8PathBuf>,
+    /// The compiler and the flags of the host pass, without those that name one file.
+    pub host_command: Vec<String>,
+}
+
+/// What a job does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum JobKind {
+    /// Precompiles headers for one pass.
+    Precompile,
+    /// Compiles one file for the host.
+    Host,
+    /// Compiles one file for one arch.
+    Device,
+    /// Compiles one file for the host and all archs at once.
+    Compile,
+    /// Links the device code of one group.
+    Link,
+    /// Compresses one bundle.
+    Compress,
+}
+
+/// A job that ran.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    /// What it did.
+    pub kind: JobKind,
+    /// The source file, the headers, or the first file of the link group.
+    pub subject: String,
+    /// The arch, for a job that has just one.
+    pub arch: Option<String>,
+    /// Why no cache had its result, such as "`include/a.h` changed".
+    pub reason: String,
+    /// When it began, counted from the start of the build.
+    pub start_us: u64,
+    /// How long it took.
+    pub duration_us: u64,
+    /// Jobs that ran at the same time have different lanes.
+    pub lane: usize,
+    /// Whether it failed.
+    pub failed: bool,
+}
+
+/// Files whose device code is linked into one code object for each arch.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Group {
+    /// The files whose kernels and variables live in this group.
+    pub files: Vec<String>,
+    /// The files of pure functions that it has a copy of.
+    pub copies: Vec<String>,
+    /// Why it has more than one file.
+    pub merges: Vec<Merge>,
+}
+
+/// One reason for which two files share a group.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Merge {
+    /// The two files.
+    pub files: [String; 2],
+    /// The mangled name of what they share, where one symbol is the cause.
+    pub symbol: Option<String>,
+    /// What kind of thing that is, such as "device variable".
+    pub cause: String,
+}
+
+/// One line of the progress file, in JSON.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Progress {
+    /// The Cargo package.
+    pub package: String,
+    /// The name given to `compile`.
+    pub library: String,
+    /// Jobs that have ended.
+    pub done: usize,
+    /// Jobs known so far. Links are added once the device passes have ended.
+    pub total: usize,
+    /// What is running now, such as `kernels/a.hip (gfx90a)`.
+    pub running: Vec<String>,
+    /// Whether this is the library's last line.
+    pub finished: bool,
+}

@@ -1,0 +1,1 @@
+//! Binary and text formats, as functions over byte slices.

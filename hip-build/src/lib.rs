@@ -1,0 +1,17 @@
+//! Compiles HIP kernels from a Cargo build script.
+
+mod engine;
+mod error;
+mod format;
+mod resolve;
+mod support;
+
+pub use error::{Error, ErrorKind};
+
+/// What `cargo-hip` shares with this crate. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::engine::report;
+    pub use crate::error::{IoContext, Result};
+    pub use crate::support::{digest, env, files, process};
+}

@@ -1,0 +1,1 @@
+//! The first stage: from the environment and the manifest to archs and a toolchain.

@@ -1,0 +1,170 @@
+//! The environment as a value that remembers what was asked of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::os;
+use crate::error::{Error, ErrorKind, Result};
+
+/// Environment variables, and a record of everything that a decision was based on.
+///
+/// The record becomes Cargo's `rerun-if` lines, so code that reads through `Env` cannot forget one.
+#[derive(Debug, Default)]
+pub struct Env {
+    variables: BTreeMap<String, String>,
+    watched: Mutex<Watched>,
+}
+
+/// What has to stay as it is for a build to stay right.
+#[derive(Clone, Debug, Default)]
+pub struct Watched {
+    /// Names of variables.
+    pub variables: BTreeSet<String>,
+    /// Files, and folders with all that is in them. A path may be absent: then its arrival counts.
+    pub paths: BTreeSet<String>,
+}
+
+impl Env {
+    /// This process's variables. Bytes that are not UTF-8 are replaced.
+    pub fn from_process() -> Self {
+        Self::from_pairs(std::env::vars_os().map(|(name, value)| {
+            (
+                name.to_string_lossy().into_owned(),
+                value.to_string_lossy().into_owned(),
+            )
+        }))
+    }
+
+    /// Just these variables.
+    pub fn from_pairs<K: Into<String>, V: Into<String>>(
+        pairs: impl IntoIterator<Item = (K, V)>,
+    ) -> Self {
+        Self {
+            variables: pairs
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+            watched: Mutex::default(),
+        }
+    }
+
+    /// Sets a variable in this value, not in the process.
+    pub fn set(&mut self, name: impl Into<String>, value: impl Into<String>) {
+        self.variables.insert(name.into(), value.into());
+    }
+
+    /// Reads and watches a variable. A blank one counts as unset.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.lock().variables.insert(name.to_owned());
+        self.peek(name)
+    }
+
+    /// Reads a variable that Cargo tracks by itself, or that cannot change a build's result.
+    pub fn peek(&self, name: &str) -> Option<&str> {
+        let value = self.variables.get(name)?;
+        (!value.trim().is_empty()).then_some(value)
+    }
+
+    /// Reads a variable that Cargo gives to every build script.
+    pub fn cargo(&self, name: &str) -> Result<&str> {
+        self.peek(name).ok_or_else(|| {
+            Error::new(ErrorKind::Config, format!("`{name}` is not set"))
+                .help("hip-build has to be called from a build script that Cargo runs")
+        })
+    }
+
+    /// Reads `name` with `cc`'s per-target forms, most specific first, and says which one was set.
+    pub fn get_for_target(&self, name: &str) -> Option<(String, &str)> {
+        let mut forms = Vec::new();
+        if let Some(target) = self.peek("TARGET") {
+            let is_cross = self.peek("HOST").is_some_and(|host| host != target);
+            forms.push(format!("{name}_{target}"));
+            forms.push(format!("{name}_{}", target.replace(['-', '.'], "_")));
+            forms.push(format!(
+                "{}_{name}",
+                if is_cross { "TARGET" } else { "HOST" }
+            ));
+        }
+        forms.push(name.to_owned());
+        forms
+            .into_iter()
+            .find_map(|form| self.get(&form).map(|value| (form, value)))
+    }
+
+    /// Reads and watches an on/off variable.
+    pub fn switch(&self, name: &str) -> Result<Option<bool>> {
+        let Some(value) = self.get(name) else {
+            return Ok(None);
+        };
+        match value.trim().to_ascii_lowercase().as_str() {
+            "1" | "true" | "yes" | "on" => Ok(Some(true)),
+            "0" | "false" | "no" | "off" => Ok(Some(false)),
+            _ => Err(
+                Error::new(ErrorKind::Config, format!("`{name}` is set to `{value}`"))
+                    .help("set it to 1 or 0"),
+            ),
+        }
+    }
+
+    /// All variables, unwatched.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.variables
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// Looks a program up in this value's `PATH`.
+    ///
+    /// `PATH` is not watched: editors and shells rarely agree on it, and each switch would rebuild.
+    pub fn find_program(&self, name: &str) -> Option<Utf8PathBuf> {
+        std::env::split_paths(self.peek("PATH")?)
+            .filter_map(|folder| Utf8PathBuf::from_path_buf(folder.join(name)).ok())
+            .find(|path| path.is_absolute() && os::is_executable(path))
+    }
+
+    /// Notes that the build depends on what is, or is not, at an absolute path.
+    pub fn watch(&self, path: impl AsRef<Utf8Path>) {
+        self.lock().paths.insert(path.as_ref().to_string());
+    }
+
+    /// Everything watched so far.
+    pub fn watched(&self) -> Watched {
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Watched> {
+        self.watched.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_most_specific_form_wins_and_those_before_it_are_watched() {
+        let env = Env::from_pairs([
+            ("TARGET", "aarch64-unknown-linux-gnu"),
+            ("HOST", "x86_64-unknown-linux-gnu"),
+            ("HIPFLAGS", "-a"),
+            ("TARGET_HIPFLAGS", "-b"),
+        ]);
+        assert_eq!(
+            env.get_for_target("HIPFLAGS"),
+            Some(("TARGET_HIPFLAGS".to_owned(), "-b"))
+        );
+        let watched = env.watched().variables;
+        assert!(watched.contains("HIPFLAGS_aarch64_unknown_linux_gnu"));
+        assert!(!watched.contains("HIPFLAGS") && !watched.contains("TARGET"));
+    }
+
+    #[test]
+    fn a_switch_refuses_other_words() {
+        let env = Env::from_pairs([("A", "Off"), ("B", "maybe"), ("C", " ")]);
+        assert_eq!(env.switch("A").unwrap(), Some(false));
+        assert!(env.switch("B").unwrap_err().to_string().contains("1 or 0"));
+        assert_eq!(env.switch("C").unwrap(), None);
+    }
+}

@@ -1,0 +1,58 @@
+//! Enough for the crate to compile on hosts that it cannot build on, so that it can say so.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::process::{Child, Command, ExitStatus};
+use std::time::UNIX_EPOCH;
+
+use camino::Utf8Path;
+
+use super::Stamp;
+
+pub fn stamp(metadata: &Metadata) -> Stamp {
+    let modified = metadata.modified().unwrap_or(UNIX_EPOCH);
+    let age = modified.duration_since(UNIX_EPOCH).unwrap_or_default();
+    Stamp {
+        size: metadata.len(),
+        inode: 0,
+        changed: age.as_nanos() as i128,
+    }
+}
+
+pub fn is_executable(path: &Utf8Path) -> bool {
+    path.is_file()
+}
+
+pub fn symlink(_target: &Utf8Path, _link: &Utf8Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    (0..=haystack.len()).find(|&at| haystack[at..].starts_with(needle))
+}
+
+pub fn lock_shared(_file: &File) {}
+
+pub fn try_lock_exclusive(_file: &File) -> bool {
+    true
+}
+
+pub fn signal_of(_status: ExitStatus) -> Option<i32> {
+    None
+}
+
+pub fn parent_process() -> u32 {
+    0
+}
+
+pub fn end_with_this_process(_command: &mut Command) {}
+
+pub fn lead_own_group(_command: &mut Command) {}
+
+pub fn kill_group(child: &mut Child) {
+    let _ = child.kill();
+}
+
+pub fn inherited_jobserver() -> Option<jobserver::Client> {
+    None
+}

@@ -1,0 +1,132 @@
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::OnceLock;
+
+use camino::Utf8Path;
+
+use super::Stamp;
+
+pub fn stamp(metadata: &Metadata) -> Stamp {
+    Stamp {
+        size: metadata.len(),
+        inode: metadata.ino(),
+        changed: i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec()),
+    }
+}
+
+pub fn is_executable(path: &Utf8Path) -> bool {
+    path.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
+}
+
+pub fn symlink(target: &Utf8Path, link: &Utf8Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// Where `needle` first occurs. Build scripts are compiled unoptimised, and libc is not.
+pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    // SAFETY: both pointers come with the lengths of their live slices.
+    let found = unsafe {
+        libc::memmem(
+            haystack.as_ptr().cast(),
+            haystack.len(),
+            needle.as_ptr().cast(),
+            needle.len(),
+        )
+    };
+    (!found.is_null()).then(|| found as usize - haystack.as_ptr() as usize)
+}
+
+/// Waits for a shared lock, where the file system has locks. Closing the file releases it.
+pub fn lock_shared(file: &File) {
+    // SAFETY: the descriptor is open for as long as `file` is borrowed.
+    unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_SH) };
+}
+
+/// Takes the lock if nobody else holds it.
+pub fn try_lock_exclusive(file: &File) -> bool {
+    // SAFETY: the descriptor is open for as long as `file` is borrowed.
+    let result = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) };
+    result == 0 || io::Error::last_os_error().kind() != io::ErrorKind::WouldBlock
+}
+
+pub fn signal_of(status: ExitStatus) -> Option<i32> {
+    status.signal()
+}
+
+pub fn parent_process() -> u32 {
+    std::os::unix::process::parent_id()
+}
+
+/// Makes sure that the command and all that it starts die when this process does, SIGKILL or not.
+pub fn end_with_this_process(command: &mut Command) {
+    static GUARDIAN: OnceLock<Option<i32>> = OnceLock::new();
+    if let Some(group) = GUARDIAN.get_or_init(start_guardian) {
+        command.process_group(*group);
+    }
+}
+
+/// Forks a process that leads a group and kills it once our end of a socket closes.
+///
+/// `PR_SET_PDEATHSIG` would reach only direct children, not the compiler behind a wrapper script.
+fn start_guardian() -> Option<i32> {
+    const DESCRIPTORS_TO_CLOSE: i32 = 1024;
+    let (ours, theirs) = UnixStream::pair().ok()?;
+    // SAFETY: the child makes only async-signal-safe calls, and never returns.
+    unsafe {
+        match libc::fork() {
+            -1 => None,
+            0 => {
+                if libc::setpgid(0, 0) != 0 {
+                    libc::_exit(1);
+                }
+                libc::dup2(theirs.as_raw_fd(), 0);
+                libc::close(ours.as_raw_fd());
+                for descriptor in 1..DESCRIPTORS_TO_CLOSE {
+                    libc::close(descriptor);
+                }
+                let mut byte = 0u8;
+                while libc::read(0, (&raw mut byte).cast(), 1) < 0
+                    && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+                {
+                }
+                libc::kill(0, libc::SIGKILL);
+                libc::_exit(0)
+            }
+            guardian => {
+                // Stays open until this process ends.
+                let _ = ours.into_raw_fd();
+                // Set from both sides, so that the group exists whichever runs first.
+                (libc::setpgid(guardian, guardian) == 0).then_some(guardian)
+            }
+        }
+    }
+}
+
+/// Prepares a command for [`kill_group`].
+pub fn lead_own_group(command: &mut Command) {
+    command.process_group(0);
+}
+
+/// Kills a child that leads its own group, with all that it started.
+pub fn kill_group(child: &mut Child) {
+    if let Ok(group) = i32::try_from(child.id()) {
+        // SAFETY: `kill` touches no memory, and the child has not been reaped, so its ID is ours.
+        unsafe { libc::kill(-group, libc::SIGKILL) };
+    }
+}
+
+/// The jobserver that Cargo passed down, if any.
+pub fn inherited_jobserver() -> Option<jobserver::Client> {
+    static CLIENT: OnceLock<Option<jobserver::Client>> = OnceLock::new();
+    // SAFETY: Cargo keeps the descriptors that it names open, the crate checks that they are pipes,
+    // and the static never closes them.
+    let client =
+        CLIENT.get_or_init(|| unsafe { jobserver::Client::from_env_ext(true).client.ok() });
+    client.clone()
+}
