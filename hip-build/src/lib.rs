@@ -13,5 +13,6 @@ pub use error::{Error, ErrorKind};
 pub mod internal {
     pub use crate::engine::report;
     pub use crate::error::{IoContext, Result};
+    pub use crate::format::{bundle, fields, rdc_object};
     pub use crate::support::{digest, env, files, process};
 }

@@ -1,0 +1,87 @@
+//! Reading little-endian fields from bytes that may be cut short or lie about their sizes.
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// The error for a binary file that breaks its format's rules.
+pub fn damaged(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Format, message)
+        .help("the file is damaged, cut short or of a newer format: build or fetch it again")
+}
+
+/// A position in some bytes. No read goes past their end.
+#[derive(Clone, Debug)]
+pub struct Fields<'bytes, 'name> {
+    bytes: &'bytes [u8],
+    position: usize,
+    name: &'name str,
+}
+
+impl<'bytes, 'name> Fields<'bytes, 'name> {
+    /// Starts at the first byte. Errors say that `name` runs past the end.
+    pub fn new(bytes: &'bytes [u8], name: &'name str) -> Self {
+        Self {
+            bytes,
+            position: 0,
+            name,
+        }
+    }
+
+    /// Starts at `offset`.
+    pub fn at(bytes: &'bytes [u8], offset: u64, name: &'name str) -> Result<Self> {
+        let mut fields = Self::new(bytes, name);
+        fields.bytes(offset)?;
+        Ok(fields)
+    }
+
+    /// The offset of the next field.
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
+    /// The next `count` bytes.
+    pub fn bytes(&mut self, count: u64) -> Result<&'bytes [u8]> {
+        let rest = &self.bytes[self.position..];
+        if count > rest.len() as u64 {
+            return Err(damaged(format!(
+                "{} runs past the end: it needs {count} bytes at offset {}, and {} are there",
+                self.name,
+                self.position,
+                rest.len()
+            )));
+        }
+        self.position += count as usize;
+        Ok(&rest[..count as usize])
+    }
+
+    /// The next 16 bits.
+    pub fn u16(&mut self) -> Result<u16> {
+        self.array().map(u16::from_le_bytes)
+    }
+
+    /// The next 32 bits.
+    pub fn u32(&mut self) -> Result<u32> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    /// The next 64 bits.
+    pub fn u64(&mut self) -> Result<u64> {
+        self.array().map(u64::from_le_bytes)
+    }
+
+    /// The bytes before the next NUL, which must be among the next `limit`.
+    pub fn c_string(&mut self, limit: usize) -> Result<&'bytes [u8]> {
+        let rest = &self.bytes[self.position..];
+        let Ok(text) = std::ffi::CStr::from_bytes_until_nul(&rest[..limit.min(rest.len())]) else {
+            let name = self.name;
+            return Err(damaged(format!("{name} does not end within {limit} bytes")));
+        };
+        self.position += text.count_bytes() + 1;
+        Ok(text.to_bytes())
+    }
+
+    fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let mut array = [0; N];
+        array.copy_from_slice(self.bytes(N as u64)?);
+        Ok(array)
+    }
+}

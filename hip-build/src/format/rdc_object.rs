@@ -1,0 +1,181 @@
+//! The device code that `-fgpu-rdc` leaves inside a host object, under either offload driver.
+
+use object::Endianness;
+use object::elf::FileHeader64;
+use object::read::elf::{FileHeader, SectionHeader};
+
+use super::bundle;
+use super::fields::{Fields, damaged};
+use crate::error::Result;
+
+/// The new driver's section. The old one has a section for each entry, named after it.
+const OFFLOADING_SECTION: &[u8] = b".llvm.offloading";
+const RECORD_MAGIC: &[u8] = &[0x10, 0xff, 0x10, 0xad];
+const RECORD_HEADER_BYTES: u64 = 32;
+
+/// Limits for reading. Clang writes one image and two short strings in each record.
+const MOST_IMAGES_IN_A_RECORD: u64 = 4096;
+const MOST_STRINGS: u64 = 64;
+const MOST_STRING_BYTES: usize = 1024;
+
+/// One arch's device code, not yet linked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeviceImage<'a> {
+    /// Such as `gfx90a:xnack-`.
+    pub target_id: String,
+    /// LLVM bitcode, as a rule.
+    pub bytes: &'a [u8],
+}
+
+/// Whether a section of this name belongs to the offload driver, and not to the host code.
+pub fn is_device_section(name: &[u8]) -> bool {
+    name.starts_with(bundle::MAGIC) || name == OFFLOADING_SECTION
+}
+
+/// The device code in a 64-bit ELF object. A plain host object has none.
+pub fn device_images(elf: &[u8]) -> Result<Vec<DeviceImage<'_>>> {
+    let bad_elf = |cause| damaged(format!("this is not a sound 64-bit ELF file: {cause}"));
+    let header = FileHeader64::<Endianness>::parse(elf).map_err(bad_elf)?;
+    let endian = header.endian().map_err(bad_elf)?;
+    let sections = header.sections(endian, elf).map_err(bad_elf)?;
+    let mut images = Vec::new();
+    for section in sections.iter() {
+        let name = sections.section_name(endian, section).map_err(bad_elf)?;
+        if is_device_section(name) {
+            let bytes = section.data(endian, elf).map_err(bad_elf)?;
+            images.append(&mut images_in_section(name, bytes)?);
+        }
+    }
+    Ok(images)
+}
+
+/// The device code in one section for which [`is_device_section`] holds.
+pub fn images_in_section<'a>(name: &[u8], bytes: &'a [u8]) -> Result<Vec<DeviceImage<'a>>> {
+    let Some(entry_id) = name.strip_prefix(bundle::MAGIC) else {
+        return read_records(bytes);
+    };
+    let image = bundle::target_id(printable(entry_id)?).map(|target_id| DeviceImage {
+        target_id: target_id.to_owned(),
+        bytes,
+    });
+    Ok(image.into_iter().collect())
+}
+
+/// Reads the new driver's records, which a partial link may have put padding between.
+fn read_records(mut section: &[u8]) -> Result<Vec<DeviceImage<'_>>> {
+    let mut images = Vec::new();
+    while let Some(start) = section.iter().position(|&byte| byte != 0) {
+        section = &section[start..];
+        let mut header = Fields::new(section, "an offload record");
+        if header.bytes(4)? != RECORD_MAGIC {
+            return Err(damaged(
+                "`.llvm.offloading` holds more than offload records",
+            ));
+        }
+        let version = header.u32()?;
+        let (size, entries_offset, last_field) = (header.u64()?, header.u64()?, header.u64()?);
+        let count = match version {
+            1 => 1,
+            2 => last_field,
+            _ => {
+                let message =
+                    format!("offload record version {version} is unknown: 1 and 2 are read");
+                return Err(damaged(message));
+            }
+        };
+        if size < RECORD_HEADER_BYTES || count > MOST_IMAGES_IN_A_RECORD {
+            let message = format!("an offload record claims {count} images in {size} bytes");
+            return Err(damaged(message));
+        }
+        let record = Fields::new(section, "an offload record").bytes(size)?;
+        let mut entries = Fields::at(record, entries_offset, "an offload record's entry")?;
+        for _ in 0..count {
+            images.extend(read_entry(record, version, &mut entries)?);
+        }
+        section = &section[record.len()..];
+    }
+    Ok(images)
+}
+
+/// Reads one entry. One that names no arch holds no GPU code.
+fn read_entry<'a>(
+    record: &'a [u8],
+    version: u32,
+    entries: &mut Fields<'_, '_>,
+) -> Result<Option<DeviceImage<'a>>> {
+    // The kinds and flags say nothing of use: the number for HIP differs between releases.
+    entries.bytes(8)?;
+    let (strings_offset, string_count) = (entries.u64()?, entries.u64()?);
+    let (image_offset, image_size) = (entries.u64()?, entries.u64()?);
+    let bytes = Fields::at(record, image_offset, "a device image")?.bytes(image_size)?;
+    let string_at = |offset| Fields::at(record, offset, "an offload record's string");
+    let mut strings = Fields::at(record, strings_offset, "an offload record's strings")?;
+    for _ in 0..string_count.min(MOST_STRINGS) {
+        let (key, value) = (strings.u64()?, strings.u64()?);
+        let value_size = (version >= 2).then(|| strings.u64()).transpose()?;
+        if string_at(key)?.c_string(MOST_STRING_BYTES)? == b"arch" {
+            let value = match value_size {
+                Some(size) => string_at(value)?.bytes(size)?,
+                None => string_at(value)?.c_string(MOST_STRING_BYTES)?,
+            };
+            let target_id = printable(value)?.to_owned();
+            return Ok((!target_id.is_empty()).then_some(DeviceImage { target_id, bytes }));
+        }
+    }
+    Ok(None)
+}
+
+fn printable(name: &[u8]) -> Result<&str> {
+    match std::str::from_utf8(name) {
+        Ok(text) if text.len() <= MOST_STRING_BYTES && !text.contains(char::is_control) => Ok(text),
+        _ => Err(damaged(
+            "a device image's arch is not short, printable text",
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn record(version: u32, arch: &str, image: &[u8]) -> Vec<u8> {
+        let (key, value) = (96, 101);
+        let image_offset = value + arch.len() + 1;
+        let size = image_offset + image.len();
+        let last_field = if version == 1 { 40 } else { 1 };
+        let header = [size, 32, last_field];
+        let entry = [0, 72, 1, image_offset, image.len()];
+        let mut bytes = [RECORD_MAGIC, &version.to_le_bytes()].concat();
+        for field in [&header[..], &entry, &[key, value, arch.len()]].concat() {
+            bytes.extend((field as u64).to_le_bytes());
+        }
+        [&bytes, format!("arch\0{arch}\0").as_bytes(), image].concat()
+    }
+
+    #[test]
+    fn records_of_both_versions_are_walked_over_padding() {
+        let section = [record(1, "gfx906", b"one"), record(2, "gfx90a", b"two")].join(&0);
+        let images = images_in_section(OFFLOADING_SECTION, &section).unwrap();
+        let found: Vec<_> = images.iter().map(|i| (&*i.target_id, i.bytes)).collect();
+        assert_eq!(found, [("gfx906", &b"one"[..]), ("gfx90a", b"two")]);
+    }
+
+    #[test]
+    fn every_cut_record_is_an_error() {
+        let section = record(1, "gfx906", b"one");
+        for length in 1..section.len() {
+            assert!(read_records(&section[..length]).is_err(), "{length}");
+        }
+    }
+
+    #[test]
+    fn the_old_drivers_host_placeholder_is_no_image() {
+        let count = |id: &str| {
+            let name = [bundle::MAGIC, id.as_bytes()].concat();
+            assert!(is_device_section(&name));
+            images_in_section(&name, b"x").unwrap().len()
+        };
+        assert_eq!(count("host-x86_64-pc-linux-gnu"), 0);
+        assert_eq!(count("hip-amdgcn-amd-amdhsa-gfx906"), 1);
+    }
+}
