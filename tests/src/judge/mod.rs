@@ -1,0 +1,53 @@
+//! Judges of a linked program that need no GPU. None of them uses hip-build's own parsers.
+
+mod bundle;
+mod linker;
+mod recording;
+mod reference;
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+pub use bundle::{Bundle, CodeObject};
+pub use linker::Linker;
+pub use recording::{Event, Kind, Recording, Registered};
+pub use reference::{assert_same_instructions, whole_program};
+
+use crate::{Run, command, places};
+
+/// A symbol as the source spells it, such as `ns::fill<int>`: demangled, and without parameters,
+/// return type or the suffix that makes a file-local name unique.
+pub fn plain_name(symbol: &str) -> String {
+    let stem = symbol.split('.').next().unwrap_or(symbol);
+    let options = DemangleOptions::new().no_params().no_return_type();
+    // A bare `f` would demangle as the type `float`.
+    let mangled = stem
+        .starts_with("_Z")
+        .then(|| Symbol::new(stem).ok())
+        .flatten();
+    mangled
+        .and_then(|symbol| symbol.demangle(&options).ok())
+        .unwrap_or_else(|| stem.to_owned())
+}
+
+/// Compiles one of the judges' C files, unless an earlier test has.
+fn compiled(name: &str, source: &str, flags: &[&str]) -> PathBuf {
+    let mut hasher = DefaultHasher::new();
+    source.hash(&mut hasher);
+    let folder = places::state_folder("judges");
+    let output = folder.join(format!("{name}-{:x}", hasher.finish()));
+    let _lock = places::lock(&folder);
+    if !output.exists() {
+        places::write(&folder.join("judge.c"), source);
+        command("cc")
+            .args(["-Wall", "-Werror", "judge.c", "-o", "judge", "-ldl"])
+            .args(flags)
+            .current_dir(&folder)
+            .run();
+        fs::rename(folder.join("judge"), &output).unwrap();
+    }
+    output
+}
