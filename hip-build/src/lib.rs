@@ -14,5 +14,6 @@ pub mod internal {
     pub use crate::engine::report;
     pub use crate::error::{IoContext, Result};
     pub use crate::format::{bundle, fields, rdc_object};
+    pub use crate::resolve::{arch, manifest, spelling};
     pub use crate::support::{digest, env, files, process};
 }

@@ -1,0 +1,55 @@
+//! Guesses what a mistyped name was meant to be.
+
+/// The candidate that is fewest slips away from `typed`, if one is near enough to suggest.
+pub fn closest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
+    let typed = typed.to_ascii_lowercase();
+    let most_slips = (typed.len() / 3).clamp(1, 3);
+    candidates
+        .into_iter()
+        .filter(|name| name.as_ref().len().abs_diff(typed.len()) <= most_slips)
+        .map(|name| (slips(typed.as_bytes(), name.as_ref().as_bytes()), name))
+        .filter(|(slips, _)| *slips <= most_slips)
+        .min_by_key(|(slips, name)| (*slips, !same_letters(&typed, name.as_ref())))
+        .map(|(_, name)| name)
+}
+
+/// Swapped characters are a likelier slip than wrong ones.
+fn same_letters(a: &str, b: &str) -> bool {
+    let sorted = |text: &str| {
+        let mut bytes = text.as_bytes().to_vec();
+        bytes.sort_unstable();
+        bytes
+    };
+    sorted(a) == sorted(b)
+}
+
+/// Edit distance, in which swapping two neighbours counts once.
+fn slips(a: &[u8], b: &[u8]) -> usize {
+    let mut rows = vec![(0..=b.len()).collect::<Vec<_>>()];
+    for i in 1..=a.len() {
+        let mut row = vec![i];
+        for j in 1..=b.len() {
+            let replaced = rows[i - 1][j - 1] + usize::from(a[i - 1] != b[j - 1]);
+            let mut best = replaced.min(rows[i - 1][j] + 1).min(row[j - 1] + 1);
+            if i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1] {
+                best = best.min(rows[i - 2][j - 2] + 1);
+            }
+            row.push(best);
+        }
+        rows.push(row);
+    }
+    rows[a.len()][b.len()]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn near_names_are_found_and_far_ones_are_not() {
+        let names = ["gfx1013", "gfx1030", "archs"];
+        assert_eq!(closest("gfx1003", names), Some("gfx1030"));
+        assert_eq!(closest("ARCH", names), Some("archs"));
+        assert_eq!(closest("banana", names), None);
+    }
+}
