@@ -1,0 +1,184 @@
+"""What is measured, and the targets that it is held to."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import instructions
+import toolchains
+import workloads
+from measure import BenchError, median_of, run, seconds
+from projects import CC, HIP_BUILD, CcCuda, CcHipcc, CMake, HipBuild, Project, write_crate
+from results import Row, below, faster, growth, none
+from session import Session
+
+ADDED_ARCH = "gfx908"
+
+
+def clean_and_edit(ours: Project, peer: Project, clean: float | None = None, edit: float | None = None) -> Iterator[Row]:
+    yield faster("clean build", ours.clean_seconds, peer.label, peer.clean_seconds, clean)
+    yield faster("one kernel file edited", ours.edit_seconds, peer.label, peer.edit_seconds, edit)
+
+
+def machine_code(session: Session) -> Iterator[Row]:
+    """The corpus's instructions, against those of clang's whole-program link"""
+    ours, peer = session.project(HipBuild), session.project(CMake)
+    ours.restore()
+    ours.settle()
+    found = instructions.compare(ours.program, peer.unedited_output, session.amd, session.scratch)
+    reference, total = "whole-program link", found.functions
+    same = found.same_opcodes
+    yield Row("same instructions", same, "functions", reference, total, target="all", met=same == total)
+    yield Row("same instructions, in the same order", found.same_order, "functions", reference, total)
+    yield Row("size of the code objects", found.size_ratio, "×", reference)
+
+
+def against_cmake(session: Session) -> Iterator[Row]:
+    """The corpus, against CMake + Ninja"""
+    ours = session.project(HipBuild)
+    yield from clean_and_edit(ours, session.project(CMake), clean=3.5, edit=6)
+    yield below("peak memory of the build script", ours.peak_mib, "MiB", 100)
+
+
+def against_cc(session: Session) -> Iterator[Row]:
+    """The corpus, against a cc + hipcc build script"""
+    yield from clean_and_edit(session.project(HipBuild), session.project(CcHipcc))
+
+
+def incremental(session: Session) -> Iterator[Row]:
+    """What reruns in the corpus"""
+    ours = session.project(HipBuild)
+    ours.settle()
+    before = ours.script_run
+    yield Row("nothing changed", ours.unchanged_seconds, "s")
+    yield none("nothing changed: build script", int(ours.script_run != before), "runs")
+
+    def touch() -> float:
+        ours.edited_file.touch()
+        return seconds(ours.build)
+
+    yield Row("one file touched", median_of(touch), "s")
+    if ours.script_run == before:
+        raise BenchError("Cargo did not rerun the build script for a touched source")
+    yield none("one file touched: compilers and linkers", len(ours.jobs), "jobs")
+
+    archs = ours.env["HIP_ARCHS"]
+    ours.env["HIP_ARCHS"] = f"{archs},{ADDED_ARCH}"
+    yield Row(f"{ADDED_ARCH} added", seconds(ours.build), "s")
+    ours.env["HIP_ARCHS"] = archs
+    own = sum(job["arch"] == ADDED_ARCH for job in ours.jobs)
+    yield Row(f"{ADDED_ARCH} added: its own jobs", own, "jobs")
+    yield none(f"{ADDED_ARCH} added: jobs of the host or of other archs", len(ours.jobs) - own, "jobs")
+
+
+def scale(session: Session) -> Iterator[Row]:
+    """The large corpus, against the ordinary one"""
+    small, large = session.project(HipBuild), session.project(HipBuild, session.large_corpus)
+    base = f"{session.options.kernel_files} kernel files"
+    yield growth("clean build", large.clean_seconds, base, small.clean_seconds, 11)
+    yield growth("one kernel file edited", large.edit_seconds, base, small.edit_seconds, 2)
+    yield below("peak memory of the build script", large.peak_mib, "MiB", 200)
+
+
+def scale_against_cmake(session: Session) -> Iterator[Row]:
+    """The large corpus, against CMake + Ninja"""
+    corpus = session.large_corpus
+    yield from clean_and_edit(session.project(HipBuild, corpus), session.project(CMake, corpus))
+
+
+def fill_shared_cache(session: Session) -> Path:
+    """A cache that another checkout of the corpus has filled."""
+    cache = session.scratch / "shared-cache"
+    if not cache.exists():
+        first = session.project(HipBuild, tag="first")
+        first.env["HIP_BUILD_CACHE"] = str(cache)
+        first.sample_clean()
+    return cache
+
+
+def shared_cache(session: Session) -> Iterator[Row]:
+    """The corpus with no earlier build, from a warm shared cache"""
+    cache = fill_shared_cache(session)
+    ours, peer = session.project(HipBuild, tag="second"), session.project(CMake)
+    ours.env["HIP_BUILD_CACHE"] = str(cache)
+
+    def script_seconds() -> float:
+        ours.sample_clean()
+        return ours.script_run.seconds
+
+    yield faster("clean build", ours.clean_seconds, peer.label, peer.clean_seconds)
+    yield below("time in the build script", median_of(script_seconds), "s", 1)
+    yield none("compilers and linkers", len(ours.jobs), "jobs")
+
+
+def pack(session: Session) -> Iterator[Row]:
+    """The corpus from a prebuilt pack"""
+    ours, peer = session.project(HipBuild, tag="pack"), session.project(CMake)
+    # The cache only shortens the making of the pack; the timed builds have none.
+    author_env = ours.env | {"HIP_BUILD_CACHE": str(fill_shared_cache(session))}
+    run([session.cargo_hip, "hip", "prebuild"], ours.folder, author_env)
+    ours.env["HIP_BUILD_PREBUILT"] = "require"
+    yield faster("clean build", ours.clean_seconds, peer.label, peer.clean_seconds, 50)
+    yield Row("time in the build script", ours.script_run.seconds, "s")
+    size = sum(path.stat().st_size for path in (ours.folder / "hip-prebuilt").glob("*.release.hippack"))
+    yield Row("size of the pack", size / 1024, "KiB")
+
+
+def rocprim(session: Session) -> Iterator[Row]:
+    """Three heavy rocPRIM files (always on rocm6, which has rocPRIM)"""
+    workload, toolchain = workloads.rocprim(), toolchains.amd("rocm6", session.options.toolchains)
+    ours, peer = session.project(HipBuild, workload, toolchain), session.project(CMake, workload, toolchain)
+    yield from clean_and_edit(ours, peer, clean=1, edit=1)
+
+
+def tiny(session: Session) -> Iterator[Row]:
+    """A crate of one tiny file"""
+    workload = workloads.tiny()
+    for peer in (session.project(CMake, workload), session.project(CcHipcc, workload)):
+        yield from clean_and_edit(session.project(HipBuild, workload), peer, clean=1, edit=1)
+
+
+def nvidia(session: Session) -> Iterator[Row]:
+    """The corpus on NVIDIA (sm_80, sm_90), against cc's parallel CUDA mode"""
+    ours = session.project(HipBuild, toolchain=session.nvidia, tag="nvidia")
+    yield from clean_and_edit(ours, session.project(CcCuda, toolchain=session.nvidia), clean=1, edit=5)
+
+
+def dependencies(session: Session) -> Iterator[Row]:
+    """What the build dependency itself costs, in an empty target folder"""
+
+    def cost(name: str, dependency: str) -> tuple[float, int]:
+        folder = session.scratch / name
+        write_crate(folder, dependency, "fn main() {}\n")
+        env = session.amd.env | {"CARGO_TARGET_DIR": str(folder / "target")}
+        tree = run(["cargo", "tree", "--edges=normal,build", "--prefix=none"], folder, env)
+        crates = {tuple(line.split()[:2]) for line in tree.splitlines()[1:]}
+
+        def cold_build() -> float:
+            shutil.rmtree(folder / "target", ignore_errors=True)
+            return seconds(lambda: run(["cargo", "build", "--release"], folder, env))
+
+        return median_of(cold_build), len(crates)
+
+    our_time, our_crates = cost("cold_hip_build", HIP_BUILD)
+    cc_time, cc_crates = cost("cold_cc", CC)
+    yield faster("cold build", our_time, "cc", cc_time)
+    yield Row("crates compiled, itself included", our_crates, "crates", "cc", cc_crates)
+
+
+# In the order in which they run: machine code is compared before any edit forces a peer's relink.
+SCENARIOS: dict[str, Callable[[Session], Iterator[Row]]] = {
+    "instructions": machine_code,
+    "cmake": against_cmake,
+    "incremental": incremental,
+    "cc": against_cc,
+    "shared-cache": shared_cache,
+    "pack": pack,
+    "rocprim": rocprim,
+    "tiny": tiny,
+    "nvidia": nvidia,
+    "dependencies": dependencies,
+    "scale": scale,
+    "scale-cmake": scale_against_cmake,
+}
+ONLY_WHEN_NAMED = {"scale-cmake"}
