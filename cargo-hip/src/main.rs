@@ -1,3 +1,5 @@
-//! The `cargo hip` subcommand.
+//! `cargo hip`.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    cargo_hip::main(std::env::args_os().collect())
+}

@@ -1,0 +1,11 @@
+//! What the verbs need from Cargo: its workspace, its configuration, and its builds.
+
+mod child;
+pub mod config;
+mod progress;
+pub mod reports;
+mod run;
+mod workspace;
+
+pub use run::Cargo;
+pub use workspace::{Package, Selection, Workspace, current_dir};

@@ -1,0 +1,151 @@
+//! Runs Cargo.
+
+use std::io::{BufReader, Seek};
+use std::process::{Command, ExitCode, ExitStatus};
+
+use cargo_metadata::{Artifact, BuildScript, Message};
+use hip_build::internal::arch::{ARCHS_VARIABLE, List};
+use hip_build::internal::env::Env;
+use hip_build::internal::manifest::Tables;
+use hip_build::internal::report::Report;
+use hip_build::internal::{IoContext, Result};
+use hip_build::{Error, ErrorKind};
+
+use super::config::Config;
+use super::{Selection, child, progress, reports};
+use crate::output::Output;
+
+/// A Cargo command that is being put together.
+#[derive(Debug)]
+pub struct Cargo {
+    /// Takes further arguments and variables.
+    pub command: Command,
+}
+
+/// What Cargo built, or found to be fresh.
+#[derive(Debug, Default)]
+pub struct Built {
+    pub artifacts: Vec<Artifact>,
+    pub scripts: Vec<BuildScript>,
+    /// One for each hip-build library, those of dependencies included.
+    pub reports: Vec<Report>,
+}
+
+impl Cargo {
+    /// `cargo VERB`, as quiet and as colourful as we are.
+    pub fn new(verb: &str, out: &Output) -> Self {
+        let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+        command.args(out.cargo_flags()).arg(verb);
+        Self { command }
+    }
+
+    /// Makes the values of `--arch` outrank every other list. With none, changes nothing.
+    pub fn set_archs(&mut self, values: &[String], selection: &Selection) -> Result<()> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        let list = portable_list(&values.join(","), selection)?;
+        self.command.env(ARCHS_VARIABLE, &list);
+        let (env, config) = (Env::from_process(), Config::load()?);
+        let names = env.iter().map(|(name, _)| name);
+        let names = names.chain(config.variables.keys().map(String::as_str));
+        // The per-target forms, and a forced pin, would outrank the plain variable.
+        for name in names.filter(|name| is_form_of_archs_variable(name)) {
+            self.command.env(name, &list);
+            if config
+                .variables
+                .get(name)
+                .is_some_and(|variable| variable.force)
+            {
+                self.command
+                    .arg(format!("--config=env.{name:?}.value={list:?}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets Cargo have the terminal, and ends as it does.
+    pub fn hand_over(mut self, out: &Output) -> Result<ExitCode> {
+        let status = match out.progress_width() {
+            Some(_) => self.wait(out)?,
+            None => {
+                child::become_it(&mut self.command).cannot("run", self.command.get_program())?
+            }
+        };
+        Ok(child::end_like(status))
+    }
+
+    /// Runs a command that compiles, with its messages on stderr as usual. Fails if it does.
+    pub fn build(mut self, out: &Output) -> Result<Built> {
+        let folder = std::env::temp_dir();
+        let mut messages = tempfile::tempfile().cannot("write in", &folder)?;
+        let stdout = messages.try_clone().cannot("write in", &folder)?;
+        self.command
+            .arg("--message-format=json-render-diagnostics")
+            .stdout(stdout);
+        self.succeed(out)?;
+        messages.rewind().cannot("read in", &folder)?;
+        let mut built = Built::default();
+        for message in Message::parse_stream(BufReader::new(messages)) {
+            match message.cannot("read in", &folder)? {
+                Message::CompilerArtifact(artifact) => built.artifacts.push(artifact),
+                Message::BuildScriptExecuted(script) => {
+                    built.reports.extend(reports::in_out_dir(&script.out_dir));
+                    built.scripts.push(script);
+                }
+                _ => {}
+            }
+        }
+        Ok(built)
+    }
+
+    /// Runs the command, and fails if it does.
+    pub fn succeed(mut self, out: &Output) -> Result<()> {
+        let status = self.wait(out)?;
+        if status.code().is_none() {
+            child::end_like(status);
+        }
+        if !status.success() {
+            let message = format!("Cargo failed with {status}");
+            return Err(Error::new(ErrorKind::Compile, message));
+        }
+        Ok(())
+    }
+
+    fn wait(&mut self, out: &Output) -> Result<ExitStatus> {
+        out.detail("Running", format_args!("{:?}", self.command));
+        let status = progress::show_during(&mut self.command, out, child::run);
+        status.cannot("run", self.command.get_program())
+    }
+}
+
+fn is_form_of_archs_variable(name: &str) -> bool {
+    let plain = name
+        .strip_prefix("HOST_")
+        .or(name.strip_prefix("TARGET_"))
+        .unwrap_or(name);
+    let suffix = plain.strip_prefix(ARCHS_VARIABLE);
+    suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('_'))
+}
+
+/// Checks a list before anything is built, and spells out its sets, which dependencies do not know.
+fn portable_list(text: &str, selection: &Selection) -> Result<String> {
+    let list = List::new("`--arch`", text);
+    let Ok(packages) = selection.hip_packages() else {
+        // Cargo is about to say what is wrong, or knows more ways to name a package than we do.
+        return Ok(text.to_owned());
+    };
+    let mut refusal = None;
+    for package in packages {
+        let tables = Tables::read(&Env::from_process(), &package.dir)?;
+        match list.items(&tables) {
+            Ok(items) if list.words().any(|word| tables.set(word).is_some()) => {
+                let words: Vec<String> = items.iter().map(|item| item.word()).collect();
+                return Ok(words.join(","));
+            }
+            Ok(_) => return Ok(text.to_owned()),
+            Err(error) => refusal = Some(error),
+        }
+    }
+    refusal.map_or_else(|| Ok(text.to_owned()), Err)
+}

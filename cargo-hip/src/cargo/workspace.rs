@@ -1,0 +1,217 @@
+//! Which packages a command is about.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use cargo_metadata::{DependencyKind, Metadata, MetadataCommand};
+use hip_build::internal::{IoContext, Result, files, spelling};
+use hip_build::{Error, ErrorKind};
+
+const MANIFEST: &str = "Cargo.toml";
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Package selection", about = None, long_about = None)]
+pub struct Selection {
+    /// A package, in place of the current one
+    #[arg(short, long, value_name = "NAME", global = true)]
+    pub package: Vec<String>,
+    /// The whole workspace
+    #[arg(long, conflicts_with = "package", global = true)]
+    pub workspace: bool,
+    /// Path to Cargo.toml
+    #[arg(long, value_name = "PATH", global = true)]
+    pub manifest_path: Option<Utf8PathBuf>,
+    /// The Rust target triple
+    #[arg(long, value_name = "TRIPLE", global = true)]
+    pub target: Option<String>,
+}
+
+/// What `cargo metadata` says about the workspace's own members.
+#[derive(Debug)]
+pub struct Workspace {
+    pub root: Utf8PathBuf,
+    /// Where build scripts' output goes: the target folder, unless `build.build-dir` is set.
+    pub build_dir: Utf8PathBuf,
+    pub members: Vec<Package>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Package {
+    pub name: String,
+    pub dir: Utf8PathBuf,
+    /// Its build script, if that depends on hip-build.
+    pub hip_script: Option<Utf8PathBuf>,
+    is_default: bool,
+}
+
+impl Selection {
+    /// The manifest that Cargo would start from, if there is one.
+    pub fn find_manifest(&self) -> Result<Option<Utf8PathBuf>> {
+        if let Some(path) = &self.manifest_path {
+            let absolute = files::utf8(std::path::absolute(path).cannot("find", path)?)?;
+            if !absolute.is_file() || !absolute.ends_with(MANIFEST) {
+                let message = format!("`--manifest-path {path}` is not a {MANIFEST} that exists");
+                return Err(Error::new(ErrorKind::Config, message));
+            }
+            let folder = folder_of(&absolute)
+                .canonicalize_utf8()
+                .cannot("find", path)?;
+            return Ok(Some(folder.join(MANIFEST)));
+        }
+        let here = current_dir()?;
+        let mut candidates = here.ancestors().map(|folder| folder.join(MANIFEST));
+        Ok(candidates.find(|path| path.is_file()))
+    }
+
+    /// As [`Self::find_manifest`], for verbs that cannot do without one.
+    pub fn manifest(&self) -> Result<Utf8PathBuf> {
+        self.find_manifest()?.ok_or_else(|| {
+            let message = format!("there is no {MANIFEST} in this folder or any above it");
+            Error::new(ErrorKind::Config, message)
+                .help("go to a package, pass `--manifest-path`, or start one with `cargo hip new`")
+        })
+    }
+
+    /// The selected packages, and of several only those that use hip-build.
+    ///
+    /// Never empty: where there is no such package, a nameless one stands for the folder.
+    pub fn hip_packages(&self) -> Result<Vec<Package>> {
+        let is_plain = self.package.is_empty() && !self.workspace;
+        if is_plain && self.find_manifest()?.is_none() {
+            return Ok(vec![Package::nameless(current_dir()?)]);
+        }
+        let workspace = Workspace::load(self)?;
+        let mut packages = workspace.selected(self)?;
+        if packages.len() > 1 && self.package.is_empty() {
+            packages.retain(|package| package.hip_script.is_some());
+        }
+        if packages.is_empty() {
+            packages.push(Package::nameless(workspace.root));
+        }
+        Ok(packages)
+    }
+
+    /// The flags that make Cargo select the same.
+    pub fn cargo_flags(&self) -> Vec<String> {
+        let packages = self.package.iter().map(|name| format!("--package={name}"));
+        packages
+            .chain(self.workspace.then(|| "--workspace".to_owned()))
+            .chain(
+                self.manifest_path
+                    .iter()
+                    .map(|path| format!("--manifest-path={path}")),
+            )
+            .chain(
+                self.target
+                    .iter()
+                    .map(|triple| format!("--target={triple}")),
+            )
+            .collect()
+    }
+}
+
+impl Workspace {
+    /// Asks Cargo, which for this needs neither the network nor a lock file.
+    pub fn load(selection: &Selection) -> Result<Self> {
+        let Answer {
+            metadata,
+            build_directory,
+        } = ask_cargo(&selection.manifest()?)?;
+        let defaults = &metadata.workspace_default_members;
+        let members = metadata.packages.iter().map(|package| {
+            let mut dependencies = package.dependencies.iter();
+            let uses_hip =
+                dependencies.any(|d| d.name == "hip-build" && d.kind == DependencyKind::Build);
+            let script = package
+                .targets
+                .iter()
+                .find(|target| target.is_custom_build());
+            Package {
+                name: package.name.clone(),
+                dir: folder_of(&package.manifest_path).to_owned(),
+                hip_script: script
+                    .filter(|_| uses_hip)
+                    .map(|target| target.src_path.clone()),
+                is_default: defaults.contains(&package.id),
+            }
+        });
+        Ok(Self {
+            members: members.collect(),
+            root: metadata.workspace_root,
+            build_dir: build_directory.unwrap_or(metadata.target_directory),
+        })
+    }
+
+    /// The members that Cargo would build.
+    pub fn selected(&self, selection: &Selection) -> Result<Vec<Package>> {
+        if !selection.package.is_empty() {
+            return selection
+                .package
+                .iter()
+                .map(|spec| self.member(spec).cloned())
+                .collect();
+        }
+        let members = self.members.iter();
+        Ok(members
+            .filter(|member| selection.workspace || member.is_default)
+            .cloned()
+            .collect())
+    }
+
+    fn member(&self, spec: &str) -> Result<&Package> {
+        let name = spec.split('@').next().unwrap_or(spec);
+        self.members
+            .iter()
+            .find(|member| member.name == name)
+            .ok_or_else(|| {
+                let message = format!("the workspace at `{}` has no package `{name}`", self.root);
+                let names: Vec<&str> = self.members.iter().map(|m| m.name.as_str()).collect();
+                Error::new(ErrorKind::Config, message).help(match spelling::closest(name, &names) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("its packages are {}", names.join(", ")),
+                })
+            })
+    }
+}
+
+impl Package {
+    fn nameless(dir: Utf8PathBuf) -> Self {
+        Self {
+            name: String::new(),
+            dir,
+            hip_script: None,
+            is_default: true,
+        }
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct Answer {
+    #[serde(flatten)]
+    metadata: Metadata,
+    build_directory: Option<Utf8PathBuf>,
+}
+
+fn ask_cargo(manifest: &Utf8Path) -> Result<Answer> {
+    let mut command = MetadataCommand::new()
+        .manifest_path(manifest)
+        .no_deps()
+        .cargo_command();
+    let output = command.output().cannot("run", command.get_program())?;
+    if !output.status.success() {
+        let complaint =
+            anstream::adapter::strip_str(&String::from_utf8_lossy(&output.stderr)).to_string();
+        return Err(Error::new(
+            ErrorKind::Config,
+            complaint.trim_start_matches("error: "),
+        ));
+    }
+    let answer = serde_json::from_slice(&output.stdout).map_err(std::io::Error::from);
+    answer.cannot("understand Cargo's metadata for", manifest)
+}
+
+pub fn current_dir() -> Result<Utf8PathBuf> {
+    files::utf8(std::env::current_dir().cannot("find", ".")?)
+}
+
+fn folder_of(manifest: &Utf8Path) -> &Utf8Path {
+    manifest.parent().unwrap_or(manifest)
+}

@@ -1,0 +1,78 @@
+//! The command line, and which verb it runs.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::builder::Styles;
+use clap::{Parser, Subcommand};
+use hip_build::internal::Result;
+
+use crate::output::{self, Output};
+use crate::verbs::{self, forward};
+
+const STYLES: Styles = Styles::styled()
+    .header(output::GOOD)
+    .usage(output::GOOD)
+    .literal(output::NOTE)
+    .error(output::BAD);
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo hip new saxpy                    start a crate
+  cargo hip doctor                       check the toolchain
+  cargo hip build --arch gfx90a,rdna3    build for these GPUs
+  cargo hip explain                      see what that build ran, and why";
+
+/// Build, inspect and ship Rust crates that have HIP kernels
+#[derive(Debug, Parser)]
+#[command(name = "cargo-hip", bin_name = "cargo hip", version, styles = STYLES)]
+#[command(after_help = EXAMPLES, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(flatten)]
+    pub style: output::Options,
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
+// Each verb's help is the comment on its `Args`.
+#[derive(Debug, Subcommand)]
+pub enum Verb {
+    /// Run `cargo build`, with progress for the device jobs
+    #[command(alias = "b")]
+    Build(forward::Args),
+    /// Run `cargo check`, with progress for the device jobs
+    #[command(alias = "c")]
+    Check(forward::Args),
+    /// Run `cargo run`, with the HIP runtime on the library path
+    #[command(alias = "r")]
+    Run(forward::Args),
+    /// Run `cargo test`, with the HIP runtime on the library path
+    #[command(alias = "t")]
+    Test(forward::Args),
+    /// Run `cargo bench`, with the HIP runtime on the library path
+    Bench(forward::Args),
+    Completions(verbs::completions::Args),
+}
+
+impl Verb {
+    pub fn run(self, out: &Output) -> Result<ExitCode> {
+        match self {
+            Self::Build(args) => forward::run("build", args, out),
+            Self::Check(args) => forward::run("check", args, out),
+            Self::Run(args) => forward::run("run", args, out),
+            Self::Test(args) => forward::run("test", args, out),
+            Self::Bench(args) => forward::run("bench", args, out),
+            Self::Completions(args) => verbs::completions::run(&args, out),
+        }
+    }
+}
+
+impl Cli {
+    /// Parses the arguments of `cargo hip ...` or `cargo-hip ...`. Exits after help or a usage error.
+    pub fn from_arguments(mut arguments: Vec<OsString>) -> Self {
+        if arguments.get(1).is_some_and(|first| first == "hip") {
+            arguments.remove(1);
+        }
+        Self::parse_from(forward::fence_off_cargo_arguments(arguments))
+    }
+}

@@ -1,0 +1,19 @@
+//! The `cargo hip` subcommand. Its interface is the command line: nothing here is for other crates.
+
+mod cargo;
+mod cli;
+mod output;
+mod verbs;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+/// Runs a whole command line, the program's name included.
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    let cli = cli::Cli::from_arguments(arguments);
+    let out = output::Output::new(&cli.style);
+    cli.verb.run(&out).unwrap_or_else(|error| {
+        out.error(&error);
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,200 @@
+//! The only module that prints: results on stdout, and Cargo-style status lines on stderr.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use clap::{ArgAction, ColorChoice, ValueEnum};
+use hip_build::Error;
+use hip_build::internal::{IoContext, Result};
+use serde::Serialize;
+
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const NOTE: Style = AnsiColor::Cyan.on_default().bold();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const HEADING: Style = Style::new().bold();
+
+/// The version of all `--json` output. Adding a field does not change it.
+const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Output", about = None, long_about = None)]
+pub struct Options {
+    /// Say more
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+    /// Print only results and errors
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN")]
+    pub color: Option<ColorChoice>,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    options: Options,
+}
+
+impl Output {
+    /// `--color` outranks `CARGO_TERM_COLOR`, which outranks `NO_COLOR` and the terminal.
+    pub fn new(options: &Options) -> Self {
+        let from_cargo =
+            || ColorChoice::from_str(&std::env::var("CARGO_TERM_COLOR").ok()?, true).ok();
+        match options.color.or_else(from_cargo).unwrap_or_default() {
+            ColorChoice::Auto => anstream::ColorChoice::Auto,
+            ColorChoice::Always => anstream::ColorChoice::Always,
+            ColorChoice::Never => anstream::ColorChoice::Never,
+        }
+        .write_global();
+        let options = options.clone();
+        Self { options }
+    }
+
+    /// This output, after further options that were meant for Cargo.
+    pub fn adjusted(&self, later: &Options) -> Self {
+        Self::new(&Options {
+            verbose: self.options.verbose,
+            quiet: self.options.quiet || later.quiet,
+            color: later.color.or(self.options.color),
+        })
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        self.options.verbose > 0 && !self.options.quiet
+    }
+
+    /// The flags that make a Cargo that we start behave as we were told to.
+    pub fn cargo_flags(&self) -> Vec<String> {
+        let mut flags = vec!["--verbose".to_owned(); self.options.verbose.into()];
+        flags.extend(self.options.quiet.then(|| "--quiet".to_owned()));
+        flags.extend(self.options.color.map(|when| format!("--color={when}")));
+        flags
+    }
+
+    /// Prints a result on stdout, as it is. Styles are stripped where there is no colour.
+    ///
+    /// A reader that has gone away, as `head` does, is not an error.
+    pub fn print(&self, text: impl Display) -> Result<()> {
+        let mut stdout = anstream::stdout().lock();
+        let written = stdout.write_all(text.to_string().as_bytes());
+        match written.and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            result => result.cannot("write to", "stdout"),
+        }
+    }
+
+    /// As [`Self::print`], with a line end.
+    pub fn line(&self, text: impl Display) -> Result<()> {
+        self.print(format_args!("{text}\n"))
+    }
+
+    /// Prints a struct as one JSON object, with `"schema"` as its first field.
+    pub fn json(&self, fields: &impl Serialize) -> Result<()> {
+        #[derive(Serialize)]
+        struct Document<T> {
+            schema: u32,
+            #[serde(flatten)]
+            fields: T,
+        }
+        let schema = SCHEMA;
+        self.line(to_json(&Document { schema, fields })?)
+    }
+
+    /// Prints a line such as `     Created saxpy`, unless quiet.
+    pub fn status(&self, verb: &str, message: impl Display) {
+        self.remark(format_args!("{GOOD}{verb:>12}{GOOD:#} {message}"));
+    }
+
+    /// As [`Self::status`], but only if verbose.
+    pub fn detail(&self, verb: &str, message: impl Display) {
+        if self.is_verbose() {
+            self.status(verb, message);
+        }
+    }
+
+    pub fn note(&self, message: impl Display) {
+        self.remark(format_args!("{NOTE}note{NOTE:#}: {message}"));
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.remark(format_args!("{WARNING}warning{WARNING:#}: {message}"));
+    }
+
+    pub fn error(&self, error: &Error) {
+        to_stderr(&describe("error", BAD, error));
+    }
+
+    /// The columns that a line of progress may fill, where Cargo would draw its own bar.
+    pub fn progress_width(&self) -> Option<usize> {
+        let is = |name, value: &str| std::env::var(name).is_ok_and(|set| set == value);
+        let is_unwanted = self.options.quiet
+            || is("TERM", "dumb")
+            || is("CARGO_TERM_QUIET", "true")
+            || is("CARGO_TERM_PROGRESS_WHEN", "never");
+        let size = terminal_size::terminal_size_of(io::stderr());
+        let width = size.map_or(80, |(width, _)| width.0.into());
+        (io::stderr().is_terminal() && !is_unwanted).then_some(width)
+    }
+
+    /// Overwrites the cursor's line, and leaves the cursor at its start as Cargo's bar does.
+    pub fn draw_progress(&self, line: &str) {
+        // Colour may be off, but erasing must still reach the terminal.
+        let mut bytes =
+            anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&io::stderr()));
+        let _ = bytes.write_all(line.as_bytes());
+        let mut bytes = bytes.into_inner();
+        bytes.extend(b"\x1b[K\r");
+        let _ = io::stderr().write_all(&bytes);
+    }
+
+    fn remark(&self, text: impl Display) {
+        if !self.options.quiet {
+            to_stderr(&format!("{text}\n"));
+        }
+    }
+}
+
+/// An error in rustc's manner, with a `help:` line for each remedy.
+pub fn describe(label: &str, style: Style, error: &Error) -> String {
+    let mut text = format!("{style}{label}{style:#}: {}\n", error.message().trim_end());
+    for remedy in error.remedies() {
+        text += &format!("{NOTE}help{NOTE:#}: {remedy}\n");
+    }
+    text
+}
+
+pub fn to_json(value: &impl Serialize) -> Result<String> {
+    let text = serde_json::to_string_pretty(value);
+    text.map_err(io::Error::from).cannot("write", "JSON")
+}
+
+/// Rows in aligned columns. The first row is the heading.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| {
+        let cells = rows.iter().filter_map(|row| row.get(column));
+        cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let mut text = String::new();
+    for (index, row) in rows.iter().enumerate() {
+        let cells = row.iter().zip(&widths);
+        let line: String = cells
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect();
+        let style = if index == 0 { HEADING } else { Style::new() };
+        text += &format!("{style}{}{style:#}\n", line.trim_end());
+    }
+    text
+}
+
+/// Such as `1 job` or `2 jobs`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// There is nowhere to report that stderr is closed.
+fn to_stderr(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
