@@ -51,6 +51,11 @@ pub enum Verb {
     Test(forward::Args),
     /// Run `cargo bench`, with the HIP runtime on the library path
     Bench(forward::Args),
+    Arch(verbs::arch::Args),
+    New(verbs::new::NewArgs),
+    Init(verbs::new::InitArgs),
+    Explain(verbs::explain::Args),
+    CompileCommands(verbs::compile_commands::Args),
     Completions(verbs::completions::Args),
 }
 
@@ -62,6 +67,11 @@ impl Verb {
             Self::Run(args) => forward::run("run", args, out),
             Self::Test(args) => forward::run("test", args, out),
             Self::Bench(args) => forward::run("bench", args, out),
+            Self::Arch(args) => verbs::arch::run(&args, out),
+            Self::New(args) => verbs::new::new(&args, out),
+            Self::Init(args) => verbs::new::init(&args, out),
+            Self::Explain(args) => verbs::explain::run(&args, out),
+            Self::CompileCommands(args) => verbs::compile_commands::run(&args, out),
             Self::Completions(args) => verbs::completions::run(&args, out),
         }
     }

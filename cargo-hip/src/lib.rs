@@ -3,6 +3,8 @@
 mod cargo;
 mod cli;
 mod output;
+mod setting;
+mod toml_file;
 mod verbs;
 
 use std::ffi::OsString;

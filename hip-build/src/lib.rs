@@ -11,6 +11,9 @@ pub use error::{Error, ErrorKind};
 /// What `cargo-hip` shares with this crate. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    /// Where this crate's source was when it was compiled.
+    pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
+
     pub use crate::engine::report;
     pub use crate::error::{IoContext, Result};
     pub use crate::format::{bundle, fields, rdc_object};

@@ -5,13 +5,13 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_build::internal::Result;
 use hip_build::internal::env::Env;
 use hip_build::internal::process::Invocation;
-use hip_build::internal::{IoContext, Result};
-use hip_build::{Error, ErrorKind};
-use toml_edit::{DocumentMut, Item};
+use toml_edit::Item;
 
 use super::{Selection, current_dir};
+use crate::toml_file::TomlFile;
 
 /// Cargo's configuration, as seen from the current folder.
 #[derive(Debug, Default)]
@@ -59,24 +59,28 @@ impl Config {
                 env.set(name, &variable.value);
             }
         }
-        let host = host_triple(&env);
+
         let target = selection
             .target
             .as_deref()
             .or(env.peek("CARGO_BUILD_TARGET"));
-        let target = target
-            .or(self.build_target.as_deref())
-            .unwrap_or(&host)
-            .to_owned();
-        env.set("TARGET", target);
+        let target = target.or(self.build_target.as_deref()).map(str::to_owned);
+        let has_per_target_variable = env
+            .iter()
+            .any(|(name, _)| name.starts_with("HIP_ARCHS_") || name.starts_with("HIPFLAGS_"));
+        // Starting rustc takes a noticeable time, and it rarely differs from the one that built us.
+        let asked = (target.is_some() || has_per_target_variable).then(|| rustc_host(&env));
+        let host = asked
+            .flatten()
+            .unwrap_or(env!("CARGO_HIP_TRIPLE").to_owned());
+        env.set("TARGET", target.as_ref().unwrap_or(&host));
         env.set("HOST", host);
         env
     }
 
     fn add_weaker(&mut self, file: &Utf8Path) -> Result<()> {
-        let text = std::fs::read_to_string(file).cannot("read", file)?;
-        let document = parse(&text, file)?;
-        let table = document.get("env").and_then(Item::as_table_like);
+        let document = TomlFile::open(file)?;
+        let table = document.get(&["env"]).and_then(Item::as_table_like);
         for (name, item) in table.iter().flat_map(|table| table.iter()) {
             let Some(value) = item.get("value").unwrap_or(item).as_str() else {
                 continue;
@@ -91,7 +95,7 @@ impl Config {
                 .entry(name.to_owned())
                 .or_insert(Variable { value, force, file });
         }
-        let target = document.get("build").and_then(|build| build.get("target"));
+        let target = document.get(&["build", "target"]);
         let target = target.and_then(|item| item.get(0).unwrap_or(item).as_str());
         self.build_target = self.build_target.take().or(target.map(str::to_owned));
         Ok(())
@@ -108,20 +112,9 @@ pub fn file_in(folder: &Utf8Path) -> Utf8PathBuf {
     }
 }
 
-pub fn parse(text: &str, file: &Utf8Path) -> Result<DocumentMut> {
-    text.parse().map_err(|error: toml_edit::TomlError| {
-        Error::new(ErrorKind::Config, error.to_string()).within(file)
-    })
-}
-
-/// Asks rustc. Without one, nothing will be built, and a guess serves the verbs that only report.
-fn host_triple(env: &Env) -> String {
-    let version = Invocation::new(env.peek("RUSTC").unwrap_or("rustc"))
-        .arg("-vV")
-        .run();
-    let version = version.map(|output| output.stdout).unwrap_or_default();
-    match version.lines().find_map(|line| line.strip_prefix("host: ")) {
-        Some(host) => host.to_owned(),
-        None => format!("{}-unknown-linux-gnu", std::env::consts::ARCH),
-    }
+fn rustc_host(env: &Env) -> Option<String> {
+    let rustc = Invocation::new(env.peek("RUSTC").unwrap_or("rustc"));
+    let version = rustc.arg("-vV").run().ok()?.stdout;
+    let host = version.lines().find_map(|line| line.strip_prefix("host: "));
+    host.map(str::to_owned)
 }

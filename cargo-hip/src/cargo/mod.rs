@@ -7,5 +7,6 @@ pub mod reports;
 mod run;
 mod workspace;
 
+pub use reports::Profile;
 pub use run::Cargo;
 pub use workspace::{Package, Selection, Workspace, current_dir};

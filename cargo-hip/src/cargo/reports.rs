@@ -3,10 +3,117 @@
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_build::internal::Result;
 use hip_build::internal::files::names_in;
 use hip_build::internal::report::{self, Report};
+use hip_build::{Error, ErrorKind};
+use toml_edit::Item;
 
-use super::Workspace;
+use super::workspace::package_name;
+use super::{Selection, Workspace};
+use crate::toml_file::TomlFile;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Profile {
+    /// The release profile
+    #[arg(short, long, conflicts_with = "profile")]
+    release: bool,
+    /// The profile of this name
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Cargo's target folder, if it is not the usual one
+    #[arg(long, value_name = "DIR")]
+    target_dir: Option<Utf8PathBuf>,
+}
+
+impl Profile {
+    /// The flags that make Cargo build the same.
+    pub fn cargo_flags(&self) -> Vec<String> {
+        let profile = self.name().map(|name| format!("--profile={name}"));
+        let folder = self
+            .target_dir
+            .as_ref()
+            .map(|path| format!("--target-dir={path}"));
+        profile.into_iter().chain(folder).collect()
+    }
+
+    fn name(&self) -> Option<&str> {
+        self.profile
+            .as_deref()
+            .or(self.release.then_some("release"))
+    }
+
+    fn folder(&self) -> Option<&str> {
+        self.name().map(|name| match name {
+            "dev" | "test" => "debug",
+            "bench" => "release",
+            custom => custom,
+        })
+    }
+}
+
+/// The newest reports of the selected packages and their dependencies. Fails if there are none.
+///
+/// `--package` gives those packages alone, and may name a dependency.
+pub fn of_selection(selection: &Selection, profile: &Profile) -> Result<Vec<Report>> {
+    let mut workspace = Workspace::load(selection)?;
+    if let Some(folder) = &profile.target_dir {
+        workspace.build_dir.clone_from(folder);
+    }
+    let mut reports = latest(&workspace, profile.folder(), selection.target.as_deref());
+    let names = match selection.package.as_slice() {
+        [] => with_dependencies(&workspace, selection)?,
+        specs => specs
+            .iter()
+            .map(|spec| package_name(spec).to_owned())
+            .collect(),
+    };
+    // A target folder may be shared with another project that has a package of the same name.
+    let is_ours = |report: &Report| {
+        let member = workspace
+            .members
+            .iter()
+            .find(|member| member.name == report.package);
+        member.is_none_or(|member| member.dir == report.package_dir)
+    };
+    reports.retain(|report| names.contains(&report.package) && is_ours(report));
+    if reports.is_empty() {
+        workspace.selected(selection)?;
+        let message = format!(
+            "`{}` holds no hip-build build of these packages",
+            workspace.build_dir
+        );
+        return Err(Error::new(ErrorKind::Config, message).help("run `cargo hip build` first"));
+    }
+    Ok(reports)
+}
+
+/// Reads the lock file, since asking Cargo to resolve dependencies is slow and may go online.
+fn with_dependencies(workspace: &Workspace, selection: &Selection) -> Result<BTreeSet<String>> {
+    let lock = TomlFile::open(&workspace.root.join("Cargo.lock"))?;
+    let locked = lock.get(&["package"]).and_then(Item::as_array_of_tables);
+    let mut pending: Vec<String> = workspace
+        .selected(selection)?
+        .into_iter()
+        .map(|p| p.name)
+        .collect();
+    let mut names = BTreeSet::new();
+    while let Some(name) = pending.pop() {
+        if !names.insert(name.clone()) {
+            continue;
+        }
+        let entries = locked.into_iter().flatten();
+        let entries =
+            entries.filter(|entry| entry.get("name").and_then(Item::as_str) == Some(&name));
+        let dependencies = entries
+            .filter_map(|entry| entry.get("dependencies")?.as_array())
+            .flatten();
+        pending
+            .extend(dependencies.filter_map(|spec| Some(package_name(spec.as_str()?).to_owned())));
+    }
+    Ok(names)
+}
 
 /// The reports of every library that one build script has built.
 pub fn in_out_dir(out_dir: &Utf8Path) -> Vec<Report> {

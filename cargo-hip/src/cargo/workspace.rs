@@ -5,6 +5,8 @@ use cargo_metadata::{DependencyKind, Metadata, MetadataCommand};
 use hip_build::internal::{IoContext, Result, files, spelling};
 use hip_build::{Error, ErrorKind};
 
+use crate::toml_file::TomlFile;
+
 const MANIFEST: &str = "Cargo.toml";
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -70,13 +72,26 @@ impl Selection {
         })
     }
 
+    /// The folder of the first selected package, or else of the manifest, or else the current one.
+    pub fn folder(&self) -> Result<Utf8PathBuf> {
+        match self.find_manifest()? {
+            _ if !self.package.is_empty() => Ok(self.hip_packages()?.remove(0).dir),
+            Some(manifest) => Ok(folder_of(&manifest).to_owned()),
+            None => current_dir(),
+        }
+    }
+
     /// The selected packages, and of several only those that use hip-build.
     ///
     /// Never empty: where there is no such package, a nameless one stands for the folder.
     pub fn hip_packages(&self) -> Result<Vec<Package>> {
-        let is_plain = self.package.is_empty() && !self.workspace;
-        if is_plain && self.find_manifest()?.is_none() {
-            return Ok(vec![Package::nameless(current_dir()?)]);
+        if self.package.is_empty() && !self.workspace {
+            let Some(manifest) = self.find_manifest()? else {
+                return Ok(vec![Package::nameless(current_dir()?)]);
+            };
+            if let Some(package) = Package::selected_by(&manifest) {
+                return Ok(vec![package]);
+            }
         }
         let workspace = Workspace::load(self)?;
         let mut packages = workspace.selected(self)?;
@@ -157,7 +172,7 @@ impl Workspace {
     }
 
     fn member(&self, spec: &str) -> Result<&Package> {
-        let name = spec.split('@').next().unwrap_or(spec);
+        let name = package_name(spec);
         self.members
             .iter()
             .find(|member| member.name == name)
@@ -173,7 +188,30 @@ impl Workspace {
 }
 
 impl Package {
-    fn nameless(dir: Utf8PathBuf) -> Self {
+    pub fn manifest(&self) -> Utf8PathBuf {
+        self.dir.join(MANIFEST)
+    }
+
+    /// The manifest's own package, where that is all Cargo would select. This saves starting Cargo.
+    fn selected_by(manifest: &Utf8Path) -> Option<Self> {
+        let file = TomlFile::open(manifest).ok()?;
+        let text = |key| file.get(&["package", key])?.as_str();
+        let dir = folder_of(manifest).to_owned();
+        let script = dir.join(text("build").unwrap_or("build.rs"));
+        let package = Self {
+            name: text("name")?.to_owned(),
+            hip_script: file
+                .get(&["build-dependencies", "hip-build"])
+                .map(|_| script),
+            ..Self::nameless(dir)
+        };
+        file.get(&["workspace", "default-members"])
+            .is_none()
+            .then_some(package)
+    }
+
+    /// Stands for a folder: a virtual workspace's, or one outside any package.
+    pub fn nameless(dir: Utf8PathBuf) -> Self {
         Self {
             name: String::new(),
             dir,
@@ -206,6 +244,11 @@ fn ask_cargo(manifest: &Utf8Path) -> Result<Answer> {
     }
     let answer = serde_json::from_slice(&output.stdout).map_err(std::io::Error::from);
     answer.cannot("understand Cargo's metadata for", manifest)
+}
+
+/// The name in `NAME@VERSION`, or in a lock file's `NAME VERSION`.
+pub fn package_name(spec: &str) -> &str {
+    spec.split(['@', ' ']).next().unwrap_or(spec)
 }
 
 pub fn current_dir() -> Result<Utf8PathBuf> {

@@ -120,6 +120,15 @@ impl Item {
         }
     }
 
+    /// The archs that it names on every machine, which for `all` and `native` are none.
+    pub fn archs(&self) -> &[Arch] {
+        match self {
+            Self::Arch(arch) => std::slice::from_ref(arch),
+            Self::Family(_, members) => members,
+            Self::All | Self::Native => &[],
+        }
+    }
+
     fn parse(word: &str, tables: &Tables) -> Result<Self> {
         match word {
             ALL => return Ok(Self::All),

@@ -38,8 +38,10 @@ pub struct Wanted {
 /// How an arch came to be in a list, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {
+    /// Through a family or `all`.
     Member,
-    Detected,
+    /// Through `native` or its fallback.
+    Native,
     Named,
 }
 
@@ -55,7 +57,8 @@ pub fn request(
     resolve(env, package_dir, &list, &tables, platform)
 }
 
-fn list_in_force(
+/// The first list that is set, as it is written.
+pub fn list_in_force(
     env: &Env,
     platform: Option<Platform>,
     tables: &Tables,
@@ -87,9 +90,9 @@ pub fn resolve(
     tables: &Tables,
     platform: Option<Platform>,
 ) -> Result<Request> {
-    let mut items = list.items(tables)?;
+    let items = list.items(tables)?;
     let mut origin = list.origin().to_owned();
-    let mut detected = Vec::new();
+    let mut for_native = Vec::new();
     if items.contains(&Item::Native) {
         // Read even where there is a GPU, so that its author sees a mistake before others do.
         let fallback = fallback_items(tables)?;
@@ -100,22 +103,21 @@ pub fn resolve(
         let found = native::detect(env, package_dir, searched)?;
         if let Some(source) = &found.source {
             origin = format!("{origin}, with the GPUs from {source}");
-            detected = found.gpus;
+            for_native = found.gpus.into_iter().map(Item::Arch).collect();
         } else {
             let (place, stand_ins) = fallback.ok_or_else(|| no_gpu(&found, &origin, settled))?;
             origin = format!("{place}, since {}", found.describe_failure());
-            items.extend(stand_ins);
+            for_native = stand_ins;
         }
     }
     let platform = platform.unwrap_or_else(|| {
-        let has_amd_gpu = detected.iter().any(|gpu| gpu.platform() == Platform::Amd);
-        if has_amd_gpu || items.iter().any(is_for_amd) {
+        if items.iter().chain(&for_native).any(is_for_amd) {
             Platform::Amd
         } else {
             Platform::Nvidia
         }
     });
-    let wanted = settle(claims(items, detected, platform)).map_err(|e| e.within(&origin))?;
+    let wanted = settle(claims(&items, &for_native, platform)).map_err(|e| e.within(&origin))?;
     if wanted.is_empty() {
         return Err(none_for(platform, &origin));
     }
@@ -139,49 +141,48 @@ fn fallback_items(tables: &Tables) -> Result<Option<(&str, Vec<Item>)>> {
 }
 
 fn is_for_amd(item: &Item) -> bool {
-    match item {
-        Item::Arch(arch) => arch.platform() == Platform::Amd,
-        Item::Family(_, members) => members.iter().any(|arch| arch.platform() == Platform::Amd),
-        Item::All => true,
-        Item::Native => false,
-    }
+    *item == Item::All
+        || item
+            .archs()
+            .iter()
+            .any(|arch| arch.platform() == Platform::Amd)
 }
 
 /// Each of the platform's archs once, with the strongest claim to it.
-fn claims(items: Vec<Item>, detected: Vec<Arch>, platform: Platform) -> BTreeMap<Arch, Claim> {
+fn claims(named: &[Item], for_native: &[Item], platform: Platform) -> BTreeMap<Arch, Claim> {
     let mut claims = BTreeMap::new();
-    let mut add = |archs: Vec<Arch>, claim: Claim| {
+    let named = named.iter().map(|item| (item, Claim::Named));
+    for (item, claim) in named.chain(for_native.iter().map(|item| (item, Claim::Native))) {
+        let (archs, claim) = match item {
+            Item::Arch(arch) => (vec![arch.clone()], claim),
+            Item::All => (
+                list::processors().map(|(_, arch)| arch).collect(),
+                Claim::Member,
+            ),
+            _ => (item.archs().to_vec(), Claim::Member),
+        };
         for arch in archs.into_iter().filter(|arch| arch.platform() == platform) {
             let strongest = claims.entry(arch).or_insert(claim);
             *strongest = claim.max(*strongest);
-        }
-    };
-    add(detected, Claim::Detected);
-    for item in items {
-        match item {
-            Item::Arch(arch) => add(vec![arch], Claim::Named),
-            Item::Family(_, members) => add(members, Claim::Member),
-            Item::All => add(list::processors().map(|(_, a)| a).collect(), Claim::Member),
-            Item::Native => {}
         }
     }
     claims
 }
 
-/// Leaves archs that can share one bundle. An ID with features replaces a plain one nobody named.
+/// Leaves archs that can share one bundle. Of two IDs that cannot, the stronger claim wins.
 fn settle(claims: BTreeMap<Arch, Claim>) -> Result<Vec<Wanted>> {
     let mut wanted: Vec<Wanted> = Vec::new();
     for (arch, claim) in &claims {
         let outright = *claim != Claim::Member;
         match arch {
             Arch::Amd(id) => {
-                let mut named = claims.iter().filter(|(_, claim)| **claim == Claim::Named);
-                match named.find(|(a, _)| a.as_amd().is_some_and(|a| a.conflicts_with(id))) {
-                    Some((rival, _)) if *claim == Claim::Named => {
-                        return Err(conflict(arch, rival));
-                    }
-                    Some(_) => continue,
-                    None => {}
+                let is_rival =
+                    |other: &Arch| other.as_amd().is_some_and(|other| other.conflicts_with(id));
+                let rivals = claims.iter().filter(|(other, _)| is_rival(other));
+                match rivals.max_by_key(|(_, claim)| **claim) {
+                    Some((rival, its)) if its == claim => return Err(conflict(arch, rival)),
+                    Some((_, its)) if its > claim => continue,
+                    _ => {}
                 }
             }
             Arch::Nvidia(this) => {

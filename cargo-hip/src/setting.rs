@@ -1,0 +1,120 @@
+//! What a build started from here would see: its packages, its environment and its arch lists.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use camino::Utf8Path;
+use hip_build::internal::Result;
+use hip_build::internal::arch::{self, Arch, BUILDER_ORIGIN, List, Platform, Request};
+use hip_build::internal::env::Env;
+use hip_build::internal::manifest::Tables;
+
+use crate::cargo::config::Config;
+use crate::cargo::{Package, Selection, Workspace, reports};
+use crate::output::Output;
+
+#[derive(Debug)]
+pub struct Setting {
+    /// The environment of a build script, with Cargo's `[env]` table applied.
+    pub env: Env,
+    config: Config,
+    selection: Selection,
+}
+
+impl Setting {
+    pub fn load(selection: &Selection) -> Result<Self> {
+        let config = Config::load()?;
+        let env = config.build_script_env(selection);
+        let selection = selection.clone();
+        Ok(Self {
+            env,
+            config,
+            selection,
+        })
+    }
+
+    /// What the package's build would ask for, or with `--arch` values what they come to.
+    pub fn request(&self, package: &Package, arch: &[String], out: &Output) -> Result<Request> {
+        if !arch.is_empty() {
+            let list = List::new("`--arch`", &arch.join(","));
+            let tables = Tables::read(&self.env, &package.dir)?;
+            let platform = arch::platform_from_env(&self.env)?;
+            return arch::resolve(&self.env, &package.dir, &list, &tables, platform);
+        }
+        let from_builder = self.list_in_script(package, out)?;
+        let mut request = arch::request(&self.env, &package.dir, from_builder.as_deref())?;
+        request.origin = self.with_pin_file(&request.origin);
+        Ok(request)
+    }
+
+    /// Where the list in force comes from, `Build::archs` aside. It looks for no GPU.
+    pub fn origin(&self, folder: &Utf8Path) -> Result<String> {
+        let tables = Tables::read(&self.env, folder)?;
+        let platform = arch::platform_from_env(&self.env)?;
+        Ok(self.with_pin_file(arch::list_in_force(&self.env, platform, &tables, None).origin()))
+    }
+
+    /// The platform in force, also where the list is missing or wrong.
+    pub fn platform(&self, folder: &Utf8Path) -> Result<Platform> {
+        let implied = || Some(arch::request(&self.env, folder, None).ok()?.platform);
+        Ok(arch::platform_from_env(&self.env)?
+            .or_else(implied)
+            .unwrap_or(Platform::Amd))
+    }
+
+    /// The archs that a build would make of a request, as far as the toolchain can be asked.
+    pub fn narrow(&self, request: &Request, _out: &Output) -> Result<Vec<Arch>> {
+        Ok(request
+            .wanted
+            .iter()
+            .map(|wanted| wanted.arch.clone())
+            .collect())
+    }
+
+    /// Names the file of a variable that comes from Cargo's `[env]` table.
+    fn with_pin_file(&self, origin: &str) -> String {
+        let variable = origin.split('`').nth(1).unwrap_or_default();
+        match self.config.source_of(variable) {
+            Some(file) => origin.replacen(
+                &format!("`{variable}`"),
+                &format!("`{variable}` in {file}"),
+                1,
+            ),
+            None => origin.to_owned(),
+        }
+    }
+
+    /// What the script gave `Build::archs`. Only running it can tell, so its last run is asked.
+    fn list_in_script(&self, package: &Package, out: &Output) -> Result<Option<Vec<String>>> {
+        let calls_archs =
+            |script: &_| std::fs::read_to_string(script).is_ok_and(|text| text.contains(".archs("));
+        let Some(script) = package
+            .hip_script
+            .as_ref()
+            .filter(|script| calls_archs(script))
+        else {
+            return Ok(None);
+        };
+        let edited = script
+            .metadata()
+            .and_then(|metadata| metadata.modified())
+            .ok();
+        let mut reports = reports::latest(&Workspace::load(&self.selection)?, None, None);
+        reports.retain(|report| {
+            report.package_dir == package.dir
+                && report.arch_origin.starts_with(BUILDER_ORIGIN)
+                && edited <= Some(UNIX_EPOCH + Duration::from_millis(report.started_ms))
+        });
+        if reports.is_empty() {
+            out.note(format_args!(
+                "{script} may call `Build::archs`, which outranks the manifest: build once, and its list shows here"
+            ));
+            return Ok(None);
+        }
+        Ok(Some(
+            reports
+                .into_iter()
+                .flat_map(|report| report.archs)
+                .collect(),
+        ))
+    }
+}

@@ -1,0 +1,329 @@
+//! `cargo hip arch set`, `add` and `remove`.
+
+use camino::Utf8PathBuf;
+use hip_build::internal::Result;
+use hip_build::internal::arch::{self, ARCHS_VARIABLE, Arch, Item, List};
+use hip_build::internal::env::Env;
+use hip_build::internal::manifest::{ARCHS, FALLBACK_ARCHS, Tables};
+use hip_build::{Error, ErrorKind};
+use serde::Serialize;
+
+use crate::cargo::{Package, Selection, Workspace, config};
+use crate::output::Output;
+use crate::setting::Setting;
+use crate::toml_file::{TomlFile, new_array, set_words, words_in};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Archs, products, families, sets, `all` or `native`
+    #[arg(required = true)]
+    list: Vec<String>,
+    /// Edit the pin in .cargo/config.toml, which also binds all dependencies
+    #[arg(long, conflicts_with = "fallback")]
+    pin: bool,
+    /// Edit `fallback-archs`, which stands in for `native` where there is no GPU
+    #[arg(long)]
+    fallback: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Set,
+    Add,
+    Remove,
+}
+
+/// One list in one file.
+struct Place {
+    file: TomlFile,
+    keys: Vec<&'static str>,
+    /// The sets that the list can use.
+    tables: Tables,
+    /// The list that holds for as long as this one is absent.
+    inherited: Option<List>,
+    /// A package whose build reads the list.
+    reader: Package,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Edited {
+    file: Utf8PathBuf,
+    key: String,
+    list: Vec<String>,
+    changed: bool,
+}
+
+pub fn run(
+    change: Change,
+    args: &Args,
+    selection: &Selection,
+    out: &Output,
+) -> Result<Vec<Edited>> {
+    let setting = Setting::load(selection)?;
+    let mut places = places(args, selection, &setting.env)?;
+    // All lists are checked before any file is written.
+    let lists = places.iter_mut().map(|place| place.edit(change, args));
+    let lists: Vec<Vec<String>> = lists.collect::<Result<_>>()?;
+    let mut edits = Vec::new();
+    for (place, list) in places.iter().zip(lists) {
+        let (file, key) = (place.file.path().to_owned(), place.keys.join("."));
+        let changed = place.file.save()?;
+        match (changed, list.join(", ")) {
+            (true, words) if words.is_empty() => {
+                out.status("Removed", format_args!("`{key}` from {file}"))
+            }
+            (true, words) => out.status("Updated", format_args!("`{key}` in {file}: {words}")),
+            (false, words) => out.status("Unchanged", format_args!("`{key}` in {file}: {words}")),
+        }
+        if !list.is_empty() && !args.fallback {
+            place.warn_if_outranked(selection, out)?;
+        }
+        edits.push(Edited {
+            file,
+            key,
+            list,
+            changed,
+        });
+    }
+    if let Some(place) = places.first().filter(|_| change != Change::Remove) {
+        place.warn_of_strangers(&args.list, &setting, out);
+    }
+    Ok(edits)
+}
+
+fn places(args: &Args, selection: &Selection, env: &Env) -> Result<Vec<Place>> {
+    let workspace = Workspace::load(selection)?;
+    let key = if args.fallback { FALLBACK_ARCHS } else { ARCHS };
+    let list_in = |tables: &Tables| {
+        if args.fallback {
+            tables.fallback_archs()
+        } else {
+            tables.archs()
+        }
+        .cloned()
+    };
+    let manifest = selection.manifest()?;
+    let current = workspace
+        .members
+        .iter()
+        .find(|member| member.manifest() == manifest);
+    let mut packages = match current {
+        _ if !selection.package.is_empty() => workspace.selected(selection)?,
+        Some(member) if !selection.workspace => vec![member.clone()],
+        _ => Vec::new(),
+    };
+    let root = Package::nameless(workspace.root.clone());
+    if args.pin {
+        let reader = packages.pop().unwrap_or(root);
+        let file = TomlFile::open(&config::file_in(&workspace.root.join(".cargo")))?;
+        let mut keys = vec!["env", ARCHS_VARIABLE];
+        keys.extend(
+            file.get(&keys)
+                .filter(|pin| pin.is_table_like())
+                .map(|_| "value"),
+        );
+        let tables = Tables::read(env, &reader.dir)?;
+        let inherited = list_in(&tables);
+        return Ok(vec![Place {
+            file,
+            keys,
+            tables,
+            inherited,
+            reader,
+        }]);
+    }
+    let place = |section, reader: Package| {
+        let mut tables = Tables::read(env, &reader.dir)?;
+        if section == "workspace" {
+            tables.package = Default::default();
+        }
+        let file = TomlFile::open(&reader.manifest())?;
+        let (keys, inherited) = (vec![section, "metadata", "hip", key], list_in(&tables));
+        Ok(Place {
+            file,
+            keys,
+            tables,
+            inherited,
+            reader,
+        })
+    };
+    if !packages.is_empty() {
+        return packages
+            .into_iter()
+            .map(|package| place("package", package))
+            .collect();
+    }
+    Ok(vec![place("workspace", root)?])
+}
+
+impl Place {
+    /// Changes the list in memory, and gives its new words.
+    fn edit(&mut self, change: Change, args: &Args) -> Result<Vec<String>> {
+        let given = List::new("the command line", &args.list.join(","));
+        let mut words = match self.file.get(&self.keys).and_then(|item| item.as_value()) {
+            _ if change == Change::Set => Vec::new(),
+            Some(value) => words_in(value),
+            None => self.spell(self.inherited.as_ref(), args.pin)?,
+        };
+        if change == Change::Remove {
+            self.remove(&mut words, &given, args.pin)?;
+        } else {
+            for word in self.spell(Some(&given), args.pin)? {
+                if !words.iter().any(|old| self.means_the_same(old, &word)) {
+                    words.push(word);
+                }
+            }
+            self.check(&words, args.fallback)?;
+        }
+        if words.is_empty() {
+            self.file
+                .remove(self.keys.strip_suffix(&["value"]).unwrap_or(&self.keys))?;
+        } else {
+            let absent = if args.pin {
+                "".into()
+            } else {
+                new_array(&words)
+            };
+            set_words(self.file.value_mut(&self.keys, absent)?, &words);
+        }
+        Ok(words)
+    }
+
+    /// The words to write. A pin spells sets out, since dependencies do not know them.
+    fn spell(&self, list: Option<&List>, is_pin: bool) -> Result<Vec<String>> {
+        let Some(list) = list else {
+            return Ok(Vec::new());
+        };
+        list.items(&self.tables)?;
+        let spell = |word: &str| match self.tables.set(word) {
+            Some(_) if is_pin => self.items(word).iter().map(Item::word).collect(),
+            None if word.starts_with("gfx") => self.items(word).iter().map(Item::word).collect(),
+            _ => vec![word.to_owned()],
+        };
+        Ok(list.words().flat_map(spell).collect())
+    }
+
+    fn remove(&self, words: &mut Vec<String>, given: &List, is_pin: bool) -> Result<()> {
+        let before = words.clone();
+        let is_written = |word: &str| before.iter().any(|old| old.eq_ignore_ascii_case(word));
+        // A mistyped word can be removed too, so only the others have to make sense.
+        if given.words().next().is_none() {
+            given.items(&self.tables)?;
+        }
+        for word in given.words() {
+            if !is_written(word) {
+                self.spell(Some(&List::new(given.origin(), word)), is_pin)?;
+            }
+            let goes = |old: &String| old.eq_ignore_ascii_case(word) || self.covers(word, old);
+            if !before.iter().any(goes) {
+                return Err(self.not_there(word, &before));
+            }
+            words.retain(|old| !goes(old));
+        }
+        Ok(())
+    }
+
+    fn not_there(&self, word: &str, words: &[String]) -> Error {
+        let place = format!("`{}` in {}", self.keys.join("."), self.file.path());
+        let refusal = |message| Error::new(ErrorKind::Arch, message);
+        if let Some(group) = words.iter().find(|old| self.covers(old, word)) {
+            return refusal(format!("{place} has `{word}` only as part of `{group}`")).help(format!(
+                "replace `{group}` by the members that you want: `cargo hip arch --arch {group}` shows them"
+            ));
+        }
+        let error = refusal(format!("`{word}` is not in {place}"));
+        let fallback = self
+            .tables
+            .fallback_archs()
+            .into_iter()
+            .flat_map(List::words);
+        match words {
+            _ if fallback.into_iter().any(|old| self.covers(word, old)) => {
+                error.help("`--fallback` removes it from `fallback-archs`")
+            }
+            [] => error.help("there is no such list: `cargo hip arch` shows which one is in force"),
+            _ => error.help(format!("the list is {}", words.join(", "))),
+        }
+    }
+
+    /// Refuses a list that no machine could build.
+    fn check(&self, words: &[String], is_fallback: bool) -> Result<()> {
+        let origin = format!("`{}` in {}", self.keys.join("."), self.file.path());
+        let mut items = List::new(&origin, &words.join(",")).items(&self.tables)?;
+        if is_fallback && items.contains(&Item::Native) {
+            return Err(
+                Error::new(ErrorKind::Arch, "`native` cannot stand in for itself")
+                    .help("name real archs, or leave out `--fallback`"),
+            );
+        }
+        items.retain(|item| *item != Item::Native);
+        if !items.is_empty() {
+            let words: Vec<String> = items.iter().map(Item::word).collect();
+            let list = List::new(origin, &words.join(","));
+            arch::resolve(
+                &Env::default(),
+                &self.reader.dir,
+                &list,
+                &Tables::default(),
+                None,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn warn_if_outranked(&self, selection: &Selection, out: &Output) -> Result<()> {
+        let origin = Setting::load(selection)?.origin(&self.reader.dir)?;
+        let is_pin = self.keys[0] == "env";
+        if !origin.contains(self.file.path().as_str())
+            || !(is_pin || origin.contains(&self.keys.join(".")))
+        {
+            out.warn(format_args!(
+                "builds here take their list from {origin}, which outranks this one"
+            ));
+        }
+        Ok(())
+    }
+
+    /// A name that we do not know may be a new GPU's, and may be a slip.
+    fn warn_of_strangers(&self, given: &[String], _setting: &Setting, out: &Output) {
+        let items = self.items(&given.join(","));
+        let ids = items.iter().flat_map(Item::archs).filter_map(Arch::as_amd);
+        for name in ids
+            .filter(|id| id.known().is_none())
+            .map(|id| id.processor())
+        {
+            let near = arch::suggest(name).map(|near| format!(" (did you mean `{near}`?)"));
+            let near = near.unwrap_or_default();
+            out.warn(format_args!(
+                "`{name}` is not a processor that cargo-hip knows{near}; the compiler will judge it"
+            ));
+        }
+    }
+
+    fn means_the_same(&self, a: &str, b: &str) -> bool {
+        let is_set = |word: &str| self.tables.set(&word.to_ascii_lowercase()).is_some();
+        a.eq_ignore_ascii_case(b) || (!is_set(a) && !is_set(b) && self.items(a) == self.items(b))
+    }
+
+    /// Whether all that `part` stands for is also meant by `whole`.
+    fn covers(&self, whole: &str, part: &str) -> bool {
+        let is_among = |arch: &Arch, archs: &[Arch]| {
+            let plain = arch
+                .as_amd()
+                .map(|id| Arch::Amd(arch::TargetId::plain(id.processor())));
+            archs.contains(arch) || plain.is_some_and(|plain| archs.contains(&plain))
+        };
+        let (whole, part) = (self.items(whole), self.items(part));
+        let archs: Vec<Arch> = whole.iter().flat_map(Item::archs).cloned().collect();
+        let is_covered = |item: &Item| match item.archs() {
+            [] => whole.contains(item),
+            members => members.iter().all(|member| is_among(member, &archs)),
+        };
+        !part.is_empty() && part.iter().all(is_covered)
+    }
+
+    /// What one word stands for. A mistyped one stands for nothing.
+    fn items(&self, word: &str) -> Vec<Item> {
+        List::new("", word).items(&self.tables).unwrap_or_default()
+    }
+}

@@ -1,0 +1,187 @@
+//! One library's report, for people.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::{Duration, UNIX_EPOCH};
+
+use hip_build::internal::report::{Group, Job, JobKind, Report};
+
+use crate::output::{BAD, HEADING, count};
+
+/// How many entries of a list are shown without `--verbose`.
+const FEW: usize = 8;
+
+pub fn of(report: &Report, is_verbose: bool) -> String {
+    let most = if is_verbose { usize::MAX } else { FEW };
+    let sections = [
+        (
+            format!("{}: library `{}`", report.package, report.library),
+            summary(report),
+        ),
+        ("What ran, and why".to_owned(), causes(&report.jobs, most)),
+        ("Where the time went".to_owned(), times(&report.jobs)),
+        ("Link groups".to_owned(), groups(&report.groups, most)),
+    ];
+    let sections = sections.iter().filter(|(_, lines)| !lines.is_empty());
+    let texts = sections.map(|(heading, lines)| {
+        format!("{HEADING}{heading}{HEADING:#}\n  {}\n", lines.join("\n  "))
+    });
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+pub fn job_name(job: &Job) -> String {
+    let arch = job.arch.as_ref().map(|arch| format!(" ({arch})"));
+    format!(
+        "{} {}{}",
+        kind_name(job.kind),
+        job.subject,
+        arch.unwrap_or_default()
+    )
+}
+
+fn kind_name(kind: JobKind) -> String {
+    format!("{kind:?}").to_lowercase()
+}
+
+fn summary(report: &Report) -> Vec<String> {
+    let (age, took) = (age(report.started_ms), seconds(report.duration_us));
+    let (ran, cached) = (count(report.jobs.len(), "job"), report.cached_jobs);
+    let mut lines = vec![
+        format!("built     {age} ago in {took}: {ran} ran, {cached} came from a cache"),
+        format!(
+            "archs     {}, from {}",
+            report.archs.join(", "),
+            report.arch_origin
+        ),
+    ];
+    let optional = [
+        ("compiler", Some(report.compiler.as_str())),
+        ("prebuilt", report.prebuilt.as_deref()),
+        ("output", Some(report.output.as_str())),
+    ];
+    let given = optional
+        .into_iter()
+        .filter_map(|(label, text)| Some((label, text.filter(|t| !t.is_empty())?)));
+    lines.extend(given.map(|(label, text)| format!("{label:10}{text}")));
+    if let Some(error) = &report.error {
+        lines.push(format!(
+            "{BAD}failed{BAD:#}    {}",
+            error.lines().next().unwrap_or_default()
+        ));
+    }
+    lines
+}
+
+/// The jobs under their reasons, in the order in which the reasons came up.
+fn causes(jobs: &[Job], most: usize) -> Vec<String> {
+    let mut by_reason: Vec<(&str, Vec<&Job>)> = Vec::new();
+    for job in jobs {
+        match by_reason
+            .iter_mut()
+            .find(|(reason, _)| *reason == job.reason)
+        {
+            Some((_, same)) => same.push(job),
+            None => by_reason.push((&job.reason, vec![job])),
+        }
+    }
+    let entries = by_reason.into_iter().map(|(reason, mut jobs)| {
+        jobs.sort_by_key(|job| (!job.failed, Reverse(job.duration_us)));
+        let lines = jobs.into_iter().map(|job| {
+            let failed = if job.failed {
+                format!(" {BAD}failed{BAD:#}")
+            } else {
+                String::new()
+            };
+            vec![format!(
+                "{:>9}  {}{failed}",
+                seconds(job.duration_us),
+                job_name(job)
+            )]
+        });
+        [
+            vec![reason.to_owned()],
+            at_most(most, lines.collect(), "           "),
+        ]
+        .concat()
+    });
+    at_most(most, entries.collect(), "")
+}
+
+fn times(jobs: &[Job]) -> Vec<String> {
+    let total: u64 = jobs.iter().map(|job| job.duration_us).sum();
+    let mut by_kind: BTreeMap<JobKind, Vec<&Job>> = BTreeMap::new();
+    for job in jobs {
+        by_kind.entry(job.kind).or_default().push(job);
+    }
+    let line = |(kind, jobs): (JobKind, Vec<&Job>)| {
+        let time: u64 = jobs.iter().map(|job| job.duration_us).sum();
+        let share = (time * 100 + total / 2) / total.max(1);
+        let slowest = jobs.iter().max_by_key(|job| job.duration_us)?;
+        let (time, jobs) = (
+            seconds(time),
+            count(jobs.len(), &format!("{} job", kind_name(kind))),
+        );
+        let longest = seconds(slowest.duration_us);
+        Some(format!(
+            "{time:>9} {share:>3}%  {jobs}; the longest took {longest}, for {}",
+            slowest.subject
+        ))
+    };
+    by_kind.into_iter().filter_map(line).collect()
+}
+
+/// Merged groups come first: they are the ones that make an edit cost more.
+fn groups(groups: &[Group], most: usize) -> Vec<String> {
+    let mut groups: Vec<&Group> = groups.iter().collect();
+    groups.sort_by_key(|group| Reverse(group.files.len()));
+    let entries = groups.into_iter().map(|group| {
+        let mut lines = vec![group.files.join(", ")];
+        let merges = group.merges.iter().map(|merge| {
+            let [a, b] = &merge.files;
+            let symbol = merge
+                .symbol
+                .as_deref()
+                .map(|name| format!(" `{}`", demangled(name)));
+            vec![format!(
+                "  {a} and {b} are merged by: {}{}",
+                merge.cause,
+                symbol.unwrap_or_default()
+            )]
+        });
+        lines.extend(at_most(most, merges.collect(), "  "));
+        if !group.copies.is_empty() {
+            lines.push(format!("  with a copy of {}", group.copies.join(", ")));
+        }
+        lines
+    });
+    at_most(most, entries.collect(), "")
+}
+
+fn demangled(name: &str) -> String {
+    name.to_owned()
+}
+
+fn at_most(most: usize, entries: Vec<Vec<String>>, indent: &str) -> Vec<String> {
+    let hidden = entries.len().saturating_sub(most);
+    let rest = (hidden > 0).then(|| format!("{indent}and {hidden} more, which `-v` shows"));
+    entries
+        .into_iter()
+        .take(most)
+        .flatten()
+        .chain(rest)
+        .collect()
+}
+
+fn seconds(microseconds: u64) -> String {
+    format!("{:.2} s", Duration::from_micros(microseconds).as_secs_f64())
+}
+
+fn age(since_1970_ms: u64) -> String {
+    let then = UNIX_EPOCH + Duration::from_millis(since_1970_ms);
+    match then.elapsed().unwrap_or_default().as_secs() {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7_200 => format!("{} minutes", seconds / 60),
+        seconds @ ..172_800 => format!("{} hours", seconds / 3_600),
+        seconds => format!("{} days", seconds / 86_400),
+    }
+}

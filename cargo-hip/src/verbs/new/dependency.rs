@@ -1,0 +1,188 @@
+//! Where a new crate gets hip-build from.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use hip_build::internal::{IoContext, Result, SOURCE_DIR, files};
+use hip_build::{Error, ErrorKind};
+use toml_edit::{InlineTable, Value};
+
+use crate::toml_file::TomlFile;
+
+const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/hip_build_files.rs"));
+
+/// Not `vendor`, which `cargo vendor` empties.
+const VENDOR_FOLDER: &str = "third-party/hip-build";
+
+#[derive(Debug, clap::Args)]
+#[group(multiple = false)]
+#[command(next_help_heading = "Source of hip-build (default: where cargo-hip came from)", about = None, long_about = None)]
+pub struct Choice {
+    /// A checkout on this machine
+    #[arg(long, value_name = "DIR")]
+    hip_build_path: Option<Utf8PathBuf>,
+    /// A git repository
+    #[arg(long, value_name = "URL")]
+    hip_build_git: Option<String>,
+    /// A copy inside the new crate
+    #[arg(long)]
+    vendor: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Source {
+    CratesIo,
+    Git { url: String, commit: Option<String> },
+    Path(Utf8PathBuf),
+    Copy,
+}
+
+impl Choice {
+    pub fn source(&self) -> Result<Source> {
+        if let Some(folder) = &self.hip_build_path {
+            return crate_in(folder).map(Source::Path);
+        }
+        if let Some(url) = self.hip_build_git.clone() {
+            return Ok(Source::Git { url, commit: None });
+        }
+        if self.vendor {
+            return Ok(Source::Copy);
+        }
+        Ok(installed_from().or_else(checkout).unwrap_or(Source::Copy))
+    }
+}
+
+impl Source {
+    /// The value of the dependency in a manifest.
+    pub fn entry(&self) -> Value {
+        let fields = match self {
+            Self::CratesIo => return env!("CARGO_PKG_VERSION").into(),
+            Self::Git { url, commit } => {
+                vec![("git", Some(url.as_str())), ("rev", commit.as_deref())]
+            }
+            Self::Path(folder) => vec![("path", Some(folder.as_str()))],
+            Self::Copy => vec![("path", Some(VENDOR_FOLDER))],
+        };
+        let fields = fields
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)));
+        fields.collect::<InlineTable>().into()
+    }
+
+    /// The files that it needs inside the crate.
+    pub fn files(&self) -> Result<Vec<(Utf8PathBuf, Vec<u8>)>> {
+        let file = |(name, bytes): &(&str, &[u8])| {
+            let bytes = match *name {
+                "Cargo.toml" => standalone_manifest(&String::from_utf8_lossy(bytes))?.into_bytes(),
+                _ => bytes.to_vec(),
+            };
+            Ok((Utf8Path::new(VENDOR_FOLDER).join(name), bytes))
+        };
+        FILES
+            .iter()
+            .filter(|_| *self == Self::Copy)
+            .map(file)
+            .collect()
+    }
+}
+
+/// hip-build's folder, given that or the root of a checkout.
+fn crate_in(folder: &Utf8Path) -> Result<Utf8PathBuf> {
+    let is_hip_build = |folder: &Utf8PathBuf| {
+        let manifest = TomlFile::open(&folder.join("Cargo.toml"));
+        manifest.is_ok_and(|file| {
+            file.get(&["package", "name"]).and_then(|n| n.as_str()) == Some("hip-build")
+        })
+    };
+    let found = [folder.to_owned(), folder.join("hip-build")]
+        .into_iter()
+        .find(is_hip_build);
+    let found = found.ok_or_else(|| {
+        Error::new(
+            ErrorKind::Config,
+            format!("there is no hip-build crate in `{folder}`"),
+        )
+        .help("name a checkout, or pass `--vendor` for a copy of the one built into cargo-hip")
+    })?;
+    found.canonicalize_utf8().cannot("find", folder)
+}
+
+/// The checkout that this program was built in, unless that is gone, or was Cargo's to delete.
+fn checkout() -> Option<Source> {
+    let folder = crate_in(SOURCE_DIR.into()).ok()?;
+    let is_unpacked = folder.join("Cargo.toml.orig").exists();
+    let is_cargos = folder
+        .ancestors()
+        .take(2)
+        .any(|f| f.join(".cargo-ok").exists());
+    (!is_unpacked && !is_cargos).then_some(Source::Path(folder))
+}
+
+/// The remote source that `cargo install` has recorded beside this program's folder.
+fn installed_from() -> Option<Source> {
+    let program = files::utf8(std::env::current_exe().ok()?).ok()?;
+    let record = TomlFile::open(&program.ancestors().nth(2)?.join(".crates.toml")).ok()?;
+    let mut packages = record.get(&["v1"])?.as_table_like()?.iter();
+    packages.find_map(|(package, _)| remote_source(package))
+}
+
+/// Reads `cargo-hip VERSION (SOURCE)`.
+fn remote_source(package: &str) -> Option<Source> {
+    let prefix = concat!("cargo-hip ", env!("CARGO_PKG_VERSION"), " (");
+    let source = package.strip_prefix(prefix)?.strip_suffix(')')?;
+    if source == "registry+https://github.com/rust-lang/crates.io-index" {
+        return Some(Source::CratesIo);
+    }
+    let (url, commit) = source.strip_prefix("git+")?.rsplit_once('#')?;
+    let url = url.split('?').next()?.to_owned();
+    // A token in the address must not end up in a manifest.
+    let has_secret = url.starts_with("http") && url.split('/').nth(2)?.contains('@');
+    (!has_secret).then(|| Source::Git {
+        url,
+        commit: Some(commit.to_owned()),
+    })
+}
+
+/// hip-build's manifest, without what it takes from its workspace or needs only for its own tests.
+fn standalone_manifest(text: &str) -> Result<String> {
+    let mut manifest = TomlFile::parse("hip-build/Cargo.toml".into(), text.to_owned())?;
+    for keys in [
+        &["lints"][..],
+        &["dev-dependencies"],
+        &["package", "readme"],
+    ] {
+        manifest.remove(keys)?;
+    }
+    for (key, value) in [
+        ("version", env!("CARGO_PKG_VERSION")),
+        ("edition", "2024"),
+        ("rust-version", env!("CARGO_PKG_RUST_VERSION")),
+        ("license", env!("CARGO_PKG_LICENSE")),
+    ] {
+        manifest.remove(&["package", key])?;
+        manifest.value_mut(&["package", key], value.into())?;
+    }
+    Ok(manifest.text())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_install_record_gives_the_remote_source() {
+        let entry = |source: &str| {
+            let package = format!("cargo-hip {} ({source})", env!("CARGO_PKG_VERSION"));
+            remote_source(&package).map(|source| source.entry().to_string())
+        };
+        let pinned = r#"{ git = "https://example.com/hip", rev = "abc" }"#;
+        assert_eq!(
+            entry("git+https://example.com/hip?branch=x#abc").unwrap(),
+            pinned
+        );
+        assert_eq!(entry("git+https://me:token@example.com/hip#abc"), None);
+        assert_eq!(entry("path+file:///src/cargo-hip"), None);
+        assert!(
+            entry("registry+https://github.com/rust-lang/crates.io-index")
+                .is_some_and(|e| e.starts_with('"'))
+        );
+    }
+}

@@ -1,0 +1,242 @@
+//! `cargo hip new` and `cargo hip init`.
+
+mod dependency;
+
+use std::process::ExitCode;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use hip_build::internal::arch::{List, NATIVE};
+use hip_build::internal::env::Env;
+use hip_build::internal::manifest::{ARCHS, FALLBACK_ARCHS, Tables};
+use hip_build::internal::{IoContext, Result, files};
+use hip_build::{Error, ErrorKind};
+
+use crate::cargo::Cargo;
+use crate::output::Output;
+use crate::toml_file::{TomlFile, new_array, set_words};
+use dependency::Source;
+
+macro_rules! template {
+    ($name:literal) => {
+        include_str!(concat!("../../../templates/", $name))
+    };
+}
+
+const SAMPLES: [(&str, &str); 4] = [
+    ("kernels/arithmetic.h", template!("kernels/arithmetic.h")),
+    (
+        "kernels/arithmetic.hip",
+        template!("kernels/arithmetic.hip"),
+    ),
+    ("kernels/saxpy.hip", template!("kernels/saxpy.hip")),
+    ("src/gpu.rs", template!("gpu.rs.in")),
+];
+
+/// Archs that every supported toolchain of their platform can build.
+const FALLBACK: [&str; 3] = ["gfx90a", "gfx1030", "sm_75+ptx"];
+
+const NEW_EXAMPLES: &str = "\
+Examples:
+  cargo hip new saxpy
+  cargo hip new --lib --arch mi300x,rdna3 my-kernels";
+
+const INIT_EXAMPLES: &str = "\
+Examples:
+  cargo hip init
+  cargo hip init --vendor crates/solver";
+
+/// Create a crate with a kernel that builds at once, with or without a GPU
+#[derive(Debug, clap::Args)]
+#[command(after_help = NEW_EXAMPLES)]
+pub struct NewArgs {
+    /// The folder to create
+    path: Utf8PathBuf,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// Add HIP kernels to a folder or a crate, overwriting nothing
+#[derive(Debug, clap::Args)]
+#[command(after_help = INIT_EXAMPLES)]
+pub struct InitArgs {
+    /// The folder
+    #[arg(default_value = ".")]
+    path: Utf8PathBuf,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+struct Options {
+    /// Make a program (the default)
+    #[arg(long, conflicts_with = "lib")]
+    bin: bool,
+    /// Make a library
+    #[arg(long)]
+    lib: bool,
+    /// The package's name, if not the folder's
+    #[arg(long)]
+    name: Option<String>,
+    /// The version control system, as for `cargo new`
+    #[arg(long)]
+    vcs: Option<String>,
+    /// The archs to build for [default: native, with a fallback]
+    #[arg(long, value_name = "LIST")]
+    arch: Vec<String>,
+    #[command(flatten)]
+    source: dependency::Choice,
+}
+
+pub fn new(args: &NewArgs, out: &Output) -> Result<ExitCode> {
+    if args.path.exists() {
+        return Err(
+            Error::new(ErrorKind::Config, format!("`{}` exists already", args.path))
+                .help("`cargo hip init` adds kernels to a folder that exists"),
+        );
+    }
+    set_up("new", &args.path, &args.options, out)
+}
+
+pub fn init(args: &InitArgs, out: &Output) -> Result<ExitCode> {
+    set_up("init", &args.path, &args.options, out)
+}
+
+fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Result<ExitCode> {
+    let folder = &files::utf8(std::path::absolute(folder).cannot("find", folder)?)?;
+    let source = options.source.source()?;
+    let archs = chosen_archs(folder, options)?;
+    let roots = [
+        ("src/main.rs", template!("main.rs.in")),
+        ("src/lib.rs", template!("lib.rs.in")),
+    ];
+    let absent: Vec<_> = roots
+        .into_iter()
+        .filter(|(name, _)| !exists(&folder.join(name)))
+        .collect();
+    let wants_samples = !exists(&folder.join("kernels")) && !exists(&folder.join("src/gpu.rs"));
+    if !folder.join("Cargo.toml").exists() {
+        run_cargo(verb, folder, options, out)?;
+    }
+    let mut additions = edit_manifest(folder, &source, &archs, out)?;
+    additions.push(("build.rs".into(), template!("build.rs.in").into()));
+    if wants_samples {
+        additions.extend(SAMPLES.map(|(name, text)| (name.into(), text.into())));
+    }
+    for (name, bytes) in additions
+        .iter()
+        .filter(|(name, _)| !exists(&folder.join(name)))
+    {
+        files::write(&folder.join(name), bytes)?;
+        if !name.starts_with("third-party") {
+            out.status("Created", name);
+        }
+    }
+    // Only what Cargo has just written is replaced.
+    let fresh_root = absent
+        .into_iter()
+        .find(|(name, _)| folder.join(name).exists());
+    match fresh_root.filter(|_| wants_samples) {
+        Some((name, text)) => files::write(&folder.join(name), text.as_bytes())?,
+        None if wants_samples => {
+            out.note("add `mod gpu;` to the crate's root to call the sample kernel")
+        }
+        None => out.note("the build script compiles every `.hip` file below `kernels`"),
+    }
+    remind_of_script(folder, out)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The words of `--arch`, checked before anything is created.
+fn chosen_archs(folder: &Utf8Path, options: &Options) -> Result<Vec<String>> {
+    let list = List::new("`--arch`", &options.arch.join(","));
+    if !options.arch.is_empty() {
+        let existing = folder
+            .ancestors()
+            .find(|folder| folder.join("Cargo.toml").is_file());
+        list.items(&Tables::read(
+            &Env::from_process(),
+            existing.unwrap_or(folder),
+        )?)?;
+    }
+    Ok(list.words().map(str::to_owned).collect())
+}
+
+/// Cargo checks the name, sets up version control, and joins the workspace.
+fn run_cargo(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Result<()> {
+    let mut cargo = Cargo::new(verb, out);
+    cargo
+        .command
+        .args(options.bin.then_some("--bin"))
+        .args(options.lib.then_some("--lib"))
+        .args(options.name.iter().map(|name| format!("--name={name}")))
+        .args(options.vcs.iter().map(|vcs| format!("--vcs={vcs}")))
+        .arg(folder);
+    cargo.succeed(out)
+}
+
+/// Adds what the manifest lacks, and gives the files that the dependency needs.
+fn edit_manifest(
+    folder: &Utf8Path,
+    source: &Source,
+    archs: &[String],
+    out: &Output,
+) -> Result<Vec<(Utf8PathBuf, Vec<u8>)>> {
+    let mut manifest = TomlFile::open(&folder.join("Cargo.toml"))?;
+    if manifest.get(&["package"]).is_none() {
+        let message = format!("{} describes a workspace, not a package", manifest.path());
+        return Err(Error::new(ErrorKind::Config, message)
+            .help("run this in a member's folder, or add a member with `cargo hip new NAME`"));
+    }
+    let tables = Tables::read(&Env::from_process(), folder)?;
+    let mut add_list = |key, words: &[String]| {
+        let value = manifest.value_mut(&["package", "metadata", "hip", key], new_array(words));
+        value.map(|value| set_words(value, words))
+    };
+    if !archs.is_empty() && tables.package.archs.is_some() {
+        out.warn("the manifest has an arch list already: `cargo hip arch set` changes it");
+    } else if !archs.is_empty() {
+        add_list(ARCHS, archs)?;
+    } else if tables.archs().is_none() {
+        add_list(ARCHS, &[NATIVE.to_owned()])?;
+    }
+    let wants_native =
+        archs.iter().any(|word| word == NATIVE) || (archs.is_empty() && tables.archs().is_none());
+    if wants_native && tables.fallback_archs().is_none() {
+        add_list(FALLBACK_ARCHS, &FALLBACK.map(str::to_owned))?;
+    }
+    let dependency = ["build-dependencies", "hip-build"];
+    let mut needed = Vec::new();
+    if manifest.get(&dependency).is_none() {
+        needed = source.files()?;
+        manifest.value_mut(&dependency, source.entry())?;
+        out.status("Adding", format_args!("hip-build = {}", source.entry()));
+    }
+    manifest.save()?;
+    Ok(needed)
+}
+
+/// A build script that was there before has to be changed by its owner.
+fn remind_of_script(folder: &Utf8Path, out: &Output) -> Result<()> {
+    let manifest = TomlFile::open(&folder.join("Cargo.toml"))?;
+    let named = manifest.get(&["package", "build"]);
+    let script = named.and_then(|item| item.as_str()).unwrap_or("build.rs");
+    let text = std::fs::read_to_string(folder.join(script)).unwrap_or_default();
+    if named.and_then(|item| item.as_bool()) == Some(false) {
+        out.warn("no kernel is built until `build = false` is removed from Cargo.toml");
+    } else if !text.contains("hip_build") {
+        let call = template!("build.rs.in")
+            .lines()
+            .find(|line| line.contains("hip_build"));
+        out.warn(format_args!(
+            "{script} was left as it is. Add this to its `main`:\n{}",
+            call.unwrap_or_default()
+        ));
+    }
+    Ok(())
+}
+
+/// A dangling link counts too.
+fn exists(path: &Utf8Path) -> bool {
+    path.symlink_metadata().is_ok()
+}

@@ -1,0 +1,3 @@
+#include "arithmetic.h"
+
+__device__ float multiply_add(float a, float x, float y) { return a * x + y; }
