@@ -1,5 +1,6 @@
 //! The `cargo hip` subcommand. Its interface is the command line: nothing here is for other crates.
 
+pub mod binary;
 mod cargo;
 mod cli;
 mod output;

@@ -78,11 +78,7 @@ impl Output {
     /// A reader that has gone away, as `head` does, is not an error.
     pub fn print(&self, text: impl Display) -> Result<()> {
         let mut stdout = anstream::stdout().lock();
-        let written = stdout.write_all(text.to_string().as_bytes());
-        match written.and_then(|()| stdout.flush()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            result => result.cannot("write to", "stdout"),
-        }
+        finish(stdout.write_all(text.to_string().as_bytes()), stdout)
     }
 
     /// As [`Self::print`], with a line end.
@@ -99,7 +95,15 @@ impl Output {
             fields: T,
         }
         let schema = SCHEMA;
-        self.line(to_json(&Document { schema, fields })?)
+        // Written as it is made: a large library's kernels come to hundreds of megabytes.
+        let mut stdout = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
+        let written = serde_json::to_writer_pretty(&mut stdout, &Document { schema, fields });
+        finish(
+            written
+                .map_err(io::Error::from)
+                .and_then(|()| writeln!(stdout)),
+            stdout,
+        )
     }
 
     /// Prints a line such as `     Created saxpy`, unless quiet.
@@ -156,6 +160,27 @@ impl Output {
     }
 }
 
+/// A JSON array whose items are made one at a time, as they are printed.
+pub struct Lazily<F>(pub F);
+
+impl<F: Fn() -> I, I: Iterator<Item = Result<T>>, T: Serialize> Serialize for Lazily<F> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::{Error, SerializeSeq};
+        let mut array = serializer.serialize_seq(None)?;
+        for item in self.0() {
+            array.serialize_element(&item.map_err(S::Error::custom)?)?;
+        }
+        array.end()
+    }
+}
+
+fn finish(written: io::Result<()>, mut stdout: impl Write) -> Result<()> {
+    match written.and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.cannot("write to", "stdout"),
+    }
+}
+
 /// An error in rustc's manner, with a `help:` line for each remedy.
 pub fn describe(label: &str, style: Style, error: &Error) -> String {
     let mut text = format!("{style}{label}{style:#}: {}\n", error.message().trim_end());
@@ -192,6 +217,15 @@ pub fn table(rows: &[Vec<String>]) -> String {
 /// Such as `1 job` or `2 jobs`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Such as `512 B` or `1.5 MiB`.
+pub fn byte_size(bytes: u64) -> String {
+    let units = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
+    match units.into_iter().find(|&(_, unit)| bytes >= unit) {
+        Some((name, unit)) => format!("{:.1} {name}", bytes as f64 / unit as f64),
+        None => format!("{bytes} B"),
+    }
 }
 
 /// There is nowhere to report that stderr is closed.

@@ -8,5 +8,5 @@ mod run;
 mod workspace;
 
 pub use reports::Profile;
-pub use run::Cargo;
+pub use run::{Built, Cargo};
 pub use workspace::{Package, Selection, Workspace, current_dir};

@@ -38,6 +38,7 @@ pub struct Workspace {
 #[derive(Clone, Debug)]
 pub struct Package {
     pub name: String,
+    pub version: String,
     pub dir: Utf8PathBuf,
     /// Its build script, if that depends on hip-build.
     pub hip_script: Option<Utf8PathBuf>,
@@ -141,6 +142,7 @@ impl Workspace {
                 .find(|target| target.is_custom_build());
             Package {
                 name: package.name.clone(),
+                version: package.version.to_string(),
                 dir: folder_of(&package.manifest_path).to_owned(),
                 hip_script: script
                     .filter(|_| uses_hip)
@@ -214,6 +216,7 @@ impl Package {
     pub fn nameless(dir: Utf8PathBuf) -> Self {
         Self {
             name: String::new(),
+            version: String::new(),
             dir,
             hip_script: None,
             is_default: true,

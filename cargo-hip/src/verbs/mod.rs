@@ -3,6 +3,13 @@
 pub mod arch;
 pub mod compile_commands;
 pub mod completions;
+pub mod disasm;
 pub mod explain;
+mod file_archs;
 pub mod forward;
+pub mod inspect;
+pub mod lipo;
 pub mod new;
+pub mod nm;
+pub mod package;
+pub mod verify;

@@ -1,0 +1,202 @@
+//! What can be wrong inside one bundle.
+
+use std::collections::BTreeSet;
+
+use hip_build::internal::arch::Arch;
+use hip_build::internal::{Result, bundle};
+
+use super::coverage::{Offer, Role};
+use super::{Findings, GapKind};
+use crate::binary::code::{Code, Format};
+use crate::binary::host::Registrations;
+use crate::binary::serving::{Gpu, entry_arch};
+use crate::binary::{Bundle, Entry, Form, compressed};
+
+/// Checks the entries that the `required` archs would load, or else all of them.
+pub fn check(
+    bundle: &Bundle<'_>,
+    entries: &[Entry<'_>],
+    required: Option<&[Arch]>,
+    host: &Registrations,
+    findings: &mut Findings,
+) -> Result<Offer> {
+    let entries: Vec<_> = entries.iter().filter(|e| !e.bytes.is_empty()).collect();
+    let offer = Offer {
+        bundle: bundle.index,
+        archs: entries.iter().map(|entry| entry.arch.clone()).collect(),
+        role: match bundle.form {
+            Form::Rdc(_) => Role::Unlinked,
+            Form::Fatbin { relocatable: true } => Role::LinkInput,
+            _ if host.device_linked_fatbins.contains(&bundle.offset) => Role::DeviceLinked,
+            _ => Role::Loaded,
+        },
+    };
+    let mut check = Check { bundle, findings };
+    match offer.role {
+        Role::Unlinked => {
+            let object = bundle.member.as_deref().unwrap_or("the object");
+            let text = format!("{object} was compiled with -fgpu-rdc, and no device link followed");
+            check.fault(GapKind::Unlinked, None, text, []);
+        }
+        // Where the device link had only PTX, these are the only list of kernels.
+        Role::LinkInput if offer.archs.iter().all(|arch| arch.starts_with("compute_")) => {
+            check.entries(&entries, &BTreeSet::new(), None)?;
+        }
+        Role::LinkInput => {}
+        Role::Loaded | Role::DeviceLinked => {
+            check.container()?;
+            let registered = host.kernels.get(&bundle.offset);
+            check.entries(&entries, &loaded_entries(&offer, required), registered)?;
+        }
+    }
+    Ok(offer)
+}
+
+fn loaded_entries(offer: &Offer, required: Option<&[Arch]>) -> BTreeSet<usize> {
+    let Some(required) = required else {
+        return (0..offer.archs.len()).collect();
+    };
+    let gpus = required.iter().flat_map(Gpu::all_of);
+    let choose = |gpu: Gpu| gpu.choose(offer.archs.iter().map(String::as_str));
+    gpus.filter_map(choose).map(|(index, _)| index).collect()
+}
+
+struct Check<'c> {
+    bundle: &'c Bundle<'c>,
+    findings: &'c mut Findings,
+}
+
+impl Check<'_> {
+    fn container(&mut self) -> Result<()> {
+        let open = self.bundle.open()?;
+        let table_size = bundle::table_size_of(open.table()?.iter().map(|row| row.id.len()));
+        match self.bundle.form {
+            Form::Plain if table_size > bundle::MOST_TABLE_BYTES => {
+                let most = bundle::MOST_TABLE_BYTES;
+                let text =
+                    format!("the table has {table_size} bytes, and the runtime reads {most}");
+                self.fault(GapKind::Unloadable, None, text, []);
+            }
+            Form::Compressed(header) => {
+                if header.hash != compressed::hash(&open.bytes) {
+                    let text = "the compressed code does not match its hash";
+                    self.fault(GapKind::Unloadable, None, text, []);
+                }
+                self.findings.notes.insert(format!(
+                    "bundles are compressed in version {} of the format, which {}",
+                    header.version,
+                    match header.version {
+                        1 => "ROCm 6.2 to 6.4 misread, and earlier releases do not read",
+                        2 => "ROCm reads from 6.2",
+                        _ => "needs ROCm 7",
+                    }
+                ));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn entries(
+        &mut self,
+        entries: &[&Entry<'_>],
+        loaded: &BTreeSet<usize>,
+        registered: Option<&BTreeSet<String>>,
+    ) -> Result<()> {
+        let mut lists = Vec::new();
+        for (index, entry) in entries.iter().enumerate() {
+            let kernels = entry.with_code(|code| {
+                if loaded.contains(&index) {
+                    self.code(&entry.arch, code)?;
+                }
+                code.kernels()
+            })?;
+            lists.extend(kernels.map(|kernels| (index, BTreeSet::from_iter(kernels))));
+        }
+        let all: BTreeSet<_> = lists.iter().flat_map(|(_, list)| list).cloned().collect();
+        for (index, kernels) in lists.iter().filter(|(index, _)| loaded.contains(index)) {
+            let arch = &entries[*index].arch;
+            let text = format!("{arch} lacks kernels that other archs have");
+            self.lacks(GapKind::MissingKernel, Some(arch), text, &all - kernels);
+        }
+        if let Some(registered) = registered.filter(|_| !lists.is_empty()) {
+            let text = "the host registers kernels here that no arch has".to_owned();
+            self.lacks(GapKind::WrongBundle, None, text, registered - &all);
+            self.findings.registrations += registered.len();
+        }
+        self.findings.kernels.extend(all);
+        Ok(())
+    }
+
+    fn code(&mut self, arch: &str, code: &Code<'_>) -> Result<()> {
+        match code.format {
+            Format::CodeObject => {
+                let text = format!("the code for {arch} needs symbols that it does not define");
+                self.lacks(GapKind::Unlinked, Some(arch), text, code.undefined()?);
+                if let Some(text) = mislabelled(arch, code) {
+                    self.fault(GapKind::Unloadable, Some(arch), text, []);
+                }
+            }
+            // The runtime itself links what it compiles.
+            _ if arch == bundle::SPIRV => {
+                let note = "not checked: the kernels in SPIR-V";
+                self.findings.notes.insert(note.to_owned());
+            }
+            Format::Bitcode | Format::Relocatable => {
+                let text = format!(
+                    "the entry for {arch} is {}, which needs a device link",
+                    code.format
+                );
+                self.fault(GapKind::Unlinked, Some(arch), text, []);
+            }
+            Format::Cubin | Format::Ptx if matches!(entry_arch(arch), Some(Arch::Nvidia(_))) => {}
+            _ if entry_arch(arch).is_none() => {}
+            _ => {
+                let text = format!("the entry for {arch} holds nothing that its GPUs can load");
+                self.fault(GapKind::Unloadable, Some(arch), text, []);
+            }
+        }
+        Ok(())
+    }
+
+    fn lacks(&mut self, kind: GapKind, arch: Option<&str>, text: String, names: BTreeSet<String>) {
+        if !names.is_empty() {
+            self.fault(kind, arch, text, names);
+        }
+    }
+
+    fn fault(
+        &mut self,
+        kind: GapKind,
+        arch: Option<&str>,
+        text: impl Into<String>,
+        symbols: impl IntoIterator<Item = String>,
+    ) {
+        self.findings
+            .add(kind, arch, text, Some(self.bundle.index), symbols);
+    }
+}
+
+/// Why a GPU that the entry's ID admits would refuse the code object itself.
+fn mislabelled(arch: &str, code: &Code<'_>) -> Option<String> {
+    let label = entry_arch(arch)?;
+    let needed = label.as_amd()?.min_code_object_version().map(u16::from);
+    if let Some((needed, version)) = needed
+        .zip(code.version())
+        .filter(|(needed, has)| has < needed)
+    {
+        return Some(format!(
+            "{arch} needs code object version {needed}, and has {version}"
+        ));
+    }
+    // Before version 4 the header could not say "either setting".
+    let actual = code.amd_target()?;
+    let actual = match code.version() < Some(4) {
+        true => actual.split(':').next()?,
+        false => &actual,
+    };
+    let loads = Gpu::all_of(&label)
+        .iter()
+        .all(|gpu| gpu.fit(actual).is_some());
+    (!loads).then(|| format!("the entry for {arch} holds code for {actual}"))
+}

@@ -1,0 +1,212 @@
+//! Whether a file's GPU code will load, and hold every kernel, on the GPUs that it is meant for.
+
+mod contents;
+mod coverage;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hip_build::internal::Result;
+use hip_build::internal::arch::Arch;
+use serde::Serialize;
+
+use super::host::{self, Registrations};
+use super::names::{some_of, some_symbols};
+use super::{Binary, Form, Kind};
+use crate::output::count;
+
+/// What the checks found.
+#[derive(Debug, Serialize)]
+pub struct Verdict {
+    /// The archs that were checked.
+    pub archs: Vec<String>,
+    /// How many bundles were.
+    pub bundles: usize,
+    /// How many different kernels they hold.
+    #[serde(serialize_with = "as_count")]
+    pub kernels: BTreeSet<String>,
+    /// How many of the host's registrations were found and checked.
+    pub registrations: usize,
+    /// What is wrong. With none, the file passes.
+    pub gaps: Vec<Gap>,
+    /// What a user should know although it is not wrong, and what could not be checked.
+    pub notes: BTreeSet<String>,
+}
+
+/// One thing that is wrong, in however many bundles.
+#[derive(Debug, Serialize)]
+pub struct Gap {
+    /// Which check failed.
+    pub kind: GapKind,
+    /// The arch, if it is about one.
+    pub arch: Option<String>,
+    /// The indexes of the bundles.
+    pub bundles: BTreeSet<usize>,
+    /// The mangled names that it is about.
+    pub symbols: BTreeSet<String>,
+    /// All of that in a sentence.
+    pub message: String,
+}
+
+/// The checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GapKind {
+    /// The file has no GPU code, or kpack has moved it out.
+    NoCode,
+    /// Some device code has not been through a device link.
+    Unlinked,
+    /// The runtime would refuse a bundle or a code object.
+    Unloadable,
+    /// A bundle has nothing that a required GPU can load.
+    MissingArch,
+    /// A kernel is in some of a bundle's archs and not in others.
+    MissingKernel,
+    /// The host registers a kernel with a bundle that lacks it.
+    WrongBundle,
+}
+
+/// A way in which bundles fail. Those that fail in the same way make one [`Gap`].
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Fault {
+    kind: GapKind,
+    arch: Option<String>,
+    text: String,
+}
+
+/// What has been found so far.
+#[derive(Debug, Default)]
+struct Findings {
+    faults: BTreeMap<Fault, (BTreeSet<usize>, BTreeSet<String>)>,
+    notes: BTreeSet<String>,
+    kernels: BTreeSet<String>,
+    registrations: usize,
+}
+
+/// Checks `binary` for the `required` archs, or else for all those that it has any code for.
+pub fn verify(binary: &Binary<'_>, required: Option<&[Arch]>) -> Result<Verdict> {
+    let host = host::registrations(binary)?;
+    let mut findings = Findings::default();
+    let mut offers = Vec::new();
+    binary.for_each_bundle(|bundle, entries| {
+        offers.push(contents::check(
+            bundle,
+            entries,
+            required,
+            &host,
+            &mut findings,
+        )?);
+        Ok(())
+    })?;
+    let archs = required.map_or_else(|| coverage::own_archs(&offers), <[_]>::to_vec);
+    for arch in &archs {
+        coverage::check(arch, &offers, &mut findings);
+    }
+    check_host(binary, &host, &mut findings);
+    if binary.kpack.is_empty()
+        && (offers.is_empty() || archs.is_empty() && findings.faults.is_empty())
+    {
+        findings.add(
+            GapKind::NoCode,
+            None,
+            "the file holds no code for any GPU",
+            None,
+            [],
+        );
+    }
+    Ok(Verdict {
+        archs: archs.iter().map(Arch::to_string).collect(),
+        bundles: binary.bundles.len(),
+        kernels: findings.kernels,
+        registrations: findings.registrations,
+        gaps: findings.faults.into_iter().map(gap).collect(),
+        notes: findings.notes,
+    })
+}
+
+fn check_host(binary: &Binary<'_>, host: &Registrations, findings: &mut Findings) {
+    for kpack in &binary.kpack {
+        let text = format!("{kpack}, so it cannot be checked");
+        findings.add(GapKind::NoCode, None, text, None, []);
+    }
+    for (member, symbol) in &host.unresolved {
+        let user = member.as_deref().unwrap_or("the host code");
+        let text = format!("{user} needs a symbol that only a device link defines");
+        findings.add(GapKind::Unlinked, None, text, None, [symbol.clone()]);
+    }
+    if !host.unregistered.is_empty() {
+        let text = "no device link has added the code that registers these kernels";
+        findings.add(
+            GapKind::Unlinked,
+            None,
+            text,
+            None,
+            host.unregistered.clone(),
+        );
+    }
+    let is_offload = |form: &Form| matches!(form, Form::Plain | Form::Compressed(_));
+    let offload_bundles = binary.bundles.iter().filter(|b| is_offload(&b.form));
+    let starts: BTreeSet<_> = offload_bundles.map(|bundle| bundle.offset).collect();
+    for offset in host.bundles.difference(&starts) {
+        let text = format!("the host registers a bundle at offset {offset}, and none starts there");
+        findings.add(GapKind::Unloadable, None, text, None, []);
+    }
+    if host.units_read < host.units {
+        findings.notes.insert(format!(
+            "not checked: the kernels that the host registers in {} of {}, \
+             since only x86-64 constructors of the shapes that clang writes can be read",
+            host.units - host.units_read,
+            count(host.units, "translation unit"),
+        ));
+    }
+    let has_fatbins = binary
+        .bundles
+        .iter()
+        .any(|b| matches!(b.form, Form::Fatbin { .. }));
+    if has_fatbins && binary.kind != Kind::Fatbin {
+        let note = "not checked: the kernels that the host registers with NVIDIA's runtime";
+        findings.notes.insert(note.to_owned());
+    }
+}
+
+impl Findings {
+    fn add(
+        &mut self,
+        kind: GapKind,
+        arch: Option<&str>,
+        text: impl Into<String>,
+        bundle: Option<usize>,
+        symbols: impl IntoIterator<Item = String>,
+    ) {
+        let (arch, text) = (arch.map(str::to_owned), text.into());
+        let (all_bundles, all_symbols) = self.faults.entry(Fault { kind, arch, text }).or_default();
+        all_bundles.extend(bundle);
+        all_symbols.extend(symbols);
+    }
+}
+
+fn gap((fault, (bundles, symbols)): (Fault, (BTreeSet<usize>, BTreeSet<String>))) -> Gap {
+    let mut message = fault.text;
+    if !symbols.is_empty() {
+        message = format!("{message}: {}", some_symbols(symbols.iter()));
+    }
+    if !bundles.is_empty() {
+        let noun = if bundles.len() == 1 {
+            "bundle"
+        } else {
+            "bundles"
+        };
+        let list = some_of(bundles.iter().map(usize::to_string));
+        message = format!("{noun} {list}: {message}");
+    }
+    Gap {
+        kind: fault.kind,
+        arch: fault.arch,
+        bundles,
+        symbols,
+        message,
+    }
+}
+
+fn as_count<S: serde::Serializer>(set: &BTreeSet<String>, out: S) -> Result<S::Ok, S::Error> {
+    set.len().serialize(out)
+}

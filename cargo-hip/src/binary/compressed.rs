@@ -1,0 +1,168 @@
+//! Compressed bundles (`CCOB`), and the codecs that they share with NVIDIA's fatbins.
+
+use std::io::{self, Write};
+
+use flate2::{Compression, Decompress, FlushDecompress, Status, write::ZlibEncoder};
+use hip_build::internal::Result;
+use hip_build::internal::bundle::{COMPRESSED_MAGIC, CompressedHeader, Method};
+use hip_build::internal::fields::{Fields, damaged};
+use hip_build::{Error, ErrorKind};
+use md5::{Digest, Md5};
+
+/// What a compressed stream held.
+#[derive(Debug)]
+pub struct Expanded {
+    /// The uncompressed bytes.
+    pub raw: Vec<u8>,
+    /// How long the stream was.
+    pub stream_size: usize,
+}
+
+/// How hard to compress.
+#[derive(Clone, Copy, Debug)]
+pub enum Effort {
+    /// As clang does by default.
+    Usual,
+    /// Slowly, for code that has to fit where other code was.
+    Utmost,
+}
+
+/// The size of the compressed bundle at the start of `bytes`, with its header.
+pub fn stored_size(header: &CompressedHeader, bytes: &[u8]) -> Result<usize> {
+    match header.total_size {
+        Some(size) if size <= header.header_size as u64 => Err(damaged(format!(
+            "the compressed bundle claims a size of {size} bytes, which leaves none for code"
+        ))),
+        Some(size) => Ok(Fields::new(bytes, "the compressed bundle")
+            .bytes(size)?
+            .len()),
+        // Version 1 ends where its stream does.
+        None => Ok(header.header_size + expand(header, bytes)?.stream_size),
+    }
+}
+
+/// Expands the compressed bundle at the start of `bytes`. The caller has checked its claimed size.
+pub fn expand(header: &CompressedHeader, bytes: &[u8]) -> Result<Expanded> {
+    expand_stream(header.method, &bytes[header.header_size..], header.raw_size)
+}
+
+/// Expands the stream at the start of `bytes`, which must give exactly `raw_size` bytes.
+pub fn expand_stream(method: Method, bytes: &[u8], raw_size: u64) -> Result<Expanded> {
+    let mut raw = room_for(raw_size)?;
+    let stream_size = match method {
+        Method::Zlib => inflate(bytes, &mut raw),
+        Method::Zstd => unzstd(bytes, &mut raw),
+    };
+    let stream_size = stream_size.map_err(|cause| cannot_expand(&cause))?;
+    check_size(raw.len(), raw_size)?;
+    Ok(Expanded { raw, stream_size })
+}
+
+/// Expands an LZ4 block, which must give exactly `raw_size` bytes.
+pub fn expand_lz4(block: &[u8], raw_size: u64) -> Result<Vec<u8>> {
+    // The format can do no better, and this buffer has to be filled before it is used.
+    const BEST_RATIO: u64 = 255;
+    let mut raw = vec![0; raw_size.min(BEST_RATIO * block.len() as u64) as usize];
+    let size = lz4_flex::decompress_into(block, &mut raw).map_err(|cause| cannot_expand(&cause))?;
+    check_size(size, raw_size)?;
+    Ok(raw)
+}
+
+/// Reserves without touching, so a false claim costs no memory.
+fn room_for(size: u64) -> Result<Vec<u8>> {
+    let mut room = Vec::new();
+    let reserved = room.try_reserve_exact(usize::try_from(size).unwrap_or(usize::MAX));
+    reserved.map_err(|_| cannot_expand(&format!("there is no memory for {size} bytes")))?;
+    Ok(room)
+}
+
+fn inflate(bytes: &[u8], raw: &mut Vec<u8>) -> io::Result<usize> {
+    let mut inflater = Decompress::new(true);
+    let mut block = [0; 1 << 15];
+    loop {
+        let (read, written) = (inflater.total_in() as usize, raw.len());
+        let status = inflater.decompress(&bytes[read..], &mut block, FlushDecompress::None)?;
+        let (now_read, now_written) = (inflater.total_in() as usize, inflater.total_out() as usize);
+        if now_written > raw.capacity() {
+            return Err(io::Error::other("it is larger than its header says"));
+        }
+        raw.extend_from_slice(&block[..now_written - written]);
+        match status {
+            Status::StreamEnd => return Ok(now_read),
+            _ if (now_read, now_written) == (read, written) => {
+                return Err(io::Error::other("the stream is cut short"));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn unzstd(bytes: &[u8], raw: &mut Vec<u8>) -> io::Result<usize> {
+    use zstd::zstd_safe;
+    let cause = |code| io::Error::other(zstd_safe::get_error_name(code));
+    let size = zstd_safe::find_frame_compressed_size(bytes).map_err(cause)?;
+    zstd_safe::decompress(raw, &bytes[..size]).map_err(cause)?;
+    Ok(size)
+}
+
+fn cannot_expand(cause: &dyn std::fmt::Display) -> Error {
+    damaged(format!("the compressed code cannot be expanded: {cause}"))
+}
+
+fn check_size(size: usize, claimed: u64) -> Result<()> {
+    if size as u64 == claimed {
+        return Ok(());
+    }
+    let cause = format!("it gives {size} bytes, and its header says {claimed}");
+    Err(cannot_expand(&cause))
+}
+
+/// The hash that a compressed bundle's header holds.
+pub fn hash(raw: &[u8]) -> u64 {
+    u128::from_le_bytes(Md5::digest(raw).into()) as u64
+}
+
+/// Compresses a whole bundle in this version of the format.
+pub fn compress(raw: &[u8], version: u16, method: Method, effort: Effort) -> Result<Vec<u8>> {
+    let failed = |cause: &dyn std::fmt::Display| {
+        let message = format!("cannot compress the bundle: {cause}");
+        Error::new(ErrorKind::Unsupported, message)
+    };
+    let stream = compress_stream(raw, method, effort).map_err(|cause| failed(&cause))?;
+    let (size_width, states_total) = (if version < 3 { 4 } else { 8 }, version > 1);
+    let header_size = 16 + size_width * (1 + usize::from(states_total));
+    let total_size = states_total.then_some(header_size + stream.len());
+
+    let mut bytes = COMPRESSED_MAGIC.to_vec();
+    bytes.extend(version.to_le_bytes());
+    bytes.extend(u16::from(method == Method::Zstd).to_le_bytes());
+    for size in total_size.into_iter().chain([raw.len()]) {
+        if size_width == 4 && u32::try_from(size).is_err() {
+            return Err(failed(&format!("version {version} holds at most 4 GiB")));
+        }
+        bytes.extend(&(size as u64).to_le_bytes()[..size_width]);
+    }
+    bytes.extend(hash(raw).to_le_bytes());
+    bytes.extend(stream);
+    Ok(bytes)
+}
+
+fn compress_stream(raw: &[u8], method: Method, effort: Effort) -> io::Result<Vec<u8>> {
+    let (zlib_level, zstd_level) = match effort {
+        Effort::Usual => (Compression::default(), 3),
+        Effort::Utmost => (Compression::best(), 19),
+    };
+    match method {
+        Method::Zlib => {
+            let mut encoder = ZlibEncoder::new(Vec::new(), zlib_level);
+            encoder.write_all(raw)?;
+            encoder.finish()
+        }
+        Method::Zstd => {
+            // Archs differ little and lie megabytes apart.
+            let mut compressor = zstd::bulk::Compressor::new(zstd_level)?;
+            compressor.long_distance_matching(true)?;
+            compressor.compress(raw)
+        }
+    }
+}

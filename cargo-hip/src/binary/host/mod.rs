@@ -1,0 +1,262 @@
+//! What a file's host code does with its GPU code: which bundles and kernels it registers.
+
+mod entries;
+mod image;
+mod x86;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use hip_build::internal::Result;
+use object::elf;
+
+use super::elf::Symbol;
+use super::limits::NameBytes;
+use super::{Binary, HostFile, names, offset_in, walk};
+use entries::Tables;
+use image::{Image, Place};
+use x86::{Runtime, Tracer};
+
+/// A wrapper is a magic, a version, a pointer to a bundle, and a spare pointer.
+const WRAPPER_BYTES: usize = 24;
+const HIP_WRAPPER: u64 = 1 << 32 | 0x4849_5046;
+const NVIDIA_DEVICE_LINKED_WRAPPER: u64 = 2 << 32 | 0x4662_43b1;
+
+/// How the symbols start that only a device link defines.
+const DEVICE_LINK_PREFIXES: [&[u8]; 2] = [b"__hip_fatbin", b"__cudaRegisterLinkedBinary"];
+
+/// What the host code of a whole file asks of its GPU code.
+#[derive(Debug, Default)]
+pub struct Registrations {
+    /// The kernels registered with each bundle, by the bundle's offset in the file.
+    pub kernels: BTreeMap<usize, BTreeSet<String>>,
+    /// The offsets that HIP's wrappers point at.
+    pub bundles: BTreeSet<usize>,
+    /// The offsets of the fatbins that NVIDIA's device link made.
+    pub device_linked_fatbins: HashSet<usize>,
+    /// Symbols of the device link that nothing in the file defines, with the members that need them.
+    pub unresolved: Vec<(Option<String>, String)>,
+    /// Kernels in tables that no constructor registers.
+    pub unregistered: BTreeSet<String>,
+    /// How many translation units have a wrapper.
+    pub units: usize,
+    /// How many of those have a constructor that could be read to its end.
+    pub units_read: usize,
+}
+
+/// Where a wrapper's bundle is.
+#[derive(Clone, Copy)]
+enum Target<'a> {
+    Offset(usize),
+    Symbol(&'a [u8]),
+}
+
+/// One constructor's registrations, which may name things in other archive members.
+struct Unit<'a> {
+    bundle: Target<'a>,
+    kernels: Vec<&'a str>,
+    tables: Vec<&'a [u8]>,
+}
+
+/// Gathers from each host file what a linker would bring together.
+#[derive(Default)]
+struct Survey<'a> {
+    found: Registrations,
+    units: Vec<Unit<'a>>,
+    tables: HashMap<&'a [u8], Vec<&'a str>>,
+    bundle_symbols: HashMap<&'a [u8], usize>,
+    defined: HashSet<&'a [u8]>,
+    needed: Vec<(Option<String>, &'a [u8])>,
+}
+
+/// Reads the wrappers, the constructors and the symbols of all the host code in `binary`.
+pub fn registrations(binary: &Binary<'_>) -> Result<Registrations> {
+    let mut survey = Survey::default();
+    for host in &binary.hosts {
+        let result = survey.read_host(binary.bytes, host);
+        result.map_err(|error| match &host.member {
+            Some(member) => error.within(member),
+            None => error,
+        })?;
+    }
+    survey.resolve()
+}
+
+impl<'a> Survey<'a> {
+    fn read_host(&mut self, file: &[u8], host: &HostFile<'a>) -> Result<()> {
+        let image = Image::load(host.bytes)?;
+        let symbols = image.elf.all_symbols()?;
+        for symbol in &symbols {
+            self.read_symbol(file, host, &image, symbol);
+        }
+        let mut strings = Strings {
+            image: &image,
+            allowance: NameBytes::of_file(host.bytes.len()),
+        };
+        let tables = Tables::of(&image);
+        for table in tables.iter() {
+            let kernels = strings.read(&table.kernels(&image))?;
+            let known = self.tables.entry(table.name).or_default();
+            known.extend(kernels.into_iter().flatten());
+        }
+        let wrappers = self.read_wrappers(file, &image);
+        if image.elf.machine() == elf::EM_X86_64 && !wrappers.is_empty() {
+            self.read_constructors(&mut strings, &symbols, &tables, wrappers)?;
+        }
+        Ok(())
+    }
+
+    fn read_symbol(
+        &mut self,
+        file: &[u8],
+        host: &HostFile,
+        image: &Image<'a>,
+        symbol: &Symbol<'a>,
+    ) {
+        let name = symbol.name;
+        let section = symbol.section.and_then(|at| image.elf.sections.get(at));
+        if section.is_some_and(|section| section.name == walk::BUNDLE_SECTION) {
+            if let Some(Target::Offset(offset)) = target(file, image, image.place_of(symbol)) {
+                self.bundle_symbols.insert(name, offset);
+            }
+        }
+        if !DEVICE_LINK_PREFIXES.iter().any(|p| name.starts_with(p)) {
+            return;
+        }
+        if symbol.is_undefined {
+            self.needed.push((host.member.clone(), name));
+        } else if symbol.binding != elf::STB_LOCAL {
+            self.defined.insert(name);
+        }
+    }
+
+    /// Gives HIP's wrappers by their place.
+    fn read_wrappers(&mut self, file: &[u8], image: &Image<'a>) -> HashMap<Place<'a>, Target<'a>> {
+        let mut wrappers = HashMap::new();
+        for (start, section) in image.sections() {
+            if !matches!(section.name, b".hipFatBinSegment" | b".nvFatBinSegment") {
+                continue;
+            }
+            for offset in (0..section.bytes.len()).step_by(WRAPPER_BYTES) {
+                let address = start.wrapping_add(offset as u64);
+                let pointer = image.pointer_at(address.wrapping_add(8));
+                let bundle = pointer.and_then(|place| target(file, image, place));
+                match (image.number_at(address), bundle) {
+                    (Some(HIP_WRAPPER), _) => {
+                        self.found.units += 1;
+                        wrappers.extend(bundle.map(|bundle| (Place::Address(address), bundle)));
+                        if let Some(Target::Offset(offset)) = bundle {
+                            self.found.bundles.insert(offset);
+                        }
+                    }
+                    (Some(NVIDIA_DEVICE_LINKED_WRAPPER), Some(Target::Offset(offset))) => {
+                        self.found.device_linked_fatbins.insert(offset);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        wrappers
+    }
+
+    fn read_constructors(
+        &mut self,
+        strings: &mut Strings<'_, 'a>,
+        symbols: &[Symbol<'a>],
+        tables: &Tables<'a>,
+        mut unread: HashMap<Place<'a>, Target<'a>>,
+    ) -> Result<()> {
+        let image = strings.image;
+        let runtime = |s: &Symbol<'a>| Some((image.place_of(s), Runtime::named(s.name)?));
+        let mut tracer = Tracer::new(image, symbols.iter().filter_map(runtime).collect());
+        let mut handles = HashMap::new();
+        for trace in constructors(image).map_while(|address| tracer.trace(address)) {
+            // With two wrappers in one function, there is no telling whose a kernel is.
+            let only_wrapper = trace.wrappers.first().filter(|_| trace.wrappers.len() == 1);
+            let Some(own) = only_wrapper.and_then(|wrapper| unread.remove(wrapper)) else {
+                continue;
+            };
+            // A constructor that finds its handle set registers with the bundle of the one that set it.
+            let shared = trace.handle.map(|slot| *handles.entry(slot).or_insert(own));
+            let tables = tables.looped_over(&trace.mentions);
+            let kernels = match tables.is_empty() {
+                true => strings.read(&trace.kernels)?,
+                false => Vec::new(),
+            };
+            self.found.units_read += usize::from(!kernels.contains(&None));
+            self.units.push(Unit {
+                bundle: shared.unwrap_or(own),
+                kernels: kernels.into_iter().flatten().collect(),
+                tables,
+            });
+        }
+        Ok(())
+    }
+
+    fn resolve(mut self) -> Result<Registrations> {
+        for (member, symbol) in self.needed {
+            if !self.defined.contains(symbol) {
+                let symbol = names::printable(symbol)?.to_owned();
+                self.found.unresolved.push((member, symbol));
+            }
+        }
+        for unit in self.units {
+            let mut kernels = unit.kernels;
+            kernels.extend(
+                unit.tables
+                    .iter()
+                    .filter_map(|name| self.tables.remove(name))
+                    .flatten(),
+            );
+            let offset = match unit.bundle {
+                Target::Offset(offset) => Some(offset),
+                Target::Symbol(name) => self.bundle_symbols.get(name).copied(),
+            };
+            if let Some(offset) = offset {
+                let known = self.found.kernels.entry(offset).or_default();
+                known.extend(kernels.into_iter().map(str::to_owned));
+            }
+        }
+        if self.found.units_read == self.found.units {
+            let left_over = self.tables.into_values().flatten();
+            self.found.unregistered = left_over.map(str::to_owned).collect();
+        }
+        Ok(self.found)
+    }
+}
+
+/// Reads kernels' names out of one host file.
+struct Strings<'i, 'a> {
+    image: &'i Image<'a>,
+    allowance: NameBytes,
+}
+
+impl<'a> Strings<'_, 'a> {
+    fn read(&mut self, places: &[Option<Place<'a>>]) -> Result<Vec<Option<&'a str>>> {
+        let texts = places.iter().map(|place| self.image.string_at((*place)?));
+        let mut checked = |text| names::printable(self.allowance.claim(text)?);
+        texts
+            .map(|text| text.map(&mut checked).transpose())
+            .collect()
+    }
+}
+
+/// The addresses of the functions that run before `main`, in order.
+fn constructors(image: &Image<'_>) -> impl Iterator<Item = u64> {
+    let arrays = image
+        .sections()
+        .filter(|(_, s)| s.kind == elf::SHT_INIT_ARRAY);
+    let slots = arrays.flat_map(|(start, section)| {
+        (0..section.bytes.len() as u64 / 8).map(move |index| start.wrapping_add(8 * index))
+    });
+    slots.filter_map(|slot| match image.pointer_at(slot)? {
+        Place::Address(address) => Some(address),
+        Place::Import(_) => None,
+    })
+}
+
+fn target<'a>(file: &[u8], image: &Image<'a>, place: Place<'a>) -> Option<Target<'a>> {
+    match place {
+        Place::Import(symbol) => Some(Target::Symbol(symbol)),
+        Place::Address(address) => Some(Target::Offset(offset_in(file, image.bytes_at(address)?))),
+    }
+}

@@ -1,0 +1,261 @@
+//! Which entry of a bundle a GPU would load, by the rules of each vendor's runtime.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use hip_build::internal::arch::{
+    Arch, NVIDIA_PROCESSORS, NvidiaArch, PROCESSORS, Platform, TargetId,
+};
+use hip_build::internal::bundle::SPIRV;
+
+/// Jetson's GPUs, which run no other arch's machine code, and no desktop's programs.
+const TEGRA: [u16; 4] = [53, 62, 72, 87];
+
+/// Stands for NVIDIA's future GPUs, which only PTX can serve.
+const LATER: u16 = u16::MAX;
+
+/// One GPU, as a runtime sees it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gpu {
+    /// A processor, with a setting for each feature that it has.
+    Amd(TargetId),
+    /// A compute capability.
+    Nvidia(u16),
+}
+
+/// How well an entry suits a GPU. A runtime takes the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    /// Machine code for this GPU, or for an NVIDIA GPU this many minor versions older.
+    Machine(u16),
+    /// Machine code for the GPU's generic target.
+    Generic,
+    /// SPIR-V or PTX, compiled at load time, for a GPU this much older.
+    Compiled(u16),
+}
+
+/// The arch of an entry, if a runtime would understand its name.
+pub fn entry_arch(name: &str) -> Option<Arch> {
+    // A list also takes products and upper case, and a runtime does not.
+    let processor = |name: &str| name.split(':').next().map(str::to_owned);
+    let arch: Arch = name.parse().ok()?;
+    (processor(&arch.to_string()) == processor(name)).then_some(arch)
+}
+
+/// The vendor whose GPUs an entry is for.
+pub fn entry_platform(name: &str) -> Platform {
+    let is_nvidia = ["sm_", "compute_", "lto_"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix));
+    if is_nvidia {
+        Platform::Nvidia
+    } else {
+        Platform::Amd
+    }
+}
+
+/// Sorts entries' archs as lists do: old to new, and exact before generic.
+pub fn entry_order(name: &str) -> impl Ord + use<> {
+    let arch = entry_arch(name);
+    (arch.is_none(), arch, name.to_owned())
+}
+
+/// Whether `entry` is for `arch`: the same processor, with every feature that `arch` states.
+pub fn is_named(arch: &Arch, entry: &str) -> bool {
+    match (arch, entry_arch(entry)) {
+        (Arch::Amd(named), Some(Arch::Amd(id))) => {
+            let is_stated = |feature| id.features().any(|own| own == feature);
+            named.processor() == id.processor() && named.features().all(is_stated)
+        }
+        (_, own) => own.as_ref() == Some(arch),
+    }
+}
+
+/// The entries, by index, that `arch` names, or else those that its GPUs would load.
+pub fn entries_for(arch: &Arch, entries: &[&str]) -> BTreeSet<usize> {
+    let named: BTreeSet<_> = (0..entries.len())
+        .filter(|&i| is_named(arch, entries[i]))
+        .collect();
+    if !named.is_empty() {
+        return named;
+    }
+    let choose = |gpu: &Gpu| Some(gpu.choose(entries.iter().copied())?.0);
+    Gpu::all_of(arch).iter().filter_map(choose).collect()
+}
+
+impl Gpu {
+    /// Every GPU that code built for `arch` runs on without help from a further arch.
+    pub fn all_of(arch: &Arch) -> Vec<Self> {
+        match arch {
+            Arch::Amd(id) => amd_gpus(id).into_iter().map(Self::Amd).collect(),
+            Arch::Nvidia(arch) => nvidia_gpus(arch).into_iter().map(Self::Nvidia).collect(),
+        }
+    }
+
+    /// The index of the entry that this GPU would load, and how well it suits.
+    pub fn choose<'a>(&self, entries: impl Iterator<Item = &'a str>) -> Option<(usize, Fit)> {
+        let fits = entries.enumerate();
+        fits.filter_map(|(index, entry)| Some((index, self.fit(entry)?)))
+            .min_by_key(|&(_, fit)| fit)
+    }
+
+    /// How well the entry of this name suits, if this GPU can load it at all.
+    pub fn fit(&self, entry: &str) -> Option<Fit> {
+        match (self, entry_arch(entry)) {
+            (Self::Amd(gpu), Some(Arch::Amd(code))) => amd_fit(gpu, &code),
+            (Self::Amd(_), None) if entry == SPIRV => Some(Fit::Compiled(0)),
+            (Self::Nvidia(gpu), Some(Arch::Nvidia(code))) => nvidia_fit(*gpu, &code),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Amd(id) => id.fmt(f),
+            Self::Nvidia(LATER) => f.write_str("later GPUs"),
+            Self::Nvidia(capability) => write!(f, "sm_{capability}"),
+        }
+    }
+}
+
+/// A generic target stands for its members, and a feature that is left out for both settings.
+fn amd_gpus(id: &TargetId) -> Vec<TargetId> {
+    let is_meant = |name, generic| match id.is_generic() {
+        true => generic == Some(id.processor()),
+        false => name == id.processor(),
+    };
+    let mut gpus = Vec::new();
+    for processor in PROCESSORS.iter().filter(|p| is_meant(p.name, p.generic())) {
+        let mut names = vec![processor.name.to_owned()];
+        for &feature in processor.features {
+            let settings = [(false, '-'), (true, '+')].into_iter();
+            let allowed = settings.filter(|&(on, _)| !id.features().any(|f| f == (feature, !on)));
+            let with = |name| {
+                allowed
+                    .clone()
+                    .map(move |(_, sign)| format!("{name}:{feature}{sign}"))
+            };
+            names = names.iter().flat_map(with).collect();
+        }
+        gpus.extend(
+            names
+                .iter()
+                .filter_map(|name| name.parse::<TargetId>().ok()),
+        );
+    }
+    // A processor newer than our table has the features that were stated.
+    if gpus.is_empty() {
+        vec![id.clone()]
+    } else {
+        gpus
+    }
+}
+
+fn amd_fit(gpu: &TargetId, code: &TargetId) -> Option<Fit> {
+    let fit = if code.processor() == gpu.processor() {
+        Fit::Machine(0)
+    } else {
+        (gpu.known()?.generic()? == code.processor()).then_some(Fit::Generic)?
+    };
+    let agrees = |stated| gpu.features().any(|setting| setting == stated);
+    code.features().all(agrees).then_some(fit)
+}
+
+fn nvidia_gpus(arch: &NvidiaArch) -> Vec<u16> {
+    let mut gpus = vec![arch.capability()];
+    if arch.has_ptx() {
+        let known = NVIDIA_PROCESSORS
+            .iter()
+            .map(|known| known.arch().capability());
+        let later = known.chain([LATER]).filter(|&gpu| gpu > arch.capability());
+        gpus.extend(later.filter(|gpu| !TEGRA.contains(gpu) && is_in_reach(*gpu, arch)));
+    }
+    gpus
+}
+
+/// Whether the suffix lets `code` reach `gpu`: `a` is for one GPU, and `f` for one major version.
+fn is_in_reach(gpu: u16, code: &NvidiaArch) -> bool {
+    match code.number().chars().next_back() {
+        Some('a') => gpu == code.capability(),
+        Some('f') => gpu / 10 == code.capability() / 10,
+        _ => true,
+    }
+}
+
+fn nvidia_fit(gpu: u16, code: &NvidiaArch) -> Option<Fit> {
+    let age = gpu.checked_sub(code.capability())?;
+    if !is_in_reach(gpu, code) {
+        return None;
+    }
+    if code.has_ptx() {
+        return Some(Fit::Compiled(age));
+    }
+    let is_compatible = age == 0 || (gpu / 10 == code.capability() / 10 && !TEGRA.contains(&gpu));
+    is_compatible.then_some(Fit::Machine(age))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The entry that each GPU of `arch` loads, or `-`, without repeats.
+    fn chosen(arch: &str, entries: &str) -> String {
+        let entries: Vec<_> = entries.split(' ').collect();
+        let gpus = Gpu::all_of(&arch.parse().unwrap());
+        let choose = |gpu: &Gpu| {
+            gpu.choose(entries.iter().copied())
+                .map_or("-", |c| entries[c.0])
+        };
+        let mut names: Vec<_> = gpus.iter().map(choose).collect();
+        names.dedup();
+        names.join(" ")
+    }
+
+    #[test]
+    fn amd_gpus_take_their_own_code_then_generic_code_then_spirv() {
+        for (arch, entries, expected) in [
+            ("gfx90a", "gfx908 gfx90a", "gfx90a"),
+            (
+                "gfx90a:xnack+",
+                "gfx90a:xnack- gfx90a:xnack+",
+                "gfx90a:xnack+",
+            ),
+            ("gfx90a:sramecc+", "gfx90a:xnack-", "gfx90a:xnack- -"),
+            ("gfx1031", "gfx1030", "-"),
+            ("gfx1100", "gfx11-generic gfx1100", "gfx1100"),
+            (
+                "gfx1101",
+                "amdgcnspirv gfx11-generic gfx1100",
+                "gfx11-generic",
+            ),
+            ("gfx90a", "gfx9-generic amdgcnspirv", "amdgcnspirv"),
+            ("gfx1170", "gfx11-generic", "-"),
+            ("gfx12-generic", "gfx1200", "gfx1200 -"),
+            ("gfx1999", "gfx1999", "gfx1999"),
+            ("gfx942", "mi300x GFX942", "-"),
+        ] {
+            assert_eq!(chosen(arch, entries), expected, "{arch} in {entries}");
+        }
+    }
+
+    #[test]
+    fn nvidia_gpus_take_machine_code_of_their_major_version_then_older_ptx() {
+        for (arch, entries, expected) in [
+            ("sm_89", "sm_80 sm_86 compute_89 sm_90", "sm_86"),
+            ("sm_80", "sm_86 compute_86", "-"),
+            ("sm_90", "sm_89", "-"),
+            ("sm_87", "sm_80", "-"),
+            ("sm_90", "compute_75 compute_80 sm_80", "compute_80"),
+            ("sm_100", "compute_90a sm_90a", "-"),
+            ("sm_103", "sm_100f", "sm_100f"),
+            ("sm_120", "compute_100f", "-"),
+            ("sm_90+ptx", "sm_90", "sm_90 -"),
+            ("sm_90+ptx", "sm_90 compute_90", "sm_90 compute_90"),
+            ("sm_90", "gfx90a amdgcnspirv lto_90", "-"),
+        ] {
+            assert_eq!(chosen(arch, entries), expected, "{arch} in {entries}");
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! `--arch` for the verbs that look into a file, and so need neither a package nor a toolchain.
+
+use std::collections::BTreeSet;
+
+use hip_build::internal::Result;
+use hip_build::internal::arch::{self, Item, List, Platform, Wanted, native};
+use hip_build::internal::env::Env;
+use hip_build::internal::manifest::Tables;
+use hip_build::{Error, ErrorKind};
+
+use crate::binary::serving::{entries_for, entry_platform};
+use crate::binary::{Binary, Entry, Form};
+use crate::cargo::{Selection, current_dir};
+
+const ORIGIN: &str = "`--arch`";
+
+/// What `--arch` comes to.
+#[derive(Debug, Default)]
+pub struct FileArchs {
+    /// Empty if the option was not given.
+    pub wanted: Vec<Wanted>,
+    /// What found this machine's GPUs, if the list asked for them.
+    pub detected_by: Option<String>,
+}
+
+impl FileArchs {
+    /// Resolves the option's values. Of a list for both vendors, the file's own vendor's count.
+    pub fn resolve(values: &[String], binary: &Binary<'_>) -> Result<Self> {
+        if values.is_empty() {
+            return Ok(Self::default());
+        }
+        let (env, here) = (Env::from_process(), current_dir()?);
+        let manifest = Selection::default().find_manifest()?;
+        let tables = match manifest.as_ref().and_then(|path| path.parent()) {
+            Some(package_dir) => Tables::read(&env, package_dir)?,
+            None => Tables::default(),
+        };
+        let mut items = List::new(ORIGIN, &values.join(",")).items(&tables)?;
+        let platform = platform_of(binary);
+        let mut detected_by = None;
+        // The question is about this machine, so `fallback-archs` must not answer it.
+        if items.contains(&Item::Native) {
+            let mut found = native::detect(&env, &here, Some(platform))?;
+            if found.gpus.is_empty() && platform == Platform::Nvidia {
+                found = native::detect(&env, &here, None)?;
+            }
+            detected_by = Some(
+                found
+                    .source
+                    .clone()
+                    .ok_or_else(|| no_gpu(&found, platform))?,
+            );
+            items.retain(|item| *item != Item::Native);
+            items.extend(found.gpus.into_iter().map(Item::Arch));
+        }
+        let words: Vec<_> = items.iter().map(Item::word).collect();
+        let list = List::new(ORIGIN, &words.join(","));
+        let resolve = |platform| arch::resolve(&env, &here, &list, &Tables::default(), platform);
+        let wanted = resolve(Some(platform)).or_else(|_| resolve(None))?.wanted;
+        Ok(Self {
+            wanted,
+            detected_by,
+        })
+    }
+
+    /// The entries that the list names or that its GPUs would load. With no list, all of them.
+    pub fn select<'e, 'a>(&self, entries: &'e [Entry<'a>]) -> Vec<&'e Entry<'a>> {
+        if self.wanted.is_empty() {
+            return entries.iter().collect();
+        }
+        let archs: Vec<_> = entries.iter().map(|entry| entry.arch.as_str()).collect();
+        let selected = self
+            .wanted
+            .iter()
+            .flat_map(|w| entries_for(&w.arch, &archs));
+        let selected: BTreeSet<_> = selected.collect();
+        selected.into_iter().map(|index| &entries[index]).collect()
+    }
+
+    /// The error for a file in which [`Self::select`] has found nothing.
+    pub fn nothing_selected(&self, binary: &Binary<'_>) -> Error {
+        let archs: Vec<_> = self.wanted.iter().map(|w| w.arch.to_string()).collect();
+        let message = match binary.kpack.first() {
+            Some(kpack) => kpack.to_string(),
+            None if archs.is_empty() => "the file holds no GPU code".to_owned(),
+            None => format!("the file holds no code for {}", archs.join(", ")),
+        };
+        Error::new(ErrorKind::Arch, message).help("`cargo hip inspect` shows what it holds")
+    }
+}
+
+fn platform_of(binary: &Binary<'_>) -> Platform {
+    match binary.bundles.first().map(|bundle| &bundle.form) {
+        Some(Form::Fatbin { .. }) => Platform::Nvidia,
+        Some(Form::Bare(arch)) => entry_platform(arch),
+        _ => Platform::Amd,
+    }
+}
+
+fn no_gpu(found: &native::Detection, platform: Platform) -> Error {
+    let (vendor, failure) = (platform.vendor(), found.describe_failure());
+    let message = format!("{vendor} code will not run here: {failure}");
+    let sample = platform.sample_list();
+    Error::new(ErrorKind::Arch, message).help(format!("name the archs, as in `--arch {sample}`"))
+}

@@ -1,0 +1,272 @@
+//! `cargo hip package`: build a release for a list of archs, verify it, and write its archives.
+
+mod archive;
+mod manifest;
+mod variants;
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use camino::Utf8PathBuf;
+use cargo_metadata::{Artifact, TargetKind};
+use hip_build::internal::Result;
+use hip_build::internal::report::{JobKind, Report};
+use hip_build::{Error, ErrorKind};
+use serde::Serialize;
+
+use crate::cargo::{Built, Cargo, Package, Selection, Workspace};
+use crate::output::{Output, byte_size, count};
+use archive::{Archive, Shelf};
+use manifest::{Manifest, Shipped};
+use variants::Variant;
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo hip package --arch gfx90a,gfx1100            one archive for both
+  cargo hip package --arch servers,gfx1100 --split   one for the set, and one for gfx1100
+  cargo hip package --arch sm_80,sm_90+ptx -- --locked --features fast";
+
+/// Build a release for a list of archs, verify it, and write .tar.gz files with checksums
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The archs [default: those that a build would use]
+    #[arg(long, value_name = "LIST")]
+    arch: Vec<String>,
+    /// Write one archive for each arch or named set, in place of one for all
+    #[arg(long)]
+    split: bool,
+    /// Where to write [default: hip-package in the profile's folder]
+    #[arg(short, long, value_name = "DIR")]
+    out_dir: Option<Utf8PathBuf>,
+    /// The Cargo profile
+    #[arg(long, value_name = "NAME", default_value = "release")]
+    profile: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Further arguments for `cargo build`
+    #[arg(last = true, value_name = "CARGO ARGS")]
+    for_cargo: Vec<String>,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Serialize)]
+struct Document {
+    archives: Vec<Archive>,
+    checksums: Utf8PathBuf,
+    /// The compile jobs that ran, over all builds.
+    compile_jobs: usize,
+    /// How many of them had already run for an earlier build.
+    repeated_jobs: usize,
+}
+
+/// Runs the builds, and counts their compile jobs.
+struct Builder<'a> {
+    args: &'a Args,
+    out: &'a Output,
+    began_ms: u64,
+    counted: BTreeSet<(Utf8PathBuf, u64)>,
+    jobs: Vec<(Utf8PathBuf, JobKind, String, Vec<String>)>,
+}
+
+pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
+    let packages = Workspace::load(&args.selection)?.selected(&args.selection)?;
+    let mtime = archive::source_date()?;
+    let mut builder = Builder::new(args, out);
+    let mut whole = match variants::needs_whole_build(args)? {
+        true => Some(builder.build(&args.arch)?),
+        false => None,
+    };
+    let mut shelf = None;
+    for variant in variants::plan(args, whole.as_ref().map(|built| &built.reports[..]))? {
+        let built = match whole.take().filter(|_| !args.split) {
+            Some(built) => built,
+            None => builder.build(&variant.words())?,
+        };
+        for (package, files) in shipments(&packages, &built)? {
+            let shelf = match &mut shelf {
+                Some(shelf) => shelf,
+                None => shelf.insert(Shelf::new(out_dir(args, &files), mtime)?),
+            };
+            ship(package, &files, &variant, &built.reports, shelf, out)?;
+        }
+    }
+    let (archives, checksums) = shelf
+        .filter(|shelf| !shelf.is_empty())
+        .ok_or_else(nothing_to_ship)?
+        .publish()?;
+    let document = Document {
+        archives,
+        checksums,
+        compile_jobs: builder.jobs.len(),
+        repeated_jobs: builder.jobs.len() - builder.jobs.iter().collect::<BTreeSet<_>>().len(),
+    };
+    print(&document, args, out)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl<'a> Builder<'a> {
+    fn new(args: &'a Args, out: &'a Output) -> Self {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Self {
+            args,
+            out,
+            began_ms: now.as_millis() as u64,
+            counted: BTreeSet::new(),
+            jobs: Vec::new(),
+        }
+    }
+
+    fn build(&mut self, archs: &[String]) -> Result<Built> {
+        let args = self.args;
+        if !archs.is_empty() {
+            self.out
+                .status("Building", format_args!("for {}", archs.join(", ")));
+        }
+        let mut cargo = Cargo::new("build", self.out);
+        cargo.set_archs(archs, &args.selection)?;
+        cargo.command.arg(format!("--profile={}", args.profile));
+        cargo
+            .command
+            .args(args.selection.cargo_flags())
+            .args(&args.for_cargo);
+        let built = cargo.build(self.out)?;
+        if built.reports.is_empty() {
+            let error = Error::new(ErrorKind::Config, "nothing in this build uses hip-build");
+            return Err(error.help("choose a package that has kernels, with `--package`"));
+        }
+        built
+            .reports
+            .iter()
+            .for_each(|report| self.count_jobs(report));
+        Ok(built)
+    }
+
+    fn count_jobs(&mut self, report: &Report) {
+        // A build script that did not have to run has left its last report in place.
+        let run = (report.output.clone(), report.started_ms);
+        if report.started_ms < self.began_ms || !self.counted.insert(run) {
+            return;
+        }
+        for job in &report.jobs {
+            let archs = match job.kind {
+                JobKind::Host | JobKind::Device => job.arch.iter().cloned().collect(),
+                JobKind::Compile => report.archs.clone(),
+                _ => continue,
+            };
+            self.jobs
+                .push((report.output.clone(), job.kind, job.subject.clone(), archs));
+        }
+    }
+}
+
+/// Each selected package that has built something to ship, with those files.
+fn shipments<'a>(
+    packages: &'a [Package],
+    built: &Built,
+) -> Result<Vec<(&'a Package, Vec<Shipped>)>> {
+    let files_of = |package: &Package| -> Vec<Shipped> {
+        let is_own = |artifact: &&Artifact| artifact.manifest_path.parent() == Some(&package.dir);
+        let linked = built.artifacts.iter().filter(is_own).flat_map(linked_files);
+        let own_reports = built.reports.iter().filter(|r| r.package == package.name);
+        let modules = own_reports.filter(|report| is_module(report));
+        linked
+            .chain(modules.map(|r| Shipped::new("modules", &r.output)))
+            .collect()
+    };
+    let mut shipments: Vec<_> = packages.iter().map(|p| (p, files_of(p))).collect();
+    shipments.retain(|(_, files)| !files.is_empty());
+    if shipments.is_empty() {
+        return Err(nothing_to_ship());
+    }
+    Ok(shipments)
+}
+
+fn is_module(report: &Report) -> bool {
+    report.output.extension() == Some("hipfb")
+}
+
+/// The files of a Cargo target that others can run or link without Rust.
+fn linked_files(artifact: &Artifact) -> Vec<Shipped> {
+    if let Some(program) = &artifact.executable {
+        return vec![Shipped::new("bin", program)];
+    }
+    let is_library = |kind: &TargetKind| matches!(kind, TargetKind::CDyLib | TargetKind::StaticLib);
+    let files = artifact
+        .filenames
+        .iter()
+        .filter(|_| artifact.target.kind.iter().any(is_library));
+    let libraries = files.filter(|file| matches!(file.extension(), Some("so" | "a")));
+    libraries.map(|file| Shipped::new("lib", file)).collect()
+}
+
+fn nothing_to_ship() -> Error {
+    let message =
+        "the build made no program, `cdylib`, `staticlib` or module with GPU code to ship";
+    Error::new(ErrorKind::Config, message)
+        .help("choose a package that has one, or pass `-- --examples`")
+        .help("a library crate ships its kernels with `cargo hip prebuild`")
+}
+
+/// By default, in the folder of the profile, which holds both `build` and the linked files.
+fn out_dir(args: &Args, files: &[Shipped]) -> Utf8PathBuf {
+    args.out_dir.clone().unwrap_or_else(|| {
+        let folders = files
+            .iter()
+            .flat_map(|file| file.source.ancestors().skip(1));
+        let profile = folders
+            .clone()
+            .find(|folder| folder.join(".cargo-lock").exists());
+        let profile = profile.or(folders.clone().next());
+        profile
+            .map(|folder| folder.join("hip-package"))
+            .unwrap_or_default()
+    })
+}
+
+fn ship(
+    package: &Package,
+    files: &[Shipped],
+    variant: &Variant,
+    reports: &[Report],
+    shelf: &mut Shelf,
+    out: &Output,
+) -> Result<()> {
+    let Some(manifest) = Manifest::verified(package, files, variant, reports, out)? else {
+        out.note(format_args!(
+            "`{}` has no GPU code, and is left out",
+            package.name
+        ));
+        return Ok(());
+    };
+    let name = format!(
+        "{}-{}-{}-{}",
+        manifest.name, manifest.version, manifest.target, variant.label
+    );
+    shelf.add(&name, &manifest, files)
+}
+
+fn print(document: &Document, args: &Args, out: &Output) -> Result<()> {
+    if document.repeated_jobs > 0 {
+        let jobs = count(document.repeated_jobs, "compile job");
+        out.warn(format_args!(
+            "{jobs} ran twice: is hip-build's cache off, or too small?"
+        ));
+    }
+    if args.json {
+        return out.json(document);
+    }
+    for Archive {
+        file, size, archs, ..
+    } in &document.archives
+    {
+        out.status(
+            "Packaged",
+            format_args!("{} ({})", archs.join(", "), byte_size(*size)),
+        );
+        out.line(file)?;
+    }
+    out.line(&document.checksums)
+}

@@ -1,0 +1,151 @@
+//! Which archives a release has, and the archs of each.
+
+use std::collections::BTreeSet;
+
+use camino::Utf8PathBuf;
+use hip_build::internal::Result;
+use hip_build::internal::arch::{self, ARCHS_VARIABLE, Arch, List, Platform, Request};
+use hip_build::internal::env::Env;
+use hip_build::internal::manifest::Tables;
+use hip_build::internal::report::Report;
+use hip_build::{Error, ErrorKind};
+
+use super::Args;
+use crate::binary::names;
+use crate::cargo::config::Config;
+
+/// The archs of one archive.
+#[derive(Debug)]
+pub struct Variant {
+    /// How the archive's name ends: the platform, an arch or a set.
+    pub label: String,
+    pub platform: Platform,
+    pub archs: Vec<Arch>,
+}
+
+impl Variant {
+    pub fn words(&self) -> Vec<String> {
+        self.archs.iter().map(Arch::to_string).collect()
+    }
+}
+
+/// Where the words of an arch list get their meaning.
+struct Context {
+    env: Env,
+    package_dir: Utf8PathBuf,
+    tables: Tables,
+}
+
+impl Context {
+    /// Of several packages, the first that knows every word of `--arch`.
+    fn of(args: &Args) -> Result<Self> {
+        let env = Config::load()?.build_script_env(&args.selection);
+        let mut candidates = Vec::new();
+        for package in args.selection.hip_packages()? {
+            candidates.push((Tables::read(&env, &package.dir)?, package.dir));
+        }
+        let knows_all = |(tables, _): &(Tables, _)| given_list(args).items(tables).is_ok();
+        let chosen = candidates.iter().position(knows_all).unwrap_or(0);
+        let (tables, package_dir) = candidates.swap_remove(chosen);
+        Ok(Self {
+            env,
+            package_dir,
+            tables,
+        })
+    }
+
+    fn resolve(&self, list: &List, platform: Option<Platform>) -> Result<Request> {
+        let platform = platform.or(arch::platform_from_env(&self.env)?);
+        arch::resolve(&self.env, &self.package_dir, list, &self.tables, platform)
+    }
+
+    /// The list that the build has used, as it was written, if that could name sets.
+    fn written_list(&self, args: &Args, reports: &[Report]) -> Option<List> {
+        if !args.arch.is_empty() {
+            return Some(given_list(args));
+        }
+        let variable = self.env.get_for_target(ARCHS_VARIABLE);
+        let variable = variable.map(|(name, text)| List::new(name, text));
+        let was_used = |list: &&List| {
+            reports
+                .iter()
+                .any(|r| r.arch_origin.starts_with(list.origin()))
+        };
+        variable.or_else(|| self.tables.archs().filter(was_used).cloned())
+    }
+}
+
+fn given_list(args: &Args) -> List {
+    List::new("`--arch`", &args.arch.join(","))
+}
+
+/// Whether to begin with one build for all archs.
+///
+/// That keeps every core busy, fills the cache for the builds that follow, and tells which members
+/// of a family the toolchain has. But nvcc compiles all of a list's archs in one job, which is of
+/// no use to a shorter list.
+pub fn needs_whole_build(args: &Args) -> Result<bool> {
+    if !args.split || args.arch.is_empty() {
+        return Ok(true);
+    }
+    let request = Context::of(args)?.resolve(&given_list(args), None)?;
+    Ok(request.platform == Platform::Amd || request.wanted.iter().any(|wanted| !wanted.outright))
+}
+
+/// The variants, given the reports of the whole build if there was one.
+pub fn plan(args: &Args, reports: Option<&[Report]>) -> Result<Vec<Variant>> {
+    let context = Context::of(args)?;
+    let all: BTreeSet<Arch> = match reports {
+        Some(reports) => {
+            let names = reports.iter().flat_map(|report| &report.archs);
+            names.map(|name| name.parse()).collect::<Result<_>>()?
+        }
+        None => {
+            let wanted = context.resolve(&given_list(args), None)?.wanted;
+            wanted.into_iter().map(|wanted| wanted.arch).collect()
+        }
+    };
+    let platform = all.first().map_or(Platform::Amd, Arch::platform);
+    let variant = |label: &str, archs| Variant {
+        label: names::file_name(label),
+        platform,
+        archs,
+    };
+    if !args.split {
+        return Ok(vec![variant(
+            &platform.to_string(),
+            all.into_iter().collect(),
+        )]);
+    }
+    let list = context.written_list(args, reports.unwrap_or_default());
+    let (mut variants, mut alone) = (Vec::new(), BTreeSet::new());
+    for word in list.iter().flat_map(List::words).collect::<BTreeSet<_>>() {
+        // The whole list is sound, so a word can only fail by being for the other vendor.
+        let Ok(request) = context.resolve(&List::new("`--arch`", word), Some(platform)) else {
+            continue;
+        };
+        let is_built = |wanted: &arch::Wanted| wanted.outright || all.contains(&wanted.arch);
+        let archs = request
+            .wanted
+            .into_iter()
+            .filter(is_built)
+            .map(|wanted| wanted.arch);
+        match context.tables.set(word) {
+            Some(_) => variants.push(variant(word, archs.collect())),
+            None => alone.extend(archs),
+        }
+    }
+    let alone = if list.is_some() { alone } else { all };
+    variants.extend(
+        alone
+            .into_iter()
+            .map(|arch| variant(&arch.to_string(), vec![arch])),
+    );
+    match variants.iter().find(|variant| variant.archs.is_empty()) {
+        Some(Variant { label, .. }) => {
+            let message = format!("the toolchain supports no arch of the set `{label}`");
+            Err(Error::new(ErrorKind::Arch, message).help("leave it out, or use a newer toolchain"))
+        }
+        None => Ok(variants),
+    }
+}
