@@ -17,12 +17,25 @@ pub const MOST_MEMBER_NAME_BYTES: usize = 4096;
 /// The most bundles in one file. ROCm's libraries have hundreds.
 pub const MOST_BUNDLES: usize = 100_000;
 
+/// The most archs in one file. Fewer than a hundred exist.
+const MOST_ARCHS: usize = 256;
+
 /// The most that one compressed piece may expand to.
 const MOST_EXPANDED_BYTES: u64 = 8 << 30;
 
 /// What all the compressed pieces of a file may expand to: this much, and the ratio times its size.
 const EXPANSION_FLOOR: u64 = 256 << 20;
 const EXPANSION_RATIO: u64 = 1000;
+
+/// Refuses so many archs that matching each against all the others would take too long.
+pub fn check_archs(count: usize) -> Result<()> {
+    if count > MOST_ARCHS {
+        return Err(damaged(format!(
+            "there are {count} archs, and the limit is {MOST_ARCHS}"
+        )));
+    }
+    Ok(())
+}
 
 /// Refuses `parts` of `whole` that overlap so much that reading them all would take too long.
 pub fn check_sharing<'a>(

@@ -208,7 +208,7 @@ impl OpenBundle<'_> {
 
     /// The entries that hold GPU code.
     pub fn entries(&self) -> Result<Vec<Entry<'_>>> {
-        let entries = match &self.bundle.form {
+        let entries: Vec<_> = match &self.bundle.form {
             Form::Plain | Form::Compressed(_) => self
                 .table()?
                 .iter()
@@ -227,6 +227,7 @@ impl OpenBundle<'_> {
                 .map(|image| Ok(self.entry(&image.arch, None, image.expand()?)))
                 .collect::<Result<_>>()?,
         };
+        limits::check_archs(entries.len())?;
         Ok(entries)
     }
 

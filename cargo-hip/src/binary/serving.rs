@@ -36,10 +36,11 @@ pub enum Fit {
 
 /// The arch of an entry, if a runtime would understand its name.
 pub fn entry_arch(name: &str) -> Option<Arch> {
+    const LONGEST_NAME: usize = 64;
     // A list also takes products and upper case, and a runtime does not.
-    let processor = |name: &str| name.split(':').next().map(str::to_owned);
-    let arch: Arch = name.parse().ok()?;
-    (processor(&arch.to_string()) == processor(name)).then_some(arch)
+    let is_own_name = name.starts_with("gfx") || entry_platform(name) == Platform::Nvidia;
+    let is_plain = name.len() <= LONGEST_NAME && !name.contains(char::is_uppercase);
+    (is_own_name && is_plain).then(|| name.parse().ok())?
 }
 
 /// The vendor whose GPUs an entry is for.
@@ -73,14 +74,14 @@ pub fn is_named(arch: &Arch, entry: &str) -> bool {
 
 /// The entries, by index, that `arch` names, or else those that its GPUs would load.
 pub fn entries_for(arch: &Arch, entries: &[&str]) -> BTreeSet<usize> {
-    let named: BTreeSet<_> = (0..entries.len())
-        .filter(|&i| is_named(arch, entries[i]))
-        .collect();
-    if !named.is_empty() {
-        return named;
+    let named = (0..entries.len()).filter(|&index| is_named(arch, entries[index]));
+    let mut found: BTreeSet<_> = named.collect();
+    // An AMD processor may have its own code for one setting of a feature, and generic for the other.
+    if found.is_empty() || arch.as_amd().is_some_and(|id| !id.is_generic()) {
+        let choose = |gpu: &Gpu| Some(gpu.choose(entries.iter().copied())?.0);
+        found.extend(Gpu::all_of(arch).iter().filter_map(choose));
     }
-    let choose = |gpu: &Gpu| Some(gpu.choose(entries.iter().copied())?.0);
-    Gpu::all_of(arch).iter().filter_map(choose).collect()
+    found
 }
 
 impl Gpu {
@@ -101,11 +102,10 @@ impl Gpu {
 
     /// How well the entry of this name suits, if this GPU can load it at all.
     pub fn fit(&self, entry: &str) -> Option<Fit> {
-        match (self, entry_arch(entry)) {
-            (Self::Amd(gpu), Some(Arch::Amd(code))) => amd_fit(gpu, &code),
-            (Self::Amd(_), None) if entry == SPIRV => Some(Fit::Compiled(0)),
-            (Self::Nvidia(gpu), Some(Arch::Nvidia(code))) => nvidia_fit(*gpu, &code),
-            _ => None,
+        match self {
+            Self::Amd(_) if entry == SPIRV => Some(Fit::Compiled(0)),
+            Self::Amd(gpu) => amd_fit(gpu, entry),
+            Self::Nvidia(gpu) => nvidia_fit(*gpu, entry_arch(entry)?.as_nvidia()?),
         }
     }
 }
@@ -153,14 +153,19 @@ fn amd_gpus(id: &TargetId) -> Vec<TargetId> {
     }
 }
 
-fn amd_fit(gpu: &TargetId, code: &TargetId) -> Option<Fit> {
-    let fit = if code.processor() == gpu.processor() {
+fn amd_fit(gpu: &TargetId, entry: &str) -> Option<Fit> {
+    let processor = entry.split(':').next()?;
+    let fit = if processor == gpu.processor() {
         Fit::Machine(0)
     } else {
-        (gpu.known()?.generic()? == code.processor()).then_some(Fit::Generic)?
+        (gpu.known()?.generic()? == processor).then_some(Fit::Generic)?
     };
     let agrees = |stated| gpu.features().any(|setting| setting == stated);
-    code.features().all(agrees).then_some(fit)
+    entry_arch(entry)?
+        .as_amd()?
+        .features()
+        .all(agrees)
+        .then_some(fit)
 }
 
 fn nvidia_gpus(arch: &NvidiaArch) -> Vec<u16> {
@@ -238,6 +243,15 @@ mod tests {
         ] {
             assert_eq!(chosen(arch, entries), expected, "{arch} in {entries}");
         }
+    }
+
+    #[test]
+    fn an_arch_keeps_the_generic_code_that_it_still_needs() {
+        let entries = ["gfx942:xnack+", "gfx950", "gfx9-4-generic"];
+        let kept = |arch: &str| Vec::from_iter(entries_for(&arch.parse().unwrap(), &entries));
+        assert_eq!(kept("gfx942"), [0, 2]);
+        assert_eq!(kept("gfx942:xnack+"), [0]);
+        assert_eq!(kept("gfx9-4-generic"), [2]);
     }
 
     #[test]

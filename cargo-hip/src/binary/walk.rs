@@ -213,6 +213,10 @@ fn unknown_format(bytes: &[u8]) -> Error {
             "name those files, which `ar t` lists",
         ),
         [0x7f, b'E', b'L', b'F', ..] => ("only 64-bit little-endian ELF files are read", READABLE),
+        [b'B', b'C', 0xc0, 0xde, ..] => (
+            "bare LLVM bitcode is not read",
+            "name the object or bundle that holds it, or use `llvm-nm`",
+        ),
         [b'M', b'Z', ..] => ("Windows programs and libraries are not read", READABLE),
         _ => ("this is no format that holds GPU code", READABLE),
     };

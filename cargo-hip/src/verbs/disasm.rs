@@ -201,11 +201,9 @@ fn disassemble(
         .map(|line| names::escaped(line.trim()))
         .collect();
     if !output.status.success() || lines.is_empty() || output.stderr.contains("not a recognized") {
-        let cause = output
-            .stderr
-            .lines()
-            .next()
-            .map_or(output.status.to_string(), names::escaped);
+        let complaints = output.stderr.lines();
+        let cause = complaints.min_by_key(|line| !line.contains("error"));
+        let cause = cause.map_or(output.status.to_string(), names::escaped);
         let message = format!("`{objdump}` cannot disassemble {processor}: {cause}");
         let remedy = "choose a toolchain that knows this arch, with `ROCM_PATH` or `--objdump`";
         return Err(Error::new(ErrorKind::Toolchain, message).help(remedy));

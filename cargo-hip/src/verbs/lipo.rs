@@ -182,7 +182,10 @@ fn extract(args: &Slice, only_bundle: Option<usize>) -> Result<Outcome> {
     Input::open(file)?.with_binary(|binary| {
         let archs = FileArchs::resolve(&args.arch, binary)?;
         let mut found = 0;
-        for_each_extracted(binary, &archs, only_bundle, |_, _| Ok(found += 1))?;
+        for_each_extracted(binary, &archs, only_bundle, |_, _| {
+            found += 1;
+            Ok(())
+        })?;
         check_extracted_count(found, is_folder, binary, &archs)?;
         for_each_extracted(binary, &archs, only_bundle, |bundle, entry| {
             let path = match is_folder {

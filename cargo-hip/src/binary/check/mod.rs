@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::host::{self, Registrations};
 use super::names::{some_of, some_symbols};
-use super::{Binary, Form, Kind};
+use super::{Binary, Form, Kind, limits};
 use crate::output::count;
 
 /// What the checks found.
@@ -98,6 +98,7 @@ pub fn verify(binary: &Binary<'_>, required: Option<&[Arch]>) -> Result<Verdict>
         Ok(())
     })?;
     let archs = required.map_or_else(|| coverage::own_archs(&offers), <[_]>::to_vec);
+    limits::check_archs(archs.len())?;
     for arch in &archs {
         coverage::check(arch, &offers, &mut findings);
     }

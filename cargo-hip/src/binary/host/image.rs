@@ -48,7 +48,7 @@ pub struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    /// Indexes the file's sections and relocations.
+    /// Indexes the file's sections.
     pub fn load(bytes: &'a [u8]) -> Result<Self> {
         let mut image = Self {
             elf: Elf::parse(bytes)?,
@@ -57,8 +57,13 @@ impl<'a> Image<'a> {
         };
         let loaded = image.sections().filter(|(_, s)| !s.bytes.is_empty());
         image.contents = loaded.map(|(address, s)| (address, s.bytes)).collect();
-        image.relocations = image.read_relocations()?;
         Ok(image)
+    }
+
+    /// Indexes the relocations too, without which pointers cannot be followed.
+    pub fn relocate(&mut self) -> Result<()> {
+        self.relocations = self.read_relocations()?;
+        Ok(())
     }
 
     /// The loaded sections with their addresses.

@@ -16,6 +16,8 @@ use entries::Tables;
 use image::{Image, Place};
 use x86::{Runtime, Tracer};
 
+const WRAPPER_SECTIONS: [&[u8]; 2] = [b".hipFatBinSegment", b".nvFatBinSegment"];
+
 /// A wrapper is a magic, a version, a pointer to a bundle, and a spare pointer.
 const WRAPPER_BYTES: usize = 24;
 const HIP_WRAPPER: u64 = 1 << 32 | 0x4849_5046;
@@ -83,16 +85,23 @@ pub fn registrations(binary: &Binary<'_>) -> Result<Registrations> {
 
 impl<'a> Survey<'a> {
     fn read_host(&mut self, file: &[u8], host: &HostFile<'a>) -> Result<()> {
-        let image = Image::load(host.bytes)?;
+        let mut image = Image::load(host.bytes)?;
         let symbols = image.elf.all_symbols()?;
         for symbol in &symbols {
             self.read_symbol(file, host, &image, symbol);
         }
+        let tables = Tables::of(&image);
+        let has_wrappers = image
+            .sections()
+            .any(|(_, s)| WRAPPER_SECTIONS.contains(&s.name));
+        if !has_wrappers && tables.iter().next().is_none() {
+            return Ok(());
+        }
+        image.relocate()?;
         let mut strings = Strings {
             image: &image,
             allowance: NameBytes::of_file(host.bytes.len()),
         };
-        let tables = Tables::of(&image);
         for table in tables.iter() {
             let kernels = strings.read(&table.kernels(&image))?;
             let known = self.tables.entry(table.name).or_default();
@@ -133,7 +142,7 @@ impl<'a> Survey<'a> {
     fn read_wrappers(&mut self, file: &[u8], image: &Image<'a>) -> HashMap<Place<'a>, Target<'a>> {
         let mut wrappers = HashMap::new();
         for (start, section) in image.sections() {
-            if !matches!(section.name, b".hipFatBinSegment" | b".nvFatBinSegment") {
+            if !WRAPPER_SECTIONS.contains(&section.name) {
                 continue;
             }
             for offset in (0..section.bytes.len()).step_by(WRAPPER_BYTES) {
