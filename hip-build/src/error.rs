@@ -82,6 +82,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn reword(mut self, change: impl FnOnce(&str) -> String) -> Self {
+        self.message = change(&self.message);
+        self
+    }
+
     #[doc(hidden)]
     pub fn message(&self) -> &str {
         &self.message

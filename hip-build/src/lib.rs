@@ -1,11 +1,16 @@
 //! Compiles HIP kernels from a Cargo build script.
 
+mod backend;
+mod builder;
+mod emit;
 mod engine;
 mod error;
 mod format;
+mod pipeline;
 mod resolve;
 mod support;
 
+pub use builder::Build;
 pub use error::{Error, ErrorKind};
 
 /// What `cargo-hip` shares with this crate. It may change in any release.
@@ -14,9 +19,10 @@ pub mod internal {
     /// Where this crate's source was when it was compiled.
     pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
 
-    pub use crate::engine::report;
+    pub use crate::builder::compile_in;
+    pub use crate::engine::{report, store};
     pub use crate::error::{IoContext, Result};
-    pub use crate::format::{bundle, fields, rdc_object};
-    pub use crate::resolve::{arch, manifest, spelling};
+    pub use crate::format::{bitcode, bundle, fields, pack, rdc_object};
+    pub use crate::resolve::{arch, manifest, spelling, toolchain};
     pub use crate::support::{digest, env, files, process};
 }

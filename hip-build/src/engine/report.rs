@@ -12,6 +12,9 @@ pub const PROGRESS_VARIABLE: &str = "HIP_BUILD_PROGRESS";
 /// The folder in `OUT_DIR` that holds one folder for each library.
 pub const WORK_FOLDER: &str = "hip-build";
 
+/// [`Report::prebuilt`] when a pack served every arch.
+pub const PACK_USED: &str = "used for every arch";
+
 /// Where the build of `library` leaves its report, whether it succeeds or a job fails.
 pub fn path(out_dir: &Utf8Path, library: &str) -> Utf8PathBuf {
     out_dir.join(WORK_FOLDER).join(library).join("report.json")

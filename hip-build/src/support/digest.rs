@@ -32,12 +32,16 @@ impl Digest {
 
     /// The hash of a file of any size, in constant memory.
     pub fn of_file(path: impl AsRef<Path>) -> io::Result<Self> {
+        Self::of_open_file(&File::open(path)?)
+    }
+
+    /// As [`Digest::of_file`], from the file's position on.
+    pub fn of_open_file(mut file: &File) -> io::Result<Self> {
         const BLOCK: u64 = 1 << 20;
-        let file = File::open(path)?;
         let mut hasher = blake3::Hasher::new();
         let mut block = vec![0; file.metadata()?.len().clamp(1, BLOCK) as usize];
         loop {
-            match (&file).read(&mut block) {
+            match file.read(&mut block) {
                 Ok(0) => return Ok(Self::from_hash(&hasher.finalize())),
                 Ok(length) => drop(hasher.update(&block[..length])),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -1,11 +1,11 @@
 //! The environment as a value that remembers what was asked of it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::os;
+use super::{lock, os};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Environment variables, and a record of everything that a decision was based on.
@@ -57,7 +57,7 @@ impl Env {
 
     /// Reads and watches a variable. A blank one counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.lock().variables.insert(name.to_owned());
+        lock(&self.watched).variables.insert(name.to_owned());
         self.peek(name)
     }
 
@@ -119,23 +119,20 @@ impl Env {
     ///
     /// `PATH` is not watched: editors and shells rarely agree on it, and each switch would rebuild.
     pub fn find_program(&self, name: &str) -> Option<Utf8PathBuf> {
-        std::env::split_paths(self.peek("PATH")?)
+        // Joining an absolute name to any folder gives that name.
+        std::env::split_paths(self.peek("PATH").unwrap_or_default())
             .filter_map(|folder| Utf8PathBuf::from_path_buf(folder.join(name)).ok())
             .find(|path| path.is_absolute() && os::is_executable(path))
     }
 
     /// Notes that the build depends on what is, or is not, at an absolute path.
     pub fn watch(&self, path: impl AsRef<Utf8Path>) {
-        self.lock().paths.insert(path.as_ref().to_string());
+        lock(&self.watched).paths.insert(path.as_ref().to_string());
     }
 
     /// Everything watched so far.
     pub fn watched(&self) -> Watched {
-        self.lock().clone()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Watched> {
-        self.watched.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.watched).clone()
     }
 }
 

@@ -13,7 +13,8 @@ use std::str::FromStr;
 pub use list::{ALL, Item, List, NATIVE, can_name_a_set, suggest};
 pub use nvidia::{NVIDIA_PROCESSORS, NvidiaArch, NvidiaProcessor};
 pub use request::{
-    ARCHS_VARIABLE, BUILDER_ORIGIN, Request, Wanted, list_in_force, request, resolve,
+    ARCHS_VARIABLE, BUILDER_ORIGIN, Request, Wanted, is_missing_list, list_in_force, request,
+    resolve,
 };
 pub use table::{PROCESSORS, Processor};
 pub use target_id::TargetId;

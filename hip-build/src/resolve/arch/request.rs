@@ -213,11 +213,18 @@ fn conflict(first: &Arch, second: &Arch) -> Error {
     .help("or state the feature in both, once with `+` and once with `-`")
 }
 
+const NO_ARCH: &str = "no arch to build for";
+
+/// Whether an error of [`request`] says only that there is neither a list nor a GPU.
+pub fn is_missing_list(error: &Error) -> bool {
+    error.message().starts_with(NO_ARCH)
+}
+
 fn no_gpu(found: &native::Detection, origin: &str, platform: Option<Platform>) -> Error {
     let sample = platform.unwrap_or(Platform::Amd).sample_list();
     let failure = found.describe_failure();
     error(format!(
-        "no arch to build for: {failure}\nthe list comes from {origin}"
+        "{NO_ARCH}: {failure}\nthe list comes from {origin}"
     ))
     .help(format!(
         "for one build, set `{ARCHS_VARIABLE}={sample}` or run `cargo hip build --arch {sample}`"

@@ -1,0 +1,138 @@
+//! Clang's command line for each pass.
+
+use crate::backend::session::Party;
+use crate::resolve::arch::TargetId;
+use crate::resolve::flags::Flags;
+use crate::resolve::target::Target;
+use crate::resolve::toolchain::Rocm;
+use crate::support::process::Invocation;
+
+/// Variables that clang reads by itself. Their effect reaches keys through the probe.
+pub const VARIABLES: [&str; 6] = [
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "C_INCLUDE_PATH",
+    "SOURCE_DATE_EPOCH",
+    "CCC_OVERRIDE_OPTIONS",
+    "COMPILER_PATH",
+];
+
+/// The host pass, without the flags that name one file. It names no arch, so that a new arch
+/// leaves host objects alone.
+pub fn host(rocm: &Rocm, target: &Target, party: &Party) -> Invocation {
+    let flags = &party.library.flags;
+    let defaults = [
+        &["--cuda-host-only".to_owned()],
+        &flags.profile[..],
+        &flags.inherited_host,
+    ]
+    .concat();
+    pass(rocm, target, party, &defaults, &flags.host)
+}
+
+/// The device pass for `archs`, which must need the same code object version.
+pub fn device(rocm: &Rocm, target: &Target, party: &Party, archs: &[TargetId]) -> Invocation {
+    let flags = &party.library.flags;
+    let mut defaults = vec!["--cuda-device-only".to_owned()];
+    defaults.extend(archs.iter().map(|arch| format!("--offload-arch={arch}")));
+    defaults.extend(code_generation(flags, archs.first()));
+    defaults.extend(flags.fast_math.then(|| "-ffast-math".to_owned()));
+    pass(rocm, target, party, &defaults, &flags.device)
+}
+
+/// A link of bitcode alone, which is how the new offload driver reaches lld.
+pub fn bare_link(rocm: &Rocm, flags: &Flags, arch: &TargetId) -> Invocation {
+    let given: Vec<&String> = flags.common.iter().chain(&flags.device).collect();
+    let concerns_back_end = |&(at, flag): &(usize, &&String)| {
+        flag.starts_with("-O") || flag.starts_with("-m") || at > 0 && given[at - 1] == "-mllvm"
+    };
+    rocm.clang()
+        .args([
+            "--target=amdgcn-amd-amdhsa",
+            "-nogpulib",
+            "-flto",
+            "-Qunused-arguments",
+        ])
+        .arg(format!("-mcpu={arch}"))
+        .args(code_generation(flags, Some(arch)))
+        .args(
+            given
+                .iter()
+                .enumerate()
+                .filter(concerns_back_end)
+                .map(|(_, flag)| flag),
+        )
+        .args(["-x", "ir"])
+}
+
+/// Unoptimised device code often breaks the back end, so the profile has no say in it.
+fn code_generation(flags: &Flags, arch: Option<&TargetId>) -> Vec<String> {
+    let level: &[&str] = if flags.device_debug {
+        &["-O0", "-g"]
+    } else {
+        &["-O3"]
+    };
+    let version = arch.and_then(TargetId::min_code_object_version);
+    (level.iter().map(|flag| (*flag).to_owned()))
+        .chain(version.map(|version| format!("-mcode-object-version={version}")))
+        .collect()
+}
+
+/// Later flags win, so defaults come first and the flags for this pass alone last.
+fn pass(
+    rocm: &Rocm,
+    target: &Target,
+    party: &Party,
+    defaults: &[String],
+    specific: &[String],
+) -> Invocation {
+    let library = party.library;
+    let flags = &library.flags;
+    let warnings: &[&str] = match flags.warnings {
+        Some(true) => &["-Wall", "-Wextra"],
+        Some(false) => &["-w"],
+        None => &[],
+    };
+    rocm.clang()
+        .in_folder(library.roots.package())
+        .args([
+            "-x",
+            "hip",
+            "-fPIC",
+            "-Qunused-arguments",
+            "-fdebug-compilation-dir=.",
+            "-fcoverage-compilation-dir=.",
+        ])
+        .arg(format!("-std={}", flags.std))
+        .args(flags.rdc.then_some("-fgpu-rdc"))
+        .args(
+            target
+                .is_cross
+                .then(|| format!("--target={}", target.triple)),
+        )
+        .args(library.prefix_maps())
+        .args(warnings)
+        .args(defaults)
+        .args(library.includes.iter().map(|folder| format!("-I{folder}")))
+        .args(flags.defines.iter().map(|define| format!("-D{define}")))
+        .args(&flags.inherited_common)
+        .args(&flags.common)
+        .args(specific)
+        .args(rocm.flags())
+}
+
+/// Passes flags on to clang's front end, past the driver.
+pub fn to_front_end<'a>(flags: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
+    flags.into_iter().flat_map(|flag| ["-Xclang", flag])
+}
+
+/// The driver's `-MF` is ignored in some device passes.
+pub fn list_headers_in(depfile: &str) -> impl Iterator<Item = &str> {
+    to_front_end([
+        "-dependency-file",
+        depfile,
+        "-MT",
+        "out",
+        "-sys-header-deps",
+    ])
+}

@@ -1,0 +1,331 @@
+//! The jobs of an AMD build, from sources to code objects.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::compile::Compiler;
+use super::foreign::{self, Needs};
+use super::host_object::{self, Table};
+use super::link::ArchLink;
+use super::linked::{Image, Linked};
+use super::passes::{Pass, Passes};
+use super::{embed, intermediates, registration};
+use crate::backend::keep::Keep;
+use crate::backend::link::{self, Claims, Division, Interface, Plan, Program};
+use crate::backend::{Residents, Session};
+use crate::engine::cache::Blob;
+use crate::engine::job::{JobId, Outcome};
+use crate::error::Result;
+use crate::format::archive::Member;
+use crate::format::elf::Object;
+use crate::resolve::arch::TargetId;
+use crate::resolve::options::Output;
+use crate::resolve::toolchain::Rocm;
+use crate::support::digest::Digest;
+
+/// Where a unit's code comes from.
+pub enum Origin {
+    Source {
+        path: String,
+        /// By arch.
+        device: Vec<JobId>,
+        host: Option<JobId>,
+    },
+    Foreign(foreign::Foreign),
+}
+
+/// A build in progress.
+pub struct Planner<'a, 's> {
+    pub session: &'a mut Session<'s>,
+    rocm: &'a Rocm,
+    pub archs: &'a [TargetId],
+    pub passes: Passes,
+    pub program: Program,
+    /// By unit.
+    pub origins: Vec<Origin>,
+    /// By arch, then by unit.
+    pub bitcode: Vec<Vec<Blob>>,
+    plain_members: Vec<Member>,
+    input_sets: Vec<BTreeSet<Vec<Digest>>>,
+}
+
+/// Compiles and links for `archs`.
+///
+/// With `settled`, host code is not compiled: it is there already, and expects those groups.
+pub fn compile_and_link(
+    session: &mut Session,
+    rocm: &Rocm,
+    archs: &[TargetId],
+    settled: Option<&Residents>,
+) -> Result<Linked> {
+    let passes = Passes::probe(session, rocm, archs, settled.is_none())?;
+    session.report.compiler.clone_from(&passes.version);
+    if let Some(host) = &passes.host {
+        session.report.host_command =
+            [&[host.clang.program.to_string()], &host.clang.args[..]].concat();
+    }
+    let mut planner = Planner {
+        input_sets: vec![BTreeSet::new(); session.parties.len()],
+        session,
+        rocm,
+        archs,
+        passes,
+        program: Program {
+            units: Vec::new(),
+            interfaces: vec![Vec::new(); archs.len()],
+        },
+        origins: Vec::new(),
+        bitcode: vec![Vec::new(); archs.len()],
+        plain_members: Vec::new(),
+    };
+    planner.add_units()?;
+    planner.collect_device_code()?;
+    planner
+        .link(settled)
+        .map_err(|error| link::explain_undefined(planner.session, &planner.program, error))
+}
+
+impl Planner<'_, '_> {
+    fn add_units(&mut self) -> Result<()> {
+        let mut compiler = Compiler::default();
+        for (index, party) in self.session.parties.clone().iter().enumerate() {
+            let host = self.passes.host.iter().filter(|_| party.import.is_none());
+            let passes: Vec<&Arc<Pass>> = self.passes.device[index].iter().chain(host).collect();
+            for path in &party.library.sources {
+                let unit = party.source_unit(index, path);
+                let mut device = compiler.add(self.session, &unit, path, &passes)?;
+                let host = device.split_off(self.archs.len()).pop();
+                self.program.units.push(unit);
+                self.origins.push(Origin::Source {
+                    path: path.clone(),
+                    device,
+                    host,
+                });
+            }
+            for path in &party.library.archives {
+                let needs = Needs {
+                    archs: self.archs,
+                    target: &self.session.config.target,
+                    llvm_major: self.rocm.llvm_major()?,
+                };
+                let (objects, plain) = foreign::read(party, path, &needs)?;
+                self.plain_members
+                    .extend(plain.into_iter().filter(|_| party.import.is_none()));
+                for object in objects {
+                    self.program.units.push(party.unit(
+                        index,
+                        object.id.clone(),
+                        object.name.clone(),
+                    ));
+                    self.origins.push(Origin::Foreign(object));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn collect_device_code(&mut self) -> Result<()> {
+        for unit in 0..self.origins.len() {
+            for arch in 0..self.archs.len() {
+                let (bitcode, interface) = match &self.origins[unit] {
+                    Origin::Foreign(object) => object.modules[arch].clone(),
+                    Origin::Source { device, .. } => {
+                        let outcome = self.wait_for_compile(unit, device[arch])?;
+                        (
+                            outcome.outputs[0].clone(),
+                            Interface::from_bytes(&outcome.outputs[1].read()?),
+                        )
+                    }
+                };
+                self.bitcode[arch].push(bitcode);
+                self.program.interfaces[arch].push(interface);
+            }
+        }
+        Ok(())
+    }
+
+    fn wait_for_compile(&mut self, unit: usize, job: JobId) -> Result<Arc<Outcome>> {
+        let unit = &self.program.units[unit];
+        let outcome = self.session.wait_for_unit(unit, job)?;
+        self.input_sets[unit.party].insert(outcome.input_sets.clone());
+        Ok(outcome)
+    }
+
+    fn link(&mut self, settled: Option<&Residents>) -> Result<Linked> {
+        let config = self.session.config;
+        let division = match config.output {
+            _ if !config.library.flags.rdc => Division::Files,
+            Output::Library | Output::DeviceLibrary if config.link_groups => Division::Groups,
+            _ => Division::Whole,
+        };
+        let settled_groups = settled.map_or(&[][..], |settled| &settled.groups);
+        // Links start at once, while host passes still run: device code nearly always shows which
+        // units register. Where the host objects show more, the plan is made again.
+        let mut plan = self
+            .program
+            .plan(self.session, division, &[], settled_groups)?;
+        let mut links = self.add_links(&plan)?;
+        let (mut members, registering) = match settled {
+            Some(settled) => (Vec::new(), self.units_with_ids(&settled.registering)),
+            None => self.host_members()?,
+        };
+        if !registering.iter().all(|&unit| plan.houses(unit)) {
+            // A device library without an arch list gets here only if it does need one.
+            config.request()?;
+            self.wait_for_links(&links)?;
+            plan = self
+                .program
+                .plan(self.session, division, &registering, settled_groups)?;
+            links = self.add_links(&plan)?;
+        }
+        self.session.report.groups = plan.describe(&self.program);
+        let code_objects = self.wait_for_links(&links)?;
+        if let Some(keep) = Keep::start(config)? {
+            intermediates::keep(self, keep, &plan, &code_objects)?;
+        }
+        members.append(&mut self.plain_members);
+        members.extend(
+            Claims::of(self.session, &self.program, &plan).member(config.target.elf_machine),
+        );
+        let registering: Vec<String> = registering
+            .iter()
+            .map(|&unit| self.program.units[unit].id.clone())
+            .collect();
+        Ok(Linked {
+            members,
+            images: self.images(&plan, &code_objects, &registering)?,
+            residents: Residents {
+                groups: plan.resident_ids(&self.program),
+                registering,
+            },
+            compiler: self.passes.version.clone(),
+            input_sets: std::mem::take(&mut self.input_sets),
+        })
+    }
+
+    fn units_with_ids(&self, ids: &[String]) -> Vec<usize> {
+        (0..self.origins.len())
+            .filter(|&unit| ids.contains(&self.program.units[unit].id))
+            .collect()
+    }
+
+    /// Gives the jobs by group, then by arch.
+    fn add_links(&mut self, plan: &Plan) -> Result<Vec<Vec<JobId>>> {
+        let mut jobs = vec![Vec::new(); plan.groups.len()];
+        for (index, arch) in self.archs.iter().enumerate() {
+            let link = ArchLink {
+                index,
+                arch,
+                linker: &self.passes.linkers[index],
+                bitcode: &self.bitcode[index],
+            };
+            for (group, jobs) in plan.groups.iter().zip(&mut jobs) {
+                let job = link.job(self.session, &self.program, group)?;
+                jobs.push(self.session.runner.add(job));
+            }
+        }
+        Ok(jobs)
+    }
+
+    fn wait_for_links(&mut self, links: &[Vec<JobId>]) -> Result<Vec<Vec<Blob>>> {
+        let mut wait = |job: &JobId| Ok(self.session.wait(*job)?.outputs[0].clone());
+        links
+            .iter()
+            .map(|jobs| jobs.iter().map(&mut wait).collect())
+            .collect()
+    }
+
+    /// The library's host objects, and the units among them that need a bundle.
+    fn host_members(&mut self) -> Result<(Vec<Member>, Vec<usize>)> {
+        let config = self.session.config;
+        let (mut members, mut registering) = (Vec::new(), Vec::new());
+        let mut templates: [Option<Vec<u8>>; Table::ALL.len()] = Default::default();
+        let Some(host_pass) = self.passes.host.clone() else {
+            return Ok((members, registering));
+        };
+        for index in (0..self.origins.len())
+            .filter(|&index| self.program.units[index].is_own())
+            .collect::<Vec<_>>()
+        {
+            let mut bytes = match &self.origins[index] {
+                Origin::Source {
+                    host: Some(job), ..
+                } => self.wait_for_compile(index, *job)?.outputs[0].read()?,
+                Origin::Source { host: None, .. } => continue,
+                Origin::Foreign(object) => object.host_object.clone(),
+            };
+            let id = &self.program.units[index].id;
+            if host_object::registers(&bytes, id) {
+                registering.push(index);
+                if config.output == Output::DeviceLibrary {
+                    let mut object = Object::parse(&bytes)?;
+                    object.define_marker(&link::presence_marker(&config.library, id));
+                    bytes = object.finish();
+                }
+            }
+            if let Some(table) = host_object::table(&bytes, id) {
+                let template = match &mut templates[usize::from(table.number())] {
+                    Some(template) => template,
+                    missing => {
+                        let job = self.session.runner.add(registration::job(
+                            self.rocm,
+                            &config.target,
+                            &host_pass,
+                            table,
+                        ));
+                        missing.insert(self.session.wait(job)?.outputs[0].read()?)
+                    }
+                };
+                members.push(Member {
+                    name: format!("register-{id}.o"),
+                    bytes: registration::for_unit(template, table, id)?,
+                });
+            }
+            members.push(Member {
+                name: self.program.units[index].member_name(),
+                bytes,
+            });
+        }
+        Ok((members, registering))
+    }
+
+    fn images(
+        &mut self,
+        plan: &Plan,
+        code_objects: &[Vec<Blob>],
+        own_registering: &[String],
+    ) -> Result<Vec<Image>> {
+        if !self.session.config.compress {
+            let sizes = code_objects
+                .iter()
+                .flatten()
+                .filter_map(|blob| blob.path.metadata().ok());
+            embed::check_size(self.session, sizes.map(|metadata| metadata.len()).sum())?;
+        }
+        let imported = self
+            .session
+            .parties
+            .iter()
+            .filter_map(|party| party.import)
+            .flat_map(|import| &import.registering);
+        let registering: BTreeSet<&String> = own_registering.iter().chain(imported).collect();
+        let mut images = Vec::new();
+        for (group, code) in plan.groups.iter().zip(code_objects) {
+            let ids = group
+                .residents
+                .iter()
+                .map(|&unit| &self.program.units[unit].id);
+            let code = self
+                .archs
+                .iter()
+                .zip(code)
+                .map(|(arch, blob)| Ok((arch.to_string(), blob.read()?)));
+            images.push(Image {
+                name: self.program.units[group.residents[0]].name.clone(),
+                units: ids.filter(|id| registering.contains(id)).cloned().collect(),
+                code: code.collect::<Result<_>>()?,
+            });
+        }
+        Ok(images)
+    }
+}

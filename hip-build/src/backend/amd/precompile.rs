@@ -1,0 +1,209 @@
+//! Precompiled headers. Parsing HIP's headers is most of a small file's time, in every pass.
+
+use std::sync::Arc;
+
+use super::flags::{list_headers_in, to_front_end};
+use super::passes::Pass;
+use super::preamble::Preamble;
+use crate::backend::tool;
+use crate::engine::inputs::InputSet;
+use crate::engine::job::{Artifact, Job, KeyPart, Label, Outcome, Product, Workspace};
+use crate::engine::report::JobKind;
+use crate::error::{ErrorKind, Result};
+use crate::format::{depfile, directives};
+use crate::support::digest::Digest;
+use crate::support::{files, os};
+
+/// A precompiled header that a compile may use.
+pub struct Precompiled {
+    pub flags: Vec<String>,
+    /// The files in it.
+    pub read: Vec<String>,
+    pub diagnostics: String,
+}
+
+/// With no headers, it still holds the one that clang puts in front of every HIP file.
+pub fn job(pass: &Arc<Pass>, preamble: &Preamble) -> Job {
+    let subject = match preamble.headers.join(", ") {
+        names if names.is_empty() => "clang's HIP wrapper".to_owned(),
+        names => names,
+    };
+    let mut key = pass.key.clone();
+    key.push(KeyPart::new(
+        "the precompiled headers",
+        Digest::of_parts(&preamble.headers),
+    ));
+    let (pass, preamble) = (Arc::clone(pass), preamble.clone());
+    Job {
+        label: Label {
+            kind: JobKind::Precompile,
+            subject,
+            arch: pass.arch_name(),
+        },
+        key,
+        inputs: pass.headers.inputs.clone(),
+        after: None,
+        weight: preamble.headers.len() as u64,
+        work: Box::new(move |workspace| precompile(&pass, &preamble, workspace)),
+    }
+}
+
+/// Gives the header and the list of its files, or no outputs if it is not safe to use.
+fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result<Product> {
+    let (output, listing) = (
+        workspace.scratch.join("out.pch"),
+        workspace.scratch.join("out.d"),
+    );
+    let clang = (pass.clang.clone())
+        .arg("-fsyntax-only")
+        // The cache checks content, so a header that was only touched must not invalidate this.
+        .args(to_front_end([
+            "-emit-pch",
+            "-fno-pch-timestamp",
+            "-o",
+            output.as_str(),
+        ]))
+        // Instantiating early could miss a specialisation that a user's file declares later.
+        .args(to_front_end(
+            (!preamble.has_further_headers()).then_some("-fpch-instantiate-templates"),
+        ))
+        .args(list_headers_in(listing.as_str()))
+        .args(
+            preamble
+                .headers
+                .iter()
+                .flat_map(|header| ["-include", header]),
+        )
+        .arg("/dev/null");
+    let diagnostics = match tool::run(clang, ErrorKind::Compile, "the HIP headers did not compile")
+    {
+        Ok(diagnostics) => diagnostics,
+        // The compile of the file that includes it will say this better.
+        Err(error) if preamble.has_further_headers() && error.remedies().is_empty() => {
+            return Ok(Product {
+                volatile: true,
+                ..Product::default()
+            });
+        }
+        Err(error) => return Err(error),
+    };
+    let listing = files::read(&listing)?;
+    let read = depfile::parse(&String::from_utf8_lossy(&listing));
+    let mut product = pass.headers.account(None, &read, workspace.started);
+    let roots = &pass.headers.inputs.roots;
+    let users: Vec<&String> = read
+        .iter()
+        .filter(|path| *path != "/dev/null" && !pass.headers.is_system(path))
+        .collect();
+    if !users.is_empty() {
+        product.input_sets.push(InputSet::package_at(roots));
+    }
+    let is_safe = |path: &&String| {
+        std::fs::read(roots.locate(path)).is_ok_and(|text| !may_define_device_variable(&text))
+    };
+    if users.iter().all(is_safe) {
+        product.outputs = vec![
+            Artifact::File(output),
+            Artifact::Bytes(read.join("\n").into_bytes()),
+        ];
+    }
+    Ok(Product {
+        diagnostics,
+        ..product
+    })
+}
+
+/// Clang does not save in a precompiled header which device variables its host code uses, and
+/// would then neither emit nor register them.
+fn may_define_device_variable(text: &[u8]) -> bool {
+    let declares_no_function = |(before, after): (&[u8], &[u8])| {
+        let is_also_host = before.trim_ascii_end().ends_with(b"__host__")
+            || after.trim_ascii_start().starts_with(b"__host__");
+        let mut rest = after;
+        // An attribute's parentheses are not a parameter list.
+        let end = loop {
+            let Some(at) = rest.iter().position(|byte| b"(;=[{#".contains(byte)) else {
+                return !is_also_host;
+            };
+            let is_attribute = ["__", "alignas", "decltype", "("]
+                .iter()
+                .any(|word| rest[..at].trim_ascii_end().ends_with(word.as_bytes()));
+            if rest[at] != b'(' || !(is_attribute || at == 0) {
+                break at;
+            }
+            rest = &rest[at + 1..];
+        };
+        let is_operator = os::find(&rest[..end], b"operator").is_some();
+        let is_pointer = rest[end..].starts_with(b"(*");
+        !is_also_host && !is_operator && (rest[end] != b'(' || is_pointer)
+    };
+    os::find(text, b"__constant__").is_some()
+        || os::find(text, b"__managed__").is_some()
+        || directives::around(text, "__device__").any(declares_no_function)
+}
+
+/// What a finished [`job`] offers to a file with these include guards ahead of the headers.
+pub fn usable(outcome: &Outcome, pass: &Pass, guards: &[String]) -> Result<Option<Precompiled>> {
+    let [header, listing] = outcome.outputs.as_slice() else {
+        return Ok(None);
+    };
+    let read: Vec<String> = String::from_utf8_lossy(&listing.read()?)
+        .lines()
+        .map(str::to_owned)
+        .collect();
+    let roots = &pass.headers.inputs.roots;
+    // A guard is a macro like any other, if the headers happen to test it.
+    let mentions_guard = |text: &[u8]| {
+        guards
+            .iter()
+            .any(|guard| os::find(text, guard.as_bytes()).is_some())
+    };
+    if !guards.is_empty() {
+        let mut texts = read
+            .iter()
+            .filter_map(|path| std::fs::read(roots.locate(path)).ok());
+        if pass
+            .clang
+            .args
+            .iter()
+            .any(|flag| mentions_guard(flag.as_bytes()))
+            || texts.any(|text| mentions_guard(&text))
+        {
+            return Ok(None);
+        }
+    }
+    let mut flags: Vec<String> = to_front_end(["-include-pch", header.path.as_str()])
+        .map(str::to_owned)
+        .collect();
+    // A precompiled header knows its files by their absolute paths.
+    flags.insert(0, format!("-ffile-prefix-map={}=.", roots.package()));
+    Ok(Some(Precompiled {
+        flags,
+        read,
+        diagnostics: outcome.diagnostics.clone(),
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn variables_are_told_from_functions() {
+        let suspect = |text: &str| super::may_define_device_variable(text.as_bytes());
+        for variable in [
+            "static __device__ int n;",
+            "__device__ __attribute__((aligned(16))) float t[4];",
+            "__device__ int (*hook)(int);",
+            "#define GLOBAL __device__\n#endif",
+            "__constant__ int c;",
+        ] {
+            assert!(suspect(variable), "{variable}");
+        }
+        for function in [
+            "__device__ int f(int x = 1);",
+            "__device__ __attribute__((noinline)) V operator[](int);",
+            "#define BOTH __host__ __device__\n#endif",
+        ] {
+            assert!(!suspect(function), "{function}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! `HIP_BUILD_KEEP`: a folder of intermediates under readable names.
+
+use std::fs;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::tool;
+use crate::engine::cache::Blob;
+use crate::engine::pool;
+use crate::error::{ErrorKind, IoContext, Result};
+use crate::resolve::config::Config;
+use crate::support::files;
+use crate::support::process::Invocation;
+
+/// The folder being filled. Its `commands.txt` has the command behind each file.
+pub struct Keep {
+    folder: Utf8PathBuf,
+    commands: String,
+    to_run: Vec<Invocation>,
+}
+
+impl Keep {
+    /// Empties the folder, and gives `None` unless intermediates are wanted.
+    pub fn start(config: &Config) -> Result<Option<Self>> {
+        let folder = config.work_dir().join("keep");
+        let _ = fs::remove_dir_all(&folder);
+        Ok(config.keep.then(|| Self {
+            folder,
+            commands: format!("# Compilers run in {}\n", config.library.roots.package()),
+            to_run: Vec::new(),
+        }))
+    }
+
+    /// Where to keep a form of a file, such as `kernels/a.hip.gfx90a.ll`.
+    pub fn path(&self, file: &str, ending: &str) -> Result<Utf8PathBuf> {
+        let parts = file.split('/').filter(|part| !["", "."].contains(part));
+        let inside: Utf8PathBuf = parts
+            .map(|part| if part == ".." { "__" } else { part })
+            .collect();
+        let path = self
+            .folder
+            .join(format!("{inside}.{}", ending.replace(':', "_")));
+        path.parent().map(files::create_dir).transpose()?;
+        Ok(path)
+    }
+
+    pub fn copy(&self, blob: &Blob, to: &Utf8Path) -> Result<()> {
+        fs::copy(&blob.path, to).map(drop).cannot("write", to)
+    }
+
+    /// Lists a command whose result is already there.
+    pub fn note(&mut self, command: &Invocation) {
+        self.commands.push_str(&format!("{command}\n"));
+    }
+
+    /// Lists a command, and has [`Keep::finish`] run it.
+    pub fn run(&mut self, command: Invocation) {
+        self.note(&command);
+        self.to_run.push(command);
+    }
+
+    pub fn finish(self) -> Result<()> {
+        files::write(&self.folder.join("commands.txt"), self.commands.as_bytes())?;
+        let run = |command| {
+            tool::run(
+                command,
+                ErrorKind::Compile,
+                "an intermediate for `HIP_BUILD_KEEP` could not be made",
+            )
+        };
+        pool::map(self.to_run, run)?
+            .into_iter()
+            .try_for_each(|result| result.map(drop))
+    }
+}

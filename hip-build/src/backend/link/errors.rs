@@ -1,0 +1,79 @@
+//! Link errors in terms of the source: demangled names and the files involved.
+
+use std::collections::BTreeSet;
+
+use super::Program;
+use super::graph::Duplicate;
+use crate::backend::Session;
+use crate::error::{Error, ErrorKind};
+use crate::format::mangling;
+use crate::support::process::Invocation;
+
+pub(super) fn duplicate(session: &Session, program: &Program, duplicate: &Duplicate) -> Error {
+    let message = format!(
+        "duplicate device symbol `{}`, defined in {}",
+        demangle(session, &duplicate.symbol),
+        file_list(program, duplicate.units.iter().copied())
+    );
+    Error::new(ErrorKind::Link, message)
+        .help("keep one definition and declare it elsewhere; a definition in a header must be `inline` or `static`")
+}
+
+/// Rewrites a linker's complaint about undefined symbols. Any other error stays as it is.
+pub fn explain_undefined(session: &Session, program: &Program, error: Error) -> Error {
+    let lines = error
+        .message()
+        .lines()
+        .filter(|line| line.contains("ndefined "));
+    let words: BTreeSet<&str> = lines.flat_map(|line| line.split([' ', '\''])).collect();
+    let mut message = String::new();
+    for word in words {
+        let users: BTreeSet<usize> = (program
+            .interfaces
+            .iter()
+            .flat_map(|units| units.iter().enumerate()))
+        .filter(|(_, interface)| {
+            interface
+                .symbols
+                .iter()
+                .any(|symbol| !symbol.defined && symbol.name == word)
+        })
+        .map(|(unit, _)| unit)
+        .collect();
+        if !users.is_empty() {
+            let (name, files) = (demangle(session, word), file_list(program, users));
+            message.push_str(&format!(
+                "undefined device symbol `{name}`, used in {files}\n"
+            ));
+        }
+    }
+    if error.kind() != ErrorKind::Link || message.is_empty() {
+        return error;
+    }
+    Error::new(ErrorKind::Link, message).help(if session.config.library.flags.rdc {
+        "add the file that defines it to the build, and check that the definition has `__device__`, \
+         the same signature, and no `static` or `inline`"
+    } else {
+        "with `rdc(false)` a file cannot use another file's device code: remove that call"
+    })
+}
+
+fn file_list(program: &Program, units: impl IntoIterator<Item = usize>) -> String {
+    let names: Vec<String> = units
+        .into_iter()
+        .map(|unit| format!("`{}`", program.units[unit].name))
+        .collect();
+    names.join(" and ")
+}
+
+/// A demangler would be a dependency of every build; binutils has one for the rare failure.
+fn demangle(session: &Session, symbol: &str) -> String {
+    let tool = ["c++filt", "llvm-cxxfilt"]
+        .into_iter()
+        .find_map(|name| session.config.env.find_program(name));
+    let output = tool.and_then(|tool| Invocation::new(tool).arg(symbol).run().ok());
+    match output.filter(|output| output.status.success()) {
+        Some(output) => output.stdout.trim().to_owned(),
+        None => mangling::short_name(symbol),
+    }
+}

@@ -1,0 +1,313 @@
+//! nvcc's command lines, and what their results depend on.
+
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::backend::headers::{Headers, SearchFolder, SearchKind};
+use crate::backend::session::Party;
+use crate::backend::{Session, tool};
+use crate::engine::job::KeyPart;
+use crate::error::{Error, ErrorKind, Result};
+use crate::resolve::arch::NvidiaArch;
+use crate::resolve::toolchain::Cuda;
+use crate::support::digest::Digest;
+use crate::support::process::Invocation;
+
+/// Variables that nvcc or the host compiler reads by itself.
+const VARIABLES: [&str; 5] = [
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "SOURCE_DATE_EPOCH",
+];
+/// The programs and data that nvcc uses, from its own folder.
+const PARTS: [&str; 8] = [
+    "nvcc.profile",
+    "cudafe++",
+    "ptxas",
+    "nvlink",
+    "fatbinary",
+    "crt/link.stub",
+    "../nvvm/bin/cicc",
+    "../nvvm/libdevice/libdevice.10.bc",
+];
+
+/// nvcc, set up for one list of archs.
+pub struct Nvcc<'a> {
+    cuda: &'a Cuda,
+    /// What compiles and links have in common.
+    pub base: Invocation,
+    pub key: Vec<KeyPart>,
+    host_search: Vec<String>,
+}
+
+/// How to compile any file of one library.
+pub struct Pass {
+    pub nvcc: Invocation,
+    /// A header with the macros that nvcc's command line would garble.
+    pub defines: String,
+    pub key: Vec<KeyPart>,
+    pub headers: Headers,
+}
+
+impl<'a> Nvcc<'a> {
+    pub fn probe(session: &Session, cuda: &'a Cuda, archs: &[NvidiaArch]) -> Result<Self> {
+        let (config, inputs) = (session.config, &session.own().inputs);
+        let host = &cuda.host_compiler.path;
+        let verbose = Invocation::new(host).variable("LC_ALL", Some("C")).args([
+            "-E",
+            "-v",
+            "-x",
+            "c++",
+            "/dev/null",
+            "-o",
+            "/dev/null",
+        ]);
+        let said = tool::run(
+            verbose,
+            ErrorKind::Toolchain,
+            "the host C++ compiler does not work",
+        )?;
+        let listed = said
+            .lines()
+            .skip_while(|line| !line.starts_with("#include <...>"))
+            .skip(1);
+        let host_search: Vec<String> = listed
+            .map_while(|line| line.strip_prefix(' '))
+            .map(str::to_owned)
+            .collect();
+        let front_end = said
+            .split_whitespace()
+            .filter(|word| word.ends_with("/cc1plus"))
+            .map(Utf8PathBuf::from);
+        let real = cuda
+            .compiler
+            .path
+            .canonicalize_utf8()
+            .unwrap_or_else(|_| cuda.compiler.path.clone());
+        let mut programs = vec![
+            cuda.compiler.path.clone(),
+            host.clone(),
+            cuda.libraries.join("libcudadevrt.a"),
+        ];
+        programs.extend(
+            PARTS
+                .iter()
+                .map(|part| real.with_file_name(part))
+                .chain(front_end),
+        );
+        let settings = VARIABLES.map(|name| config.env.get(name).unwrap_or_default());
+
+        let mut base = Invocation::new(&cuda.compiler.path)
+            .args([
+                "-ccbin",
+                host.as_str(),
+                "-Xcompiler=-fPIC",
+                "-Wno-deprecated-gpu-targets",
+            ])
+            .args(config.compress.then_some("-Xfatbin=-compress-all"))
+            .args(archs.iter().flat_map(code_generation));
+        if config.target.is_cross {
+            base = base.args([
+                "--target-directory",
+                cuda.include
+                    .parent()
+                    .and_then(Utf8Path::file_name)
+                    .unwrap_or_default(),
+            ]);
+        }
+        let key = vec![
+            KeyPart::new(
+                "the compiler",
+                tool::identify(inputs, programs.iter().map(Utf8PathBuf::as_path)),
+            ),
+            KeyPart::new(
+                "the compiler's environment",
+                Digest::of_parts(host_search.iter().map(String::as_str).chain(settings)),
+            ),
+        ];
+        Ok(Self {
+            cuda,
+            base,
+            key,
+            host_search,
+        })
+    }
+
+    pub fn pass(&self, session: &Session, party: &Party) -> Result<Arc<Pass>> {
+        let (library, flags) = (party.library, &party.library.flags);
+        let paths = library
+            .sources
+            .iter()
+            .chain(&library.includes)
+            .map(String::as_str);
+        paths
+            .chain([
+                library.roots.package().as_str(),
+                session.config.out_dir.as_str(),
+            ])
+            .try_for_each(check_path)?;
+        let is_plain = |define: &&String| {
+            define
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_=.+-".contains(c))
+        };
+        let (plain, awkward): (Vec<&String>, Vec<&String>) =
+            flags.defines.iter().partition(is_plain);
+        let warnings: &[&str] = match flags.warnings {
+            Some(true) => &["-Xcompiler=-Wall,-Wextra"],
+            Some(false) => &["-w"],
+            None => &[],
+        };
+        let hip_include = self.cuda.hip.path.join("include");
+        let for_host = [
+            &flags.profile[..],
+            &flags.inherited_common,
+            &flags.inherited_host,
+            &flags.host,
+        ]
+        .concat();
+        let nvcc = (self.base.clone())
+            .in_folder(library.roots.package())
+            .args([
+                "-x",
+                "cu",
+                if flags.rdc { "-dc" } else { "-c" },
+                "-forward-unknown-to-host-compiler",
+            ])
+            .args([
+                "-D__HIP_PLATFORM_NVIDIA__",
+                &format!("-std={}", flags.std.replace("gnu++", "c++")),
+            ])
+            .args(warnings)
+            .args(flags.device_debug.then_some("-G"))
+            .args(flags.fast_math.then_some("--use_fast_math"))
+            .args(library.includes.iter().map(|folder| format!("-I{folder}")))
+            .args(plain.iter().map(|define| format!("-D{define}")))
+            .args(for_host.iter().map(|flag| for_host_compiler(flag)))
+            .args(
+                flags
+                    .common
+                    .iter()
+                    .chain(&flags.device)
+                    .filter(|flag| *flag != "-fgpu-rdc"),
+            )
+            .args((hip_include != "/usr/include").then(|| format!("-isystem={hip_include}")));
+        let defines: String = awkward
+            .iter()
+            .map(|define| format!("#define {}\n", define.replacen('=', " ", 1)))
+            .collect();
+
+        let mut key = self.key.clone();
+        key.push(KeyPart::new(
+            "the flags or archs",
+            Digest::of_parts(nvcc.args.iter().chain([&defines])),
+        ));
+        let named = tool::identify_named_files(&party.inputs, flags.given());
+        key.push(KeyPart::new("a file in the flags", named));
+        let mut spelled = nvcc.args.clone();
+        spelled.push(defines.clone());
+        let headers = Headers::new(
+            party.inputs.clone(),
+            self.search_path(party, &hip_include),
+            &spelled,
+            false,
+        );
+        Ok(Arc::new(Pass {
+            nvcc,
+            defines,
+            key,
+            headers,
+        }))
+    }
+
+    fn search_path(&self, party: &Party, hip_include: &Utf8Path) -> Vec<SearchFolder> {
+        let given: Vec<&str> = party.library.flags.given().collect();
+        let in_flags = given.iter().enumerate().filter_map(|(at, flag)| {
+            let joined = ["-I", "-isystem=", "-isystem"]
+                .iter()
+                .find_map(|prefix| flag.strip_prefix(prefix))?;
+            if joined.is_empty() {
+                given.get(at + 1).copied()
+            } else {
+                Some(joined)
+            }
+        });
+        let user = party
+            .library
+            .includes
+            .iter()
+            .map(String::as_str)
+            .chain(in_flags);
+        // nvcc reaches its headers from its own folder, and lists them under that spelling.
+        let toolkit = self
+            .cuda
+            .compiler
+            .path
+            .parent()
+            .and_then(Utf8Path::parent)
+            .unwrap_or(&self.cuda.include);
+        let inside = self
+            .cuda
+            .include
+            .strip_prefix(toolkit)
+            .unwrap_or(&self.cuda.include);
+        let system = [
+            toolkit.join("bin/..").join(inside),
+            self.cuda.include.clone(),
+            hip_include.to_owned(),
+        ]
+        .map(String::from);
+        let folder = |kind, path| SearchFolder { path, kind };
+        (user.map(|path| folder(SearchKind::User, path.to_owned())))
+            .chain(
+                system
+                    .into_iter()
+                    .chain(self.host_search.iter().cloned())
+                    .map(|path| folder(SearchKind::System, path)),
+            )
+            .collect()
+    }
+}
+
+fn code_generation(arch: &NvidiaArch) -> Vec<String> {
+    let number = arch.number();
+    let forms = [
+        arch.has_machine_code().then_some("sm"),
+        arch.has_ptx().then_some("compute"),
+    ];
+    forms
+        .iter()
+        .flatten()
+        .map(|form| format!("-gencode=arch=compute_{number},code={form}_{number}"))
+        .collect()
+}
+
+/// nvcc splits the value at commas, and hands the pieces to a shell.
+pub fn for_host_compiler(flag: &str) -> String {
+    let mut escaped = "-Xcompiler=".to_owned();
+    for c in flag.chars() {
+        match c {
+            ',' => escaped.push('\\'),
+            '"' => escaped.push_str("\\\\\\"),
+            _ if c.is_alphanumeric() || "-_=./+:@".contains(c) => {}
+            _ => escaped.push_str("\\\\"),
+        }
+        escaped.push(c);
+    }
+    escaped
+}
+
+/// nvcc puts paths into shell commands between double quotes, and splits lists at commas.
+fn check_path(path: &str) -> Result<()> {
+    match path.chars().find(|c| "\"`$\\,".contains(*c)) {
+        Some(c) => Err(Error::new(
+            ErrorKind::Unsupported,
+            format!("nvcc cannot take the path `{path}`, which has `{c}` in it"),
+        )
+        .help("rename that file or folder")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,147 @@
+//! The last stage: writes the output and tells Cargo about it.
+
+pub mod cargo;
+pub mod watch;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use cargo::Directives;
+
+use crate::backend::{Built, Content};
+use crate::error::{Error, ErrorKind, IoContext, Result};
+use crate::format::archive;
+use crate::resolve::config::Config;
+use crate::resolve::exports::{self, DeviceLibrary, Export};
+use crate::resolve::options::Output;
+use crate::support::files;
+
+/// Writes the archive or module to `path`, and adds the directives that link it.
+pub fn output(
+    config: &Config,
+    built: &Built,
+    path: &Utf8Path,
+    directives: &mut Directives,
+) -> Result<()> {
+    match &built.content {
+        Content::Module(bytes) => files::write(path, bytes)?,
+        Content::Archive(members) => {
+            files::write_with(path, |out| {
+                archive::write(members, out).cannot("write", path)
+            })?;
+            link(config, built, directives);
+        }
+    }
+    let archs: Vec<String> = built.archs.iter().map(ToString::to_string).collect();
+    directives.describe_build(&archs.join(","), &config.platform.to_string());
+    if config.env.peek("CARGO_MANIFEST_LINKS").is_some() {
+        export(config, built, path, directives)?;
+    }
+    Ok(())
+}
+
+fn link(config: &Config, built: &Built, directives: &mut Directives) {
+    directives.add("rustc-link-search", format!("native={}", config.out_dir));
+    // Nothing names the constructors that register kernels, so a plain link would drop them.
+    directives.add(
+        "rustc-link-lib",
+        format!("static:+whole-archive={}", config.library.name),
+    );
+    for folder in &built.library_folders {
+        directives.add("rustc-link-search", format!("native={folder}"));
+    }
+    for library in &built.libraries {
+        directives.add("rustc-link-lib", library);
+    }
+    let cxx_library = cxx_library(config);
+    if let Some(library) = cxx_library {
+        directives.add("rustc-link-lib", library);
+    }
+    // rustc leaves out a dependency that no Rust code names, though our host code may call into it.
+    // At the end of the link line, its archive gives just what is still missing.
+    let archives: Vec<&Utf8PathBuf> = config
+        .imports
+        .iter()
+        .filter_map(|export| Some(&export.device.as_ref()?.archive))
+        .collect();
+    if !archives.is_empty() {
+        archives
+            .iter()
+            .for_each(|archive| directives.add("rustc-link-arg", archive));
+        let shared = cxx_library.filter(|library| !library.contains('='));
+        shared
+            .into_iter()
+            .chain(["m", "c"])
+            .for_each(|library| directives.add("rustc-link-arg", format!("-l{library}")));
+    }
+}
+
+/// By `cc`'s convention, an empty `CXXSTDLIB` means that the user links it.
+fn cxx_library(config: &Config) -> Option<&str> {
+    match config.env.get_for_target("CXXSTDLIB") {
+        Some((_, library)) => Some(library),
+        None if config.env.iter().any(|(name, _)| name == "CXXSTDLIB") => None,
+        None if config
+            .library
+            .flags
+            .given()
+            .any(|flag| flag == "-stdlib=libc++") =>
+        {
+            Some("c++")
+        }
+        None => Some("stdc++"),
+    }
+}
+
+fn export(
+    config: &Config,
+    built: &Built,
+    archive: &Utf8Path,
+    directives: &mut Directives,
+) -> Result<()> {
+    let library = &config.library;
+    let device = (config.output == Output::DeviceLibrary).then(|| DeviceLibrary {
+        library: library.clone(),
+        platform: config.platform.to_string(),
+        archive: archive.to_owned(),
+        groups: built.residents.groups.clone(),
+        registering: built.residents.registering.clone(),
+    });
+    if device.is_none() && config.exported_includes.is_empty() {
+        return Ok(());
+    }
+    let export = Export {
+        format: exports::FORMAT,
+        path: config.work_dir().join("export.json"),
+        package: library.package.clone(),
+        version: library.version.clone(),
+        package_dir: library.roots.package().to_owned(),
+        out_dir: config.out_dir.clone(),
+        includes: config.exported_includes.clone(),
+        imports: config
+            .imports
+            .iter()
+            .map(|import| import.path.clone())
+            .collect(),
+        device,
+    };
+    write_json(&export.path, &export)?;
+    directives.add(
+        "metadata",
+        format!(
+            "{}{}={}",
+            exports::KEY_PREFIX,
+            library.id().short(),
+            export.path
+        ),
+    );
+    // For dependents that use `cc` or `bindgen`.
+    if let Some(folder) = export.includes.first() {
+        directives.add("metadata", format!("include={folder}"));
+    }
+    Ok(())
+}
+
+pub fn write_json(path: &Utf8Path, value: &impl serde::Serialize) -> Result<()> {
+    let json = serde_json::to_vec(value)
+        .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot write `{path}`: {cause}")))?;
+    files::write(path, &json)
+}

@@ -1,0 +1,73 @@
+//! Tells Cargo when to run the build script again.
+
+use std::fs::{self, File};
+use std::time::{Duration, UNIX_EPOCH};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::cargo::Directives;
+use crate::error::{IoContext, Result};
+use crate::support::digest::Digest;
+use crate::support::env::Watched;
+use crate::support::{files, os};
+
+const FOLDER_PREFIX: &str = "absent-";
+
+/// Adds a `rerun-if` line for everything that the build looked at.
+pub fn add(
+    watched: &Watched,
+    out_dir: &Utf8Path,
+    work_dir: &Utf8Path,
+    directives: &mut Directives,
+) {
+    for variable in &watched.variables {
+        directives.add("rerun-if-env-changed", variable);
+    }
+    let mut absent = Vec::new();
+    // The script writes what is in `OUT_DIR` itself, so Cargo would always find that newer.
+    let generated = format!("{out_dir}/");
+    for path in watched
+        .paths
+        .iter()
+        .filter(|path| !path.starts_with(&generated) && *path != out_dir)
+    {
+        match fs::metadata(path) {
+            Ok(_) => directives.add("rerun-if-changed", path),
+            Err(_) => absent.push(path.as_str()),
+        }
+    }
+    // A file system without links loses only this.
+    if let Ok(folder) = link_to_absent(&absent, work_dir) {
+        directives.add("rerun-if-changed", folder);
+    }
+}
+
+/// Makes a folder that looks changed as soon as one of `paths` exists.
+///
+/// Given an absent path, Cargo reruns every time; given its parent, after any change below it. But in
+/// a watched folder, Cargo skips a dangling link until it leads somewhere.
+fn link_to_absent(paths: &[&str], work_dir: &Utf8Path) -> Result<Utf8PathBuf> {
+    let name = format!("{FOLDER_PREFIX}{}", Digest::of_parts(paths).short());
+    let folder = work_dir.join(&name);
+    if !folder.exists() {
+        let partial = work_dir.join(format!("{FOLDER_PREFIX}new"));
+        for old in files::names_in(work_dir)
+            .iter()
+            .filter(|old| old.starts_with(FOLDER_PREFIX))
+        {
+            let _ = fs::remove_dir_all(work_dir.join(old));
+        }
+        files::create_dir(&partial)?;
+        for (index, path) in paths.iter().enumerate() {
+            os::symlink(Utf8Path::new(path), &partial.join(index.to_string()))
+                .cannot("link to", path)?;
+        }
+        fs::rename(&partial, &folder).cannot("create", &folder)?;
+    }
+    // It was made while the script ran, which Cargo would count as a change.
+    let long_ago = UNIX_EPOCH + Duration::from_secs(1_000_000_000);
+    File::open(&folder)
+        .and_then(|open| open.set_modified(long_ago))
+        .cannot("backdate", &folder)?;
+    Ok(folder)
+}

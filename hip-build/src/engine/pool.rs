@@ -1,0 +1,164 @@
+//! Runs tasks on threads, as many at once as Cargo's jobserver allows.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::Duration;
+
+use jobserver::{Acquired, Client, HelperThread};
+
+use crate::error::{IoContext, Result};
+use crate::support::os;
+
+/// Work that is told which lane it runs in.
+pub type Task<T> = Box<dyn FnOnce(usize) -> T + Send>;
+
+enum Event<T> {
+    Token(io::Result<Acquired>),
+    Done(usize, thread::Result<T>),
+}
+
+/// A queue of tasks. The caller drives it through [`Pool::next`].
+pub struct Pool<T> {
+    /// Highest priority first, then oldest first.
+    queue: BTreeMap<(Reverse<u64>, usize), Task<T>>,
+    submitted: usize,
+    busy_lanes: Vec<bool>,
+    /// One for each running task but the first, which uses the token that the script came with.
+    /// That is why `-j1` cannot deadlock.
+    tokens: Vec<Acquired>,
+    token_requested: bool,
+    helper: HelperThread,
+    sender: Sender<Event<T>>,
+    events: Receiver<Event<T>>,
+    /// Cargo's process, if Cargo runs this one.
+    cargo: Option<u32>,
+}
+
+impl<T: Send + 'static> Pool<T> {
+    pub fn new() -> Result<Self> {
+        let inherited = os::inherited_jobserver();
+        let cargo = inherited.is_some().then(os::parent_process);
+        let cores = || thread::available_parallelism().map_or(1, usize::from);
+        let (sender, events) = mpsc::channel();
+        let tokens = sender.clone();
+        let helper = inherited
+            .map_or_else(|| Client::new(cores() - 1), Ok)
+            .and_then(|client| {
+                client.into_helper_thread(move |token| drop(tokens.send(Event::Token(token))))
+            })
+            .cannot("start", "the jobserver's helper thread")?;
+        Ok(Self {
+            queue: BTreeMap::new(),
+            submitted: 0,
+            busy_lanes: Vec::new(),
+            tokens: Vec::new(),
+            token_requested: false,
+            helper,
+            sender,
+            events,
+            cargo,
+        })
+    }
+
+    pub fn submit(&mut self, priority: u64, task: Task<T>) {
+        self.queue.insert((Reverse(priority), self.submitted), task);
+        self.submitted += 1;
+    }
+
+    /// Forgets the tasks that have not started.
+    pub fn cancel_waiting(&mut self) {
+        self.queue.clear();
+    }
+
+    /// Starts what may start, and waits for one task to end. Gives `None` when none is left.
+    pub fn next(&mut self) -> Option<T> {
+        const LOOK_FOR_CARGO_EVERY: Duration = Duration::from_millis(100);
+        loop {
+            self.exit_if_orphaned();
+            self.start_tasks();
+            if self.running() == 0 {
+                return None;
+            }
+            match self.events.recv_timeout(LOOK_FOR_CARGO_EVERY) {
+                Ok(Event::Done(lane, result)) => {
+                    self.busy_lanes[lane] = false;
+                    return Some(result.unwrap_or_else(|cause| panic::resume_unwind(cause)));
+                }
+                Ok(Event::Token(Ok(token))) => {
+                    self.tokens.push(token);
+                    self.token_requested = false;
+                }
+                // A broken jobserver is not asked again; the build goes on with the tokens it has.
+                Ok(Event::Token(Err(_))) | Err(_) => {}
+            }
+        }
+    }
+
+    fn running(&self) -> usize {
+        self.busy_lanes.iter().filter(|&&busy| busy).count()
+    }
+
+    fn start_tasks(&mut self) {
+        while self.running() <= self.tokens.len() {
+            let Some((_, task)) = self.queue.pop_first() else {
+                break;
+            };
+            let lane = self
+                .busy_lanes
+                .iter()
+                .position(|&busy| !busy)
+                .unwrap_or_else(|| {
+                    self.busy_lanes.push(false);
+                    self.busy_lanes.len() - 1
+                });
+            self.busy_lanes[lane] = true;
+            let sender = self.sender.clone();
+            thread::spawn(move || {
+                let result = panic::catch_unwind(AssertUnwindSafe(|| task(lane)));
+                let _ = sender.send(Event::Done(lane, result));
+            });
+        }
+        self.tokens.truncate(self.running().saturating_sub(1));
+        if !self.queue.is_empty() && !self.token_requested {
+            self.helper.request_token();
+            self.token_requested = true;
+        }
+    }
+
+    /// A killed Cargo leaves its build scripts running. Exiting takes the compilers along.
+    fn exit_if_orphaned(&self) {
+        if self
+            .cargo
+            .is_some_and(|cargo| cargo != os::parent_process())
+        {
+            std::process::exit(1);
+        }
+    }
+}
+
+/// Calls `work` for each item in parallel, and gives the results in order.
+pub fn map<I, T>(items: impl IntoIterator<Item = I>, work: fn(I) -> T) -> Result<Vec<T>>
+where
+    I: Send + 'static,
+    T: Send + 'static,
+{
+    let mut pool = Pool::new()?;
+    for (index, item) in items.into_iter().enumerate() {
+        pool.submit(0, Box::new(move |_| (index, work(item))));
+    }
+    let results: BTreeMap<usize, T> = std::iter::from_fn(|| pool.next()).collect();
+    Ok(results.into_values().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn results_keep_the_order_of_their_items() {
+        let squares = super::map(0..50u32, |n| n * n).unwrap();
+        assert_eq!(squares, (0..50).map(|n| n * n).collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,62 @@
+//! Tells `cargo hip` how far a build has come, since Cargo hides a build script's output.
+
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::sync::Mutex;
+
+use super::report::{PROGRESS_VARIABLE, Progress};
+use crate::support::env::Env;
+use crate::support::lock;
+
+/// Does nothing unless the variable names a file.
+pub struct ProgressFile(Option<Mutex<(File, Progress)>>);
+
+impl ProgressFile {
+    pub fn open(env: &Env, package: &str, library: &str) -> Self {
+        let file = env
+            .peek(PROGRESS_VARIABLE)
+            .and_then(|path| OpenOptions::new().append(true).create(true).open(path).ok());
+        Self(file.map(|file| {
+            let progress = Progress {
+                package: package.to_owned(),
+                library: library.to_owned(),
+                done: 0,
+                total: 0,
+                running: Vec::new(),
+                finished: false,
+            };
+            Mutex::new((file, progress))
+        }))
+    }
+
+    pub fn queued(&self) {
+        if let Some(state) = &self.0 {
+            lock(state).1.total += 1;
+        }
+    }
+
+    pub fn started(&self, job: &str) {
+        self.announce(|progress| progress.running.push(job.to_owned()));
+    }
+
+    pub fn ended(&self, job: &str) {
+        self.announce(|progress| {
+            progress.running.retain(|running| running != job);
+            progress.done += 1;
+        });
+    }
+
+    pub fn finished(&self) {
+        self.announce(|progress| progress.finished = true);
+    }
+
+    fn announce(&self, change: impl FnOnce(&mut Progress)) {
+        let Some(state) = &self.0 else { return };
+        let (file, progress) = &mut *lock(state);
+        change(progress);
+        if let Ok(line) = serde_json::to_string(progress) {
+            // One write, so that the lines of several build scripts do not mix.
+            let _ = file.write_all(format!("{line}\n").as_bytes());
+        }
+    }
+}

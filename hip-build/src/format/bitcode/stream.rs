@@ -1,0 +1,270 @@
+//! LLVM's bitstream container: nested blocks of records, each a code and a list of numbers.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+const END_BLOCK: u64 = 0;
+const ENTER_BLOCK: u64 = 1;
+const DEFINE_ABBREVIATION: u64 = 2;
+const UNABBREVIATED: u64 = 3;
+const FIRST_ABBREVIATION: u64 = 4;
+const SET_BLOCK_ID: u64 = 1;
+
+/// The block that defines abbreviations for other blocks.
+pub const BLOCK_INFO: u64 = 0;
+
+#[derive(Clone, Copy)]
+enum Operand {
+    Literal(u64),
+    Fixed(u32),
+    Variable(u32),
+    Array,
+    Char6,
+    Blob,
+}
+
+type Abbreviation = Rc<[Operand]>;
+
+/// A block that has been entered.
+pub struct Block {
+    pub id: u64,
+    code_width: u32,
+    end: usize,
+    abbreviations: Vec<Abbreviation>,
+}
+
+/// The next thing in a block.
+pub enum Item {
+    Block(Block),
+    /// Its operands are in [`Stream::operands`].
+    Record(u64),
+    End,
+}
+
+/// A cursor over a bitstream. Every method gives `None` for damaged input.
+pub struct Stream<'a> {
+    bytes: &'a [u8],
+    /// In bits.
+    position: usize,
+    shared: HashMap<u64, Vec<Abbreviation>>,
+    pub operands: Vec<u64>,
+    pub blob: &'a [u8],
+}
+
+impl<'a> Stream<'a> {
+    /// Starts after the magic number.
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self {
+            bytes,
+            position: 32,
+            shared: HashMap::new(),
+            operands: Vec::new(),
+            blob: &[],
+        }
+    }
+
+    /// Enters the next outermost block. Gives `None` at the end too.
+    pub fn next_top_level(&mut self) -> Option<Block> {
+        (self.fixed(2)? == ENTER_BLOCK).then(|| self.enter())?
+    }
+
+    pub fn skip(&mut self, block: &Block) {
+        self.position = block.end;
+    }
+
+    pub fn next(&mut self, block: &mut Block) -> Option<Item> {
+        loop {
+            match self.fixed(block.code_width)? {
+                END_BLOCK => {
+                    self.align();
+                    return Some(Item::End);
+                }
+                ENTER_BLOCK => return self.enter().map(Item::Block),
+                DEFINE_ABBREVIATION => block.abbreviations.push(self.abbreviation()?),
+                UNABBREVIATED => return self.plain_record().map(Item::Record),
+                id => {
+                    let operands = block
+                        .abbreviations
+                        .get((id - FIRST_ABBREVIATION) as usize)?;
+                    return self.abbreviated_record(operands).map(Item::Record);
+                }
+            }
+        }
+    }
+
+    /// Calls `visit` for each record of a block, and skips the blocks inside it.
+    pub fn records(
+        &mut self,
+        mut block: Block,
+        mut visit: impl FnMut(u64, &[u64]) -> Option<()>,
+    ) -> Option<()> {
+        loop {
+            match self.next(&mut block)? {
+                Item::Block(inner) => self.skip(&inner),
+                Item::Record(code) => visit(code, &self.operands)?,
+                Item::End => return Some(()),
+            }
+        }
+    }
+
+    /// Reads a [`BLOCK_INFO`] block.
+    pub fn learn_abbreviations(&mut self, block: &Block) -> Option<()> {
+        let mut subject = None;
+        loop {
+            match self.fixed(block.code_width)? {
+                END_BLOCK => {
+                    self.align();
+                    return Some(());
+                }
+                DEFINE_ABBREVIATION => {
+                    let abbreviation = self.abbreviation()?;
+                    self.shared.entry(subject?).or_default().push(abbreviation);
+                }
+                UNABBREVIATED => {
+                    if self.plain_record()? == SET_BLOCK_ID {
+                        subject = self.operands.first().copied();
+                    }
+                }
+                _ => return None,
+            }
+        }
+    }
+
+    fn enter(&mut self) -> Option<Block> {
+        let id = self.variable(8)?;
+        let code_width = self.variable(4).filter(|width| (2..=32).contains(width))? as u32;
+        self.align();
+        let words = self.fixed(32)? as usize;
+        let end = self.position.checked_add(words.checked_mul(32)?)?;
+        (end <= self.bytes.len() * 8).then(|| Block {
+            id,
+            code_width,
+            end,
+            abbreviations: self.shared.get(&id).cloned().unwrap_or_default(),
+        })
+    }
+
+    fn abbreviation(&mut self) -> Option<Abbreviation> {
+        const MOST_OPERANDS: u64 = 256;
+        let count = self.variable(5).filter(|&count| count <= MOST_OPERANDS)?;
+        (0..count).map(|_| self.abbreviation_operand()).collect()
+    }
+
+    fn abbreviation_operand(&mut self) -> Option<Operand> {
+        if self.fixed(1)? == 1 {
+            return self.variable(8).map(Operand::Literal);
+        }
+        match self.fixed(3)? {
+            encoding @ (1 | 2) => match (encoding, self.variable(5)?) {
+                (_, 0) => Some(Operand::Literal(0)),
+                (1, width @ 1..=32) => Some(Operand::Fixed(width as u32)),
+                (2, width @ 2..=32) => Some(Operand::Variable(width as u32)),
+                _ => None,
+            },
+            3 => Some(Operand::Array),
+            4 => Some(Operand::Char6),
+            5 => Some(Operand::Blob),
+            _ => None,
+        }
+    }
+
+    fn plain_record(&mut self) -> Option<u64> {
+        let code = self.variable(6)?;
+        self.operands.clear();
+        self.array(Operand::Variable(6))?;
+        Some(code)
+    }
+
+    fn abbreviated_record(&mut self, layout: &[Operand]) -> Option<u64> {
+        let code = self.scalar(*layout.first()?)?;
+        self.operands.clear();
+        let mut at = 1;
+        while at < layout.len() {
+            match layout[at] {
+                Operand::Array => {
+                    at += 1;
+                    self.array(*layout.get(at)?)?;
+                }
+                Operand::Blob => self.read_blob()?,
+                scalar => {
+                    let value = self.scalar(scalar)?;
+                    self.operands.push(value);
+                }
+            }
+            at += 1;
+        }
+        Some(code)
+    }
+
+    fn array(&mut self, element: Operand) -> Option<()> {
+        let mut left = self.variable(6)?;
+        // Literals take no input, so the input would not bound their number.
+        if matches!(element, Operand::Literal(_)) && left > 1 << 10 {
+            return None;
+        }
+        while left > 0 {
+            let value = self.scalar(element)?;
+            self.operands.push(value);
+            left -= 1;
+        }
+        Some(())
+    }
+
+    fn read_blob(&mut self) -> Option<()> {
+        let length = usize::try_from(self.variable(6)?).ok()?;
+        self.align();
+        self.blob = self.bytes.get(self.position / 8..)?.get(..length)?;
+        self.position += length * 8;
+        self.align();
+        Some(())
+    }
+
+    fn scalar(&mut self, operand: Operand) -> Option<u64> {
+        const CHAR6: &[u8] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+        match operand {
+            Operand::Literal(value) => Some(value),
+            Operand::Fixed(width) => self.fixed(width),
+            Operand::Variable(width) => self.variable(width),
+            Operand::Char6 => Some(u64::from(CHAR6[self.fixed(6)? as usize])),
+            Operand::Array | Operand::Blob => None,
+        }
+    }
+
+    // Plain loops and indexing: unoptimised, iterators and `?` cost several times as much.
+    fn fixed(&mut self, width: u32) -> Option<u64> {
+        let end = self.position + width as usize;
+        if end > self.bytes.len() * 8 {
+            return None;
+        }
+        let first = self.position >> 3;
+        let mut at = (end + 7) >> 3;
+        let mut window = 0u64;
+        while at > first {
+            at -= 1;
+            window = window << 8 | self.bytes[at] as u64;
+        }
+        let value = (window >> (self.position & 7)) & ((1 << width) - 1);
+        self.position = end;
+        Some(value)
+    }
+
+    fn variable(&mut self, width: u32) -> Option<u64> {
+        let more = 1 << (width - 1);
+        let (mut value, mut shift) = (0, 0);
+        while shift < 64 {
+            let Some(chunk) = self.fixed(width) else {
+                break;
+            };
+            value |= (chunk & (more - 1)) << shift;
+            if chunk & more == 0 {
+                return Some(value);
+            }
+            shift += width - 1;
+        }
+        None
+    }
+
+    fn align(&mut self) {
+        self.position = self.position.next_multiple_of(32);
+    }
+}

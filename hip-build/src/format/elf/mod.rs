@@ -1,0 +1,108 @@
+//! Small jobs on 64-bit little-endian ELF files, done without starting `objcopy` or an assembler.
+
+mod edit;
+mod write;
+
+pub use edit::Object;
+use object::LittleEndian;
+use object::elf::{self, FileHeader64};
+use object::read::elf::{Dyn, FileHeader};
+use object::read::{ReadCache, ReadRef};
+pub use write::{Binding, NewObject};
+
+use crate::error::{Error, ErrorKind};
+
+type Header = FileHeader64<LittleEndian>;
+const LE: LittleEndian = LittleEndian;
+
+/// How a program or shared library is tied to others.
+#[derive(Debug, Default)]
+pub struct Dynamic {
+    pub machine: u16,
+    pub soname: Option<String>,
+    pub needed: Vec<String>,
+}
+
+/// Reads just the dynamic section of a file, or gives `None` if it is not ELF.
+pub fn dynamic(path: &camino::Utf8Path) -> Option<Dynamic> {
+    read_dynamic(&ReadCache::new(std::fs::File::open(path).ok()?))
+}
+
+fn read_dynamic<'a>(data: impl ReadRef<'a>) -> Option<Dynamic> {
+    let header = Header::parse(data).ok()?;
+    let sections = header.sections(LE, data).ok()?;
+    let mut found = Dynamic {
+        machine: header.e_machine(LE),
+        ..Dynamic::default()
+    };
+    if let Some((entries, names)) = sections.dynamic(LE, data).ok()? {
+        let names = sections.strings(LE, data, names).ok()?;
+        for entry in entries {
+            let name =
+                || Some(String::from_utf8_lossy(names.get(entry.val32(LE)?).ok()?).into_owned());
+            match entry.tag32(LE) {
+                Some(elf::DT_NEEDED) => found.needed.extend(name()),
+                Some(elf::DT_SONAME) => found.soname = name(),
+                _ => {}
+            }
+        }
+    }
+    Some(found)
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::Format,
+        format!("not a usable 64-bit ELF object: {cause}"),
+    )
+}
+
+/// Appends a name to a string table and gives its offset.
+fn intern(table: &mut Vec<u8>, name: &str) -> u32 {
+    let offset = table.len() as u32;
+    table.extend_from_slice(name.as_bytes());
+    table.push(0);
+    offset
+}
+
+/// Appends `data` to a file at the given alignment and gives its offset.
+fn place(file: &mut Vec<u8>, data: &[u8], alignment: usize) -> u64 {
+    let offset = file.len().next_multiple_of(alignment);
+    file.extend_from_slice(&vec![0; offset - file.len()]);
+    file.extend_from_slice(data);
+    offset as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_written_object_reads_back_and_takes_edits() {
+        let mut new = NewObject::new(elf::EM_X86_64);
+        let data = new.section("table", elf::SHF_ALLOC, 8, b"12345678");
+        new.define("here", data, Binding::Strong);
+        new.require("there");
+        let bytes = new.finish();
+
+        let mut object = Object::parse(&bytes).unwrap();
+        assert_eq!(object.defined(), ["here"]);
+        assert_eq!(object.undefined(), ["there"]);
+        assert_eq!(object.section_data("table"), Some(&b"12345678"[..]));
+        object.rename("there", "elsewhere");
+        object.rename_and_retain_section("table", "kept");
+        object.define_marker("a name with spaces");
+
+        let bytes = object.finish();
+        let object = Object::parse(&bytes).unwrap();
+        assert_eq!(object.defined(), ["here", "a name with spaces"]);
+        assert_eq!(object.undefined(), ["elsewhere"]);
+        assert_eq!(object.section_data("kept"), Some(&b"12345678"[..]));
+    }
+
+    #[test]
+    fn a_cut_object_is_an_error() {
+        let bytes = NewObject::new(elf::EM_AARCH64).finish();
+        assert!((0..bytes.len()).all(|length| Object::parse(&bytes[..length]).is_err()));
+    }
+}

@@ -1,0 +1,161 @@
+//! A build from start to end: resolve, plan and run, emit.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::backend::{self, Built, Session};
+use crate::emit;
+use crate::emit::cargo::Directives;
+use crate::engine::cache::Cache;
+use crate::engine::report::{self, Report};
+use crate::engine::runner::Runner;
+use crate::engine::snapshot::Snapshot;
+use crate::engine::store::{self, Store};
+use crate::error::Result;
+use crate::resolve::arch::Platform;
+use crate::resolve::config::{self, Config};
+use crate::resolve::options::{Options, Output};
+use crate::support::env::Env;
+use crate::support::{files, lock};
+
+/// How often a build starts over because a file changed under it.
+const MOST_ATTEMPTS: usize = 3;
+
+/// Builds one library or module, and gives its path.
+pub fn run(
+    options: &Options,
+    name: &str,
+    output: Output,
+    env: &Arc<Env>,
+    directives: &mut Directives,
+) -> Result<Utf8PathBuf> {
+    // Two builds at once would both spend the one token that a build script comes with.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = lock(&ONE_AT_A_TIME);
+    let began = Instant::now();
+    let name = config::library_name(name)?;
+    let path = config::output_path(env.cargo("OUT_DIR")?.into(), name, output);
+    if env.get("DOCS_RS").is_some() {
+        directives.describe_build("", "");
+        // `include_bytes!` needs a file.
+        return (output == Output::Module)
+            .then(|| files::write(&path, &[]))
+            .transpose()
+            .map(|_| path);
+    }
+    // A script that carries on after a failure must not find the previous build's output.
+    let _ = std::fs::remove_file(&path);
+
+    let config = Config::resolve(options, name, output, Arc::clone(env))?;
+    let cache = Arc::new(open_cache(&config)?);
+    let mut report = new_report(&config, &path);
+    let result = build(&config, &cache, &mut report, began, directives)
+        .and_then(|built| emit::output(&config, &built, &path, directives).map(|()| built));
+    match &result {
+        Ok(built) => report.archs = built.archs.iter().map(ToString::to_string).collect(),
+        Err(error) => report.error = Some(error.to_string()),
+    }
+    cache.tidy(result.is_ok());
+    report.duration_us = began.elapsed().as_micros() as u64;
+    let reported = emit::write_json(&report::path(&config.out_dir, name), &report);
+    result.and(reported).map(|()| path)
+}
+
+/// Adds the `rerun-if` lines for all that [`run`] has looked at, whether or not it succeeded.
+pub fn watch(name: &str, env: &Env, directives: &mut Directives) {
+    if let (Some(out_dir), Ok(name)) = (
+        env.peek("OUT_DIR").map(Utf8Path::new),
+        config::library_name(name),
+    ) {
+        let work_dir = out_dir.join(report::WORK_FOLDER).join(name);
+        emit::watch::add(&env.watched(), out_dir, &work_dir, directives);
+    }
+}
+
+fn build(
+    config: &Config,
+    cache: &Arc<Cache>,
+    report: &mut Report,
+    began: Instant,
+    directives: &mut Directives,
+) -> Result<Built> {
+    let snapshot = Arc::new(Snapshot::new(Arc::clone(cache)));
+    let mut attempt = 0;
+    loop {
+        attempt += 1;
+        let runner = Runner::new(&config.env, &config.work_dir(), report, began)?;
+        let mut session = Session::new(config, cache, &snapshot, runner, report)?;
+        let built = match config.platform {
+            Platform::Amd => backend::amd::build(&mut session),
+            Platform::Nvidia => backend::nvidia::build(&mut session),
+        };
+        session.runner.finish(session.report);
+        let warnings = session.warnings;
+        // Passes that saw different versions of a file do not fit together.
+        let is_consistent = built.is_err() || report.jobs.is_empty() || !snapshot.refresh();
+        if !is_consistent && attempt < MOST_ATTEMPTS {
+            continue;
+        }
+        if !is_consistent {
+            directives.warn("files kept changing while they were compiled; the next build will look at them again");
+            directives.add("rerun-if-changed", config.work_dir().join("never-exists"));
+        }
+        directives.warn(warnings.text());
+        return built;
+    }
+}
+
+fn open_cache(config: &Config) -> Result<Cache> {
+    let own = Store::inside(&config.work_dir());
+    if !config.cache {
+        return Ok(Cache::forgetful(own));
+    }
+    let shared = match Store::shared(&config.env)? {
+        Some(store) => Some((store, store::size_limit(&config.env)?)),
+        None => None,
+    };
+    // The script's other libraries have precompiled headers, and device libraries their bitcode.
+    let all_work = config.out_dir.join(report::WORK_FOLDER);
+    let siblings = files::names_in(&all_work)
+        .into_iter()
+        .filter(|name| *name != config.library.name);
+    let imported = config
+        .imports
+        .iter()
+        .filter_map(|export| Some(export.path.parent()?.to_owned()));
+    let folders = siblings.map(|name| all_work.join(name)).chain(imported);
+    Ok(Cache::new(
+        own,
+        shared,
+        folders.map(|folder| Store::inside(&folder)).collect(),
+    ))
+}
+
+fn new_report(config: &Config, output: &Utf8Path) -> Report {
+    let (library, request) = (&config.library, config.archs.as_ref().ok());
+    Report {
+        format: report::FORMAT,
+        package: library.package.clone(),
+        package_dir: library.roots.package().to_owned(),
+        library: library.name.clone(),
+        output: output.to_owned(),
+        target: config.target.triple.clone(),
+        platform: config.platform.to_string(),
+        archs: request
+            .iter()
+            .flat_map(|request| &request.wanted)
+            .map(|wanted| wanted.arch.to_string())
+            .collect(),
+        arch_origin: request
+            .map(|request| request.origin.clone())
+            .unwrap_or_default(),
+        started_ms: SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_millis() as u64,
+        sources: library.sources.iter().map(Utf8PathBuf::from).collect(),
+        ..Report::default()
+    }
+}

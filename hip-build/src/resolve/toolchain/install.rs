@@ -1,0 +1,140 @@
+//! Where a HIP install may be.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{Chosen, Version, hip_version, missing};
+use crate::error::Result;
+use crate::support::env::Env;
+use crate::support::files;
+use crate::support::process::Invocation;
+
+/// The folders to look in, best first. If a variable names the install, there are no others.
+pub fn installs(env: &Env) -> Box<dyn Iterator<Item = Chosen> + '_> {
+    if let Some((variable, root)) = named(env) {
+        let mut roots = with_therock_cores(root);
+        // Old set-ups export `HIP_PATH=$ROCM_PATH/hip`, a folder that ROCm 6 dropped.
+        roots.extend(
+            root.parent()
+                .filter(|_| root.ends_with("hip"))
+                .map(Utf8Path::to_owned),
+        );
+        return Box::new(because(roots, format!("from `{variable}`")));
+    }
+    let around_compiler = ["HIPCXX", "HIP_CLANG_PATH"]
+        .into_iter()
+        .flat_map(|variable| {
+            let path = env
+                .get(variable)
+                .map(|value| env.find_program(value).unwrap_or(value.into()));
+            because(
+                path.as_deref().map(prefixes).unwrap_or_default(),
+                format!("around `{variable}`"),
+            )
+        });
+    let usual = std::iter::once("/opt/rocm".into())
+        .chain(std::iter::once_with(|| numbered("/opt".into(), "rocm-")).flatten())
+        .flat_map(|root| {
+            because(
+                with_therock_cores(&root),
+                "the usual place of ROCm".to_owned(),
+            )
+        });
+    let on_path = std::iter::once_with(|| {
+        let roots = env.find_program("hipcc").as_deref().map(prefixes);
+        because(
+            roots.unwrap_or_default(),
+            "around the `hipcc` on `PATH`".to_owned(),
+        )
+    });
+    let in_python = std::iter::once_with(|| python_sdk(env));
+    let system = Chosen::new("/usr", "the distribution's packages");
+    Box::new(
+        around_compiler
+            .chain(usual)
+            .chain(on_path.flatten())
+            .chain(in_python.flatten())
+            .chain([system]),
+    )
+}
+
+/// The first install that has HIP's headers.
+pub(super) fn with_headers(env: &Env) -> Result<(Chosen, Version)> {
+    let found = installs(env).find_map(|root| {
+        let version = hip_version(env, &root.path.join("include"))?;
+        Some((root, version))
+    });
+    found.ok_or_else(|| match named(env) {
+        Some((variable, root)) => missing(format!(
+            "`{variable}` is set to `{root}`, which is no HIP install: it has no include/hip/hip_version.h"
+        ))
+        .help("set it to the install's absolute root, such as /opt/rocm, or unset it to search the usual places")
+        .help("if only the runtime is there, add HIP's development package"),
+        None => missing("no HIP toolchain was found in /opt/rocm, on `PATH` or in /usr")
+            .help("on Debian or Ubuntu, install one with `sudo apt install hipcc libamdhip64-dev rocm-device-libs`")
+            .help("on Fedora: `sudo dnf install rocm-hip-devel`; on Arch: `sudo pacman -S hip-runtime-amd`")
+            .help("for AMD's own packages see https://rocm.docs.amd.com; for an install elsewhere, set `ROCM_PATH`"),
+    })
+}
+
+fn named(env: &Env) -> Option<(&'static str, &Utf8Path)> {
+    ["ROCM_PATH", "HIP_PATH", "ROCM_HOME"]
+        .into_iter()
+        .find_map(|variable| Some((variable, Utf8Path::new(env.get(variable)?))))
+}
+
+fn because(roots: Vec<Utf8PathBuf>, why: String) -> impl Iterator<Item = Chosen> {
+    (roots.into_iter())
+        .filter(|root| root.is_absolute())
+        .map(move |root| Chosen::new(root.components().collect::<Utf8PathBuf>(), why.clone()))
+}
+
+fn with_therock_cores(root: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let mut roots = vec![root.to_owned(), root.join("core")];
+    roots.extend(numbered(root, "core-"));
+    roots
+}
+
+/// The folders above a tool, nearest first, as spelled and with links followed.
+fn prefixes(tool: &Utf8Path) -> Vec<Utf8PathBuf> {
+    const DEEPEST_TOOL: usize = 5;
+    let real = tool.canonicalize_utf8().ok();
+    let spellings = [Some(tool), real.as_deref()].into_iter().flatten();
+    let mut above: Vec<_> = spellings
+        .flat_map(|path| path.ancestors().skip(1).take(DEEPEST_TOOL))
+        .collect();
+    // The system's own folders come last in any case.
+    above.retain(|folder| !folder.starts_with("/usr") || folder.starts_with("/usr/local"));
+    above
+        .into_iter()
+        .filter(|folder| folder.parent().is_some())
+        .map(Utf8Path::to_owned)
+        .collect()
+}
+
+fn python_sdk(env: &Env) -> Option<Chosen> {
+    let command = Invocation::new(env.find_program("rocm-sdk")?).args(["path", "--root"]);
+    let output = command.run_for(Duration::from_secs(60)).ok()??;
+    let root = output
+        .stdout
+        .lines()
+        .last()
+        .filter(|_| output.status.success())?;
+    Some(Chosen::new(root.trim(), "from `rocm-sdk path --root`"))
+}
+
+/// The entries named `prefix` and then a version, newest first.
+pub(super) fn numbered(folder: &Utf8Path, prefix: &str) -> Vec<Utf8PathBuf> {
+    let version = |name: &str| -> Option<Vec<u32>> {
+        name.strip_prefix(prefix)?
+            .split('.')
+            .map(|part| part.parse().ok())
+            .collect()
+    };
+    let mut names = files::names_in(folder);
+    names.retain(|name| version(name).is_some());
+    names.sort_by_key(|name| Reverse(version(name)));
+    names.iter().map(|name| folder.join(name)).collect()
+}
