@@ -50,22 +50,13 @@ pub fn build(session: &mut Session) -> Result<Built> {
         runtime => Some(runtime?),
     };
     session.report.runtime = runtime.as_ref().map(|runtime| runtime.path.clone());
-    let library = match &runtime {
-        Some(runtime) if !runtime.has_plain_name() => format!(
-            "dylib:+verbatim={}",
-            runtime.path.file_name().unwrap_or_default()
-        ),
-        _ => "dylib=amdhip64".to_owned(),
-    };
+    let library_folder = runtime.map(|runtime| runtime.folder_to_link_from(&config.work_dir()));
     Ok(Built {
         residents: linked.residents.clone(),
         content: assemble(session, rocm.as_ref().ok(), &archs, linked)?,
         archs: archs.into_iter().map(Arch::Amd).collect(),
-        library_folders: runtime
-            .iter()
-            .filter_map(|runtime| Some(runtime.path.parent()?.to_owned()))
-            .collect(),
-        libraries: vec![library],
+        library_folders: Vec::from_iter(library_folder.transpose()?),
+        libraries: vec!["dylib=amdhip64".to_owned()],
     })
 }
 

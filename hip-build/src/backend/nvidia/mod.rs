@@ -24,14 +24,9 @@ pub fn build(session: &mut Session) -> Result<Built> {
     refuse_what_does_not_apply(session, &nvidia_archs)?;
     session.report.compiler = toolchain.version_line()?;
     let (content, residents) = plan::compile_and_link(session, &cuda, &nvidia_archs)?;
-    // `-bundle` leaves the static runtime to the final link, so that a program has only one.
-    let libraries = [
-        "static:-bundle=cudadevrt",
-        "static:-bundle=cudart_static",
-        "dl",
-        "rt",
-        "pthread",
-    ];
+    // Without `static=`, the static runtime is left to the final link, so that a program has only
+    // one. `static:-bundle` would do that too, but rustc refuses it twice from one build script.
+    let libraries = ["cudadevrt", "cudart_static", "dl", "rt", "pthread"];
     Ok(Built {
         content,
         archs,

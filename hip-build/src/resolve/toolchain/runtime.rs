@@ -4,10 +4,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::install::{self, numbered};
 use super::{Version, missing};
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::format::elf;
 use crate::resolve::target::Target;
 use crate::support::env::Env;
+use crate::support::{files, os};
 
 const FILE_NAME: &str = "libamdhip64.so";
 
@@ -38,9 +39,24 @@ impl Runtime {
         Ok(runtime)
     }
 
-    /// Whether the linker finds it as plain `-lamdhip64`.
-    pub fn has_plain_name(&self) -> bool {
-        self.path.file_name() == Some(FILE_NAME)
+    /// A folder in which the linker finds it as plain `-lamdhip64`: its own, or a new one in `work`.
+    ///
+    /// `+verbatim` would need no folder, but rustc refuses a library with a modifier that a build
+    /// script names twice, as one that compiles two libraries does.
+    pub fn folder_to_link_from(&self, work: &Utf8Path) -> Result<Utf8PathBuf> {
+        if let Some(folder) = self
+            .path
+            .parent()
+            .filter(|_| self.path.ends_with(FILE_NAME))
+        {
+            return Ok(folder.to_owned());
+        }
+        let folder = work.join("runtime");
+        let link = folder.join(FILE_NAME);
+        files::create_dir(&folder)?;
+        let _ = std::fs::remove_file(&link);
+        os::symlink(&self.path, &link).cannot("create", link)?;
+        Ok(folder)
     }
 
     fn inside(root: &Utf8Path, target: &Target) -> Option<Self> {
