@@ -32,6 +32,8 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
         )
         .env("PATH", env::join_paths(search_path()).unwrap())
         .env("CARGO_NET_OFFLINE", "true")
+        // Some crates ship a `rust-toolchain.toml`, for which rustup would update the user's Rust.
+        .env("RUSTUP_AUTO_INSTALL", "0")
         .env("CARGO_INCREMENTAL", "0")
         .stdin(Stdio::null());
     command
@@ -39,6 +41,8 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 
 pub(crate) fn search_path() -> Vec<PathBuf> {
     let mut folders = vec![places::toolchains().join("bin")];
+    // The Rust that built the tests, ahead of rustup's proxies.
+    folders.extend(Path::new(env!("CARGO")).parent().map(Path::to_owned));
     folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
     folders
 }
