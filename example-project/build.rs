@@ -1,0 +1,6 @@
+fn main() {
+    hip_build::Build::new()
+        .dir("kernels")
+        .include("include")
+        .compile("kernels");
+}

@@ -1,0 +1,3 @@
+#include "harness.h"
+
+__device__ unsigned negate(unsigned x) { return ~x; }
