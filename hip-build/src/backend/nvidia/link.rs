@@ -12,9 +12,12 @@ use crate::engine::cache::Blob;
 use crate::engine::job::{Artifact, Job, KeyPart, Label, Product};
 use crate::engine::report::JobKind;
 use crate::error::{ErrorKind, IoContext, Result};
+use crate::format::archive::{self, Member};
 use crate::format::elf::{Binding, Object};
 use crate::resolve::options::Output;
+use crate::resolve::toolchain::Cuda;
 use crate::support::digest::Digest;
+use crate::support::files;
 use crate::support::process::Invocation;
 
 const REGISTER: &str = "__cudaRegisterLinkedBinary_";
@@ -128,4 +131,29 @@ pub fn make_private(object: &mut Object, tag: &str) {
         object.hide(name, Binding::Strong);
         object.rename(name, &format!("{name}.{tag}"));
     }
+}
+
+/// A private copy of CUDA's device runtime, if the link has kept that: one with PTX always does.
+///
+/// The original calls just one link's function, and the program's other links would wait for ever.
+pub fn own_device_runtime(cuda: &Cuda, link: &mut Object, library_id: &str) -> Result<Vec<Member>> {
+    let archive = files::read(cuda.device_runtime())?;
+    let mut copies = Vec::new();
+    for member in archive::read(&archive)?.unwrap_or_default() {
+        let mut object = Object::parse(&member.bytes)?;
+        let is_linked = |id: &String| link.defined().contains(&&*format!("{REGISTER}{id}"));
+        let Some(module_id) = module_id(&object).filter(is_linked) else {
+            continue;
+        };
+        let tag = format!("runtime{}_{library_id}", copies.len());
+        retag(link, &module_id, &tag);
+        bind(link, &tag, Binding::Strong);
+        retag(&mut object, &module_id, &tag);
+        make_private(&mut object, &tag);
+        copies.push(Member {
+            name: format!("{tag}.o"),
+            bytes: object.finish(),
+        });
+    }
+    Ok(copies)
 }

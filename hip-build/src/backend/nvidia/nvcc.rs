@@ -90,7 +90,7 @@ impl<'a> Nvcc<'a> {
         let mut programs = vec![
             cuda.compiler.path.clone(),
             host.clone(),
-            cuda.libraries.join("libcudadevrt.a"),
+            cuda.device_runtime(),
         ];
         programs.extend(
             PARTS

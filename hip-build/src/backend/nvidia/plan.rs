@@ -77,7 +77,7 @@ pub fn compile_and_link(
     if config.output == Output::Module {
         return Ok((Content::Module(linked), residents));
     }
-    members.extend(tie_together(session, &compiled, whole, &linked)?);
+    members.extend(tie_together(session, cuda, &compiled, whole, &linked)?);
     members.extend(Claims::of(session, program, &plan).member(config.target.elf_machine));
     Ok((Content::Archive(members), residents))
 }
@@ -158,6 +158,7 @@ fn link_inputs(
 /// The host objects and the link's object, with the symbols that connect them renamed.
 fn tie_together(
     session: &Session,
+    cuda: &Cuda,
     compiled: &Compiled,
     group: Option<&Group>,
     linked: &[u8],
@@ -196,8 +197,14 @@ fn tie_together(
             check_same_module(session, unit, &module_id)?;
         }
     }
+    let id = config.library.id();
+    members.extend(link::own_device_runtime(
+        cuda,
+        &mut link_object,
+        id.short(),
+    )?);
     members.push(Member {
-        name: format!("link-{}.o", config.library.id().short()),
+        name: format!("link-{}.o", id.short()),
         bytes: link_object.finish(),
     });
     Ok(members)

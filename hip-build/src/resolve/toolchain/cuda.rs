@@ -80,6 +80,11 @@ impl Cuda {
         Ok(cuda)
     }
 
+    /// The archive that nvcc adds to every device link.
+    pub fn device_runtime(&self) -> Utf8PathBuf {
+        self.libraries.join("libcudadevrt.a")
+    }
+
     /// Refuses the pairs that are known to fail. The compiler has the last word on the others.
     fn check_versions(&self) -> Result<()> {
         if self.version.0 >= 13 && self.hip_version.0 < 7 {
