@@ -20,6 +20,7 @@ fn main() {
         .dir("../plugin")
         .define("STAMP", "9000")
         .compile("host");
+    #[cfg(feature = "module")]
     with_harness()
         .dir("kernels/module")
         .compile_module("module");

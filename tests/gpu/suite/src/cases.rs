@@ -9,10 +9,9 @@ use libloading::Library;
 
 use crate::Verdict;
 use crate::launch::{Launcher, VALUES, check, expect, expect_values, launch};
-use crate::module;
 
 macro_rules! named {
-    ($($test:ident),+ $(,)?) => { &[$((stringify!($test), $test)),+] };
+    ($($(#[$when:meta])? $test:ident),+ $(,)?) => { &[$($(#[$when])? (stringify!($test), $test)),+] };
 }
 
 type Case = (&'static str, fn() -> Verdict);
@@ -26,6 +25,7 @@ pub const ALL: &[Case] = named![
     a_variable_shared_by_crates,
     two_libraries_in_one_program,
     plugins_run_their_own_kernels,
+    #[cfg(feature = "module")]
     a_module_loads,
     both_sides_of_a_channel_time_out,
 ];
@@ -117,10 +117,11 @@ fn plugins_run_their_own_kernels() -> Verdict {
     expect_values(&launch(launch_stamp)?, |i| 9000 + i)
 }
 
+#[cfg(feature = "module")]
 fn a_module_loads() -> Verdict {
     // The module is loaded into the context that this leaves current.
     signal::launch_and_wait()?;
-    expect_values(&module::run(c"complements")?, |i| !i)
+    expect_values(&crate::module::run(c"complements")?, |i| !i)
 }
 
 fn both_sides_of_a_channel_time_out() -> Verdict {

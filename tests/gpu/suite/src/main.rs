@@ -4,6 +4,7 @@
 
 mod cases;
 mod launch;
+#[cfg(feature = "module")]
 mod module;
 
 use std::env;
