@@ -8,7 +8,7 @@
 use std::collections::BTreeSet;
 
 use camino::Utf8Path;
-use object::elf::SHF_ALLOC;
+use object::elf::{SHF_ALLOC, SHF_GNU_RETAIN};
 
 use super::{Plan, Program, Unit};
 use crate::backend::Session;
@@ -104,7 +104,8 @@ impl Claims {
     pub fn member(&self, machine: u16) -> Option<Member> {
         self.markers.first()?;
         let mut object = NewObject::new(machine);
-        let section = object.section(".rodata.hip_claims", SHF_ALLOC, 1, &[0]);
+        // mold reports no duplicates in sections that it has collected as garbage.
+        let section = object.section(".rodata.hip_claims", SHF_ALLOC | SHF_GNU_RETAIN, 1, &[0]);
         self.markers
             .iter()
             .for_each(|marker| object.define(marker, section, Binding::Strong));
