@@ -97,6 +97,12 @@ impl Rocm {
 
     /// One of LLVM's tools, such as `llvm-objdump`, of the same release as the compiler.
     pub fn tool(&self, name: &str) -> Result<Utf8PathBuf> {
+        // Asked as /usr/bin/clang++-15, clang names /usr/bin's tool, which may be of any release.
+        let real = self.compiler.path.canonicalize_utf8();
+        let beside = real.ok().map(|compiler| compiler.with_file_name(name));
+        if let Some(path) = beside.filter(|path| os::is_executable(path)) {
+            return Ok(path);
+        }
         let output = ask(self.clang().arg(format!("-print-prog-name={name}")))?;
         let path = Utf8Path::new(output.stdout.trim());
         if path.is_absolute() && os::is_executable(path) {
