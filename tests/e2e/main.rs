@@ -1,3 +1,4 @@
 //! The end-to-end tests: one binary, so that it is linked once, and one module for each topic.
 
+mod binaries;
 mod harness;

@@ -5,17 +5,14 @@ use std::fmt;
 
 use hip_build::internal::Result;
 use hip_build::internal::arch::Processor;
+use hip_build::internal::bitcode;
 use object::{LittleEndian as LE, elf};
 use serde::Serialize;
 
-use super::elf::{Elf, Symbol, is_elf};
+use super::elf::{Elf, is_elf};
 use super::metadata::{self, Resources};
 use super::names::printable;
-
-/// How code object version 2 marks a kernel. Later ones give it a descriptor, `NAME.kd`.
-const STT_AMDGPU_HSA_KERNEL: u8 = 10;
-const DESCRIPTOR_SUFFIX: &[u8] = b".kd";
-const STO_CUDA_ENTRY: u8 = 0x10;
+use super::symbols::{self, Binding, DeviceSymbol, SymbolKind, kernel_name};
 
 /// What an entry holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -54,47 +51,6 @@ impl fmt::Display for Format {
     }
 }
 
-/// A symbol of device code.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct DeviceSymbol {
-    /// Its mangled name.
-    pub name: String,
-    /// What it is.
-    pub kind: SymbolKind,
-    /// Who can see it.
-    pub binding: Binding,
-    /// Its address, in machine code.
-    pub address: Option<u64>,
-    /// Its size, in machine code.
-    pub size: Option<u64>,
-}
-
-/// What a [`DeviceSymbol`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum SymbolKind {
-    /// A `__global__` function.
-    Kernel,
-    /// A `__device__` function.
-    Function,
-    /// Any kind of data.
-    Variable,
-    /// Something that other device code has to define.
-    Undefined,
-}
-
-/// Who can see a [`DeviceSymbol`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Binding {
-    /// Everyone.
-    Global,
-    /// Everyone, and it may be missing or defined many times.
-    Weak,
-    /// Only its own code.
-    Local,
-}
-
 /// One arch's code, parsed as far as its section table.
 #[derive(Debug)]
 pub struct Code<'a> {
@@ -116,7 +72,7 @@ impl<'a> Code<'a> {
             Some((elf::EM_AMDGPU, true)) => Format::Relocatable,
             Some((elf::EM_CUDA, _)) => Format::Cubin,
             _ if bytes.is_empty() => Format::Empty,
-            _ if bytes.starts_with(b"BC\xc0\xde") => Format::Bitcode,
+            _ if bitcode::is_bitcode(bytes) => Format::Bitcode,
             _ if bytes.starts_with(&[0x03, 0x02, 0x23, 0x07]) => Format::Spirv,
             _ if ptx_words(bytes).next() == Some(b".version") => Format::Ptx,
             _ => Format::Unknown,
@@ -154,6 +110,11 @@ impl<'a> Code<'a> {
                 symbols.iter().filter_map(kernel_name).collect()
             }
             (Format::Ptx, _) => ptx_kernels(self.bytes),
+            (Format::Bitcode, _) => {
+                let symbols = symbols::of_bitcode(self.bytes)?.into_iter();
+                let kernels = symbols.filter(|symbol| symbol.kind == SymbolKind::Kernel);
+                return Ok(Some(kernels.map(|kernel| kernel.name).collect()));
+            }
             _ => return Ok(None),
         };
         let names = names
@@ -176,8 +137,9 @@ impl<'a> Code<'a> {
     pub fn symbols(&self) -> Result<Vec<DeviceSymbol>> {
         let mut symbols = match (self.format, &self.elf) {
             (Format::CodeObject | Format::Relocatable | Format::Cubin, Some(elf)) => {
-                elf_symbols(elf)?
+                symbols::of_elf(elf)?
             }
+            (Format::Bitcode, _) => symbols::of_bitcode(self.bytes)?,
             _ => {
                 let kernel = |name| DeviceSymbol {
                     name,
@@ -261,44 +223,6 @@ fn nvidia_arch(elf: &Elf<'_>) -> String {
         ""
     };
     format!("sm_{}{suffix}", (elf.flags() >> shift) as u8)
-}
-
-/// The kernel that `symbol` is, or is the descriptor of.
-fn kernel_name<'a>(symbol: &Symbol<'a>) -> Option<&'a [u8]> {
-    match symbol.kind {
-        _ if symbol.is_undefined => None,
-        elf::STT_OBJECT => symbol.name.strip_suffix(DESCRIPTOR_SUFFIX),
-        elf::STT_FUNC if symbol.other & STO_CUDA_ENTRY != 0 => Some(symbol.name),
-        STT_AMDGPU_HSA_KERNEL if symbol.section.is_some() => Some(symbol.name),
-        _ => None,
-    }
-}
-
-fn elf_symbols(elf: &Elf<'_>) -> Result<Vec<DeviceSymbol>> {
-    let table = elf.all_symbols()?;
-    let kernels: BTreeSet<_> = table.iter().filter_map(kernel_name).collect();
-    let mut symbols = Vec::new();
-    for symbol in table.iter().filter(|symbol| !symbol.name.is_empty()) {
-        let kind = match symbol.kind {
-            _ if symbol.is_undefined => SymbolKind::Undefined,
-            _ if kernels.contains(symbol.name) => SymbolKind::Kernel,
-            elf::STT_FUNC => SymbolKind::Function,
-            elf::STT_OBJECT if kernel_name(symbol).is_none() => SymbolKind::Variable,
-            _ => continue,
-        };
-        symbols.push(DeviceSymbol {
-            name: printable(symbol.name)?.to_owned(),
-            kind,
-            binding: match symbol.binding {
-                elf::STB_LOCAL => Binding::Local,
-                elf::STB_WEAK => Binding::Weak,
-                _ => Binding::Global,
-            },
-            address: (!symbol.is_undefined).then_some(symbol.value),
-            size: (!symbol.is_undefined).then_some(symbol.size),
-        });
-    }
-    Ok(symbols)
 }
 
 /// The words of PTX, without its line comments.

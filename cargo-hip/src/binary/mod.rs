@@ -17,6 +17,7 @@ pub mod names;
 pub mod serving;
 pub mod slice;
 pub mod summary;
+pub mod symbols;
 mod walk;
 
 use std::borrow::Cow;

@@ -1,7 +1,7 @@
 //! Finding the bundles in a file: by section names and stated sizes, never by searching.
 
 use hip_build::internal::fields::damaged;
-use hip_build::internal::{Result, bundle, rdc_object};
+use hip_build::internal::{Result, bitcode, bundle, rdc_object};
 use hip_build::{Error, ErrorKind};
 use object::read::archive::ArchiveFile;
 
@@ -213,7 +213,7 @@ fn unknown_format(bytes: &[u8]) -> Error {
             "name those files, which `ar t` lists",
         ),
         [0x7f, b'E', b'L', b'F', ..] => ("only 64-bit little-endian ELF files are read", READABLE),
-        [b'B', b'C', 0xc0, 0xde, ..] => (
+        _ if bitcode::is_bitcode(bytes) => (
             "bare LLVM bitcode is not read",
             "name the object or bundle that holds it, or use `llvm-nm`",
         ),

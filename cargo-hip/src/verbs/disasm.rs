@@ -3,17 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
-use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::env::Env;
+use camino::Utf8PathBuf;
+use hip_build::internal::arch::Platform;
 use hip_build::internal::process::Invocation;
+use hip_build::internal::toolchain::Toolchain;
 use hip_build::internal::{IoContext, Result, files, spelling};
 use hip_build::{Error, ErrorKind};
 use serde::Serialize;
 
 use super::file_archs::FileArchs;
-use crate::binary::code::{DeviceSymbol, Format, SymbolKind};
+use crate::binary::code::Format;
 use crate::binary::input::Input;
+use crate::binary::symbols::{DeviceSymbol, SymbolKind};
 use crate::binary::{Binary, Entry, names};
+use crate::cargo::{Selection, config::Config};
 use crate::output::{HEADING, Output};
 
 const OBJDUMP: &str = "llvm-objdump";
@@ -62,7 +65,11 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
         let archs = FileArchs::resolve(&args.arch, binary)?;
         let functions = functions(binary, &archs)?;
         let name = find(&args.kernel, &functions)?;
-        let objdump = args.objdump.clone().map_or_else(find_objdump, Ok)?;
+        let objdump = args
+            .objdump
+            .as_ref()
+            .map(Invocation::new)
+            .map_or_else(find_objdump, Ok)?;
         out.detail("Using", &objdump);
         Ok(Document {
             demangled: names::demangled(name),
@@ -153,7 +160,7 @@ fn listings(
     binary: &Binary<'_>,
     archs: &FileArchs,
     name: &str,
-    objdump: &Utf8Path,
+    objdump: &Invocation,
 ) -> Result<Vec<Listing>> {
     let mut listings: Vec<Listing> = Vec::new();
     binary.for_each_bundle(|bundle, entries| {
@@ -177,7 +184,7 @@ fn listings(
 fn disassemble(
     entry: &Entry<'_>,
     symbol: &DeviceSymbol,
-    objdump: &Utf8Path,
+    objdump: &Invocation,
 ) -> Result<Vec<String>> {
     let folder = tempfile::tempdir().cannot("write in", std::env::temp_dir())?;
     let path = files::utf8(folder.path().join("code.co"))?;
@@ -193,8 +200,9 @@ fn disassemble(
         ],
         false => vec![format!("--disassemble-symbols={}", symbol.name)],
     };
-    let invocation =
-        Invocation::new(objdump).args(["--disassemble", &format!("--mcpu={processor}")]);
+    let invocation = objdump
+        .clone()
+        .args(["--disassemble", &format!("--mcpu={processor}")]);
     let output = invocation.args(range).arg(&path).run()?;
     let instructions = output.stdout.lines().filter(|line| line.starts_with('\t'));
     let lines: Vec<_> = instructions
@@ -211,18 +219,21 @@ fn disassemble(
     Ok(lines)
 }
 
-fn find_objdump() -> Result<Utf8PathBuf> {
-    let env = Env::from_process();
-    let beside = |folder: &str| Some(Utf8Path::new(folder).join(OBJDUMP)).filter(|p| p.is_file());
-    let in_rocm = env
-        .get("ROCM_PATH")
-        .and_then(|root| beside(&format!("{root}/llvm/bin")));
-    let mut versioned = (15..40).rev().map(|major| format!("{OBJDUMP}-{major}"));
-    in_rocm
-        .or_else(|| versioned.find_map(|name| env.find_program(&name)))
-        .or_else(|| env.find_program(OBJDUMP))
-        .ok_or_else(|| {
-            Error::new(ErrorKind::Toolchain, format!("there is no `{OBJDUMP}`"))
-                .help("install ROCm or LLVM, set `ROCM_PATH`, or pass `--objdump`")
-        })
+/// The toolchain's, or with no toolchain the newest on `PATH`.
+fn find_objdump() -> Result<Invocation> {
+    const LLVM_RELEASES: std::ops::Range<u32> = 15..40;
+    let env = Config::load()?.build_script_env(&Selection::default());
+    let own = Toolchain::find(&env, Platform::Amd).and_then(|toolchain| match toolchain {
+        Toolchain::Rocm(rocm) => Ok(rocm.invocation(&rocm.tool(OBJDUMP)?)),
+        Toolchain::Cuda(_) => unreachable!("AMD's toolchain was asked for"),
+    });
+    own.or_else(|error| {
+        let versioned = LLVM_RELEASES
+            .rev()
+            .map(|major| format!("{OBJDUMP}-{major}"));
+        let mut names = versioned.chain([OBJDUMP.to_owned()]);
+        let found = names.find_map(|name| env.find_program(&name));
+        let remedy = "or install only LLVM, or name an llvm-objdump with `--objdump`";
+        found.map(Invocation::new).ok_or_else(|| error.help(remedy))
+    })
 }

@@ -7,8 +7,8 @@ use hip_build::internal::Result;
 use serde::Serialize;
 
 use super::file_archs::FileArchs;
-use crate::binary::code::{Binding, DeviceSymbol, SymbolKind};
 use crate::binary::input::Input;
+use crate::binary::symbols::{Binding, DeviceSymbol, SymbolKind};
 use crate::binary::{Binary, Bundle, Entry, names};
 use crate::output::{HEADING, Lazily, Output};
 

@@ -152,7 +152,7 @@ fn every_sample_has_its_kernel_until_it_is_damaged() {
         let totals = summary::by_arch(&Binary::parse(&file).unwrap()).unwrap();
         assert!(!totals.is_empty(), "{name}");
         assert!(
-            totals.iter().all(|total| total.kernels.unwrap_or(1) == 1),
+            totals.iter().all(|total| total.kernels == Some(1)),
             "{name}"
         );
     }
