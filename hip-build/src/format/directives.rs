@@ -38,6 +38,13 @@ pub fn lines(source: &[u8]) -> impl Iterator<Item = Line<'_>> {
             }
             let (line, after) = rest.split_at(logical_line_length(rest)?);
             rest = after;
+            // To clang, a carriage return alone ends a line too.
+            if line
+                .windows(2)
+                .any(|pair| pair[0] == b'\r' && pair[1] != b'\n')
+            {
+                return Some(Line::Other);
+            }
             if !line.starts_with(b"//") {
                 return Some(std::str::from_utf8(line).map_or(Line::Other, classify));
             }
@@ -50,8 +57,9 @@ fn logical_line_length(text: &[u8]) -> Option<usize> {
     text.first()?;
     let mut length = 0;
     while let Some(newline) = find(&text[length..], b"\n") {
+        let is_continued = text[length..][..newline].trim_ascii_end().ends_with(b"\\");
         length += newline + 1;
-        if !text[..length].trim_ascii_end().ends_with(b"\\") {
+        if !is_continued {
             return Some(length);
         }
     }
