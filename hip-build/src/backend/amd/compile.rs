@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::flags::{list_headers_in, to_front_end};
+use super::flags::list_headers_in;
 use super::host_object;
 use super::passes::Pass;
 use super::preamble::{Preamble, Start};
@@ -125,10 +125,11 @@ impl Compile {
     /// The command, with `mode` saying what it makes.
     pub fn command(&self, mode: &[&str], output: &Utf8Path) -> Invocation {
         // The ID ties a file's passes together. Some drivers leave it out of a host-only pass.
+        // sccache refuses to cache a command that passes it on with `-Xclang`.
         let id = format!("-cuid={}", self.unit.id);
         (self.pass.clang.clone())
             .arg(&id)
-            .args(to_front_end([id.as_str()]))
+            .args(["-Xpreprocessor", &id])
             .args(mode)
             .args([&self.source, "-o", output.as_str()])
     }
@@ -204,7 +205,10 @@ impl Compile {
             run(self
                 .command(&["-E", "-w"], "/dev/null".into())
                 .args(list_headers_in(listing.as_str())))?;
-            return run(clang.through(launcher));
+            // ccache would hash the working folder, which our debug information does not hold.
+            return run(clang
+                .through(launcher)
+                .variable("CCACHE_NOHASHDIR", Some("1")));
         }
         let clang = clang.args(list_headers_in(listing.as_str()));
         let Some(precompiled) = precompiled else {
