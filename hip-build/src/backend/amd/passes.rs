@@ -25,7 +25,7 @@ pub struct Pass {
     pub clang: Invocation,
     pub key: Vec<KeyPart>,
     pub headers: Headers,
-    /// Set if a flag puts a header in front of every file.
+    /// Set if a flag puts a header in front of every file, or lets files import modules.
     pub forces_includes: bool,
     pub preambles: preamble::Memo,
 }
@@ -204,6 +204,8 @@ impl Pass {
         let is_forced = |(before, word): (&str, &str)| {
             ["-include", "-imacros", "-include-pch"].contains(&before)
                 && !word.starts_with("__clang_")
+                || word.starts_with("-fmodule-file")
+                || word.starts_with("-fprebuilt-module-path")
         };
         Ok(Arc::new(Self {
             arch: arch.cloned(),

@@ -14,6 +14,10 @@ use crate::format::{depfile, directives};
 use crate::support::digest::Digest;
 use crate::support::{files, os};
 
+/// C++20 turns modules on, and with them clang 15 and 19 take a precompiled `__host__` function and
+/// its `__device__` overload for two definitions of one function.
+const NO_MODULES: &str = "-fno-cxx-modules";
+
 /// A precompiled header that a compile may use.
 pub struct Precompiled {
     pub flags: Vec<String>,
@@ -59,6 +63,7 @@ fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result
         // The cache checks content, so a header that was only touched must not invalidate this.
         .args(to_front_end([
             "-emit-pch",
+            NO_MODULES,
             "-fno-pch-timestamp",
             "-o",
             output.as_str(),
@@ -172,7 +177,7 @@ pub fn usable(outcome: &Outcome, pass: &Pass, guards: &[String]) -> Result<Optio
             return Ok(None);
         }
     }
-    let mut flags: Vec<String> = to_front_end(["-include-pch", header.path.as_str()])
+    let mut flags: Vec<String> = to_front_end([NO_MODULES, "-include-pch", header.path.as_str()])
         .map(str::to_owned)
         .collect();
     // A precompiled header knows its files by their absolute paths.
