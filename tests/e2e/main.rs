@@ -1,4 +1,6 @@
 //! The end-to-end tests: one binary, so that it is linked once, and one module for each topic.
 
 mod binaries;
+mod cache;
 mod harness;
+mod pipeline;

@@ -26,7 +26,7 @@ pub use command::{Ran, Run, cargo_hip, command};
 pub use hip_build::internal::report::{Group, Job, JobKind, Report};
 pub use judge::{
     Bundle, CodeObject, Event, Kind, Linker, Recording, Registered, assert_same_instructions,
-    plain_name, whole_program,
+    plain_name, preloadable, whole_program,
 };
 pub use outcome::Outcome;
 pub use places::{files_under, fixture, repository, scratch_folder};

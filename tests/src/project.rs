@@ -283,6 +283,21 @@ impl Project {
         outcome
     }
 
+    /// Checks that `build` left the archive that a first `cargo build` leaves in another folder, with
+    /// no shared cache and no launcher.
+    #[track_caller]
+    pub fn assert_as_clean(&self, build: &Outcome) {
+        let mut clean = self.checkout();
+        clean
+            .unset("HIP_BUILD_CACHE")
+            .env("HIP_BUILD_LAUNCHER", "none");
+        assert!(
+            build.archive() == clean.build().archive(),
+            "a clean build gives another archive than the one that ran {:#?}",
+            build.all_jobs()
+        );
+    }
+
     fn seed_for(&self, arguments: &[&str]) {
         let is_release = |word: &&str| ["--release", "-r", "bench"].contains(word);
         seed::plant(&self.path("target"), arguments.iter().any(is_release));

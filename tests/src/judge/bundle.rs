@@ -165,7 +165,11 @@ impl CodeObject {
         for line in listing.stdout.lines() {
             if let Some((_, name)) = line.strip_suffix(">:").and_then(|l| l.split_once('<')) {
                 current = name;
-            } else if let Some((instruction, _encoding)) = line.split_once("//") {
+            } else if let Some((instruction, encoding)) = line.split_once("//") {
+                // Zeros between functions decode as an instruction too.
+                if encoding.ends_with(": 00000000") {
+                    continue;
+                }
                 let body = functions.entry(current.to_owned()).or_default();
                 body.push(instruction.trim().to_owned());
             }

@@ -33,6 +33,11 @@ pub fn plain_name(symbol: &str) -> String {
         .unwrap_or_else(|| stem.to_owned())
 }
 
+/// Compiles C source into a library for `LD_PRELOAD`.
+pub fn preloadable(source: &str) -> PathBuf {
+    compiled("preload", source, &["-shared", "-fPIC"])
+}
+
 /// Compiles one of the judges' C files, unless an earlier test has.
 fn compiled(name: &str, source: &str, flags: &[&str]) -> PathBuf {
     let mut hasher = DefaultHasher::new();

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{Bundle, compiled, plain_name};
+use super::{Bundle, plain_name, preloadable};
 use crate::{Ran, Run, Toolchain, scratch_folder};
 
 /// One run of a program with the recorder in place of the runtime's registration and launch calls.
@@ -60,11 +60,7 @@ impl Recording {
     /// Runs `program`, which must succeed and should come from [`Toolchain::command`].
     #[track_caller]
     pub fn of(toolchain: Toolchain, program: &mut Command) -> Self {
-        let recorder = compiled(
-            "recorder",
-            include_str!("recorder.c"),
-            &["-shared", "-fPIC"],
-        );
+        let recorder = preloadable(include_str!("recorder.c"));
         let folder = scratch_folder();
         program
             .env("LD_PRELOAD", recorder)

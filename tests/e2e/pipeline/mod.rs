@@ -1,0 +1,11 @@
+//! From `.hip` files to a program.
+
+mod basics;
+mod errors;
+mod flags;
+mod jobserver;
+mod libraries;
+mod link_groups;
+mod precompiled_headers;
+mod real_hip;
+mod reruns;

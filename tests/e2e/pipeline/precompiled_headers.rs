@@ -1,0 +1,195 @@
+//! Precompiled headers must not change what a file means. Most files here fail to compile if they do.
+
+use std::collections::BTreeSet;
+
+use hip_tests::{JobKind, Project, Toolchain, on_toolchains};
+
+const INCLUDE: &str = "#include <hip/hip_runtime.h>";
+/// Declares `renamed` if it is seen ahead of the HIP header.
+const RENAME: &str = "#define hipDeviceReset renamed";
+const EXPECT_RENAMED: &str = "using Proof = decltype(renamed);";
+const EXPECT_NO_HIP: &str = "#ifdef HIP_INCLUDE_HIP_HIP_RUNTIME_H\n#error included\n#endif";
+
+on_toolchains!(amd: what_comes_before_the_hip_header_takes_effect);
+fn what_comes_before_the_hip_header_takes_effect(toolchain: Toolchain) {
+    let project = Project::new(toolchain).with_shared_cache();
+    project.write(
+        "kernels/define.hip",
+        format!("{RENAME}\n{INCLUDE}\n{EXPECT_RENAMED}"),
+    );
+    project.write("kernels/no_include.hip", EXPECT_NO_HIP);
+    project.hip(
+        "kernels/plain.hip",
+        "__global__ void plain() {} using Proof = decltype(hipDeviceReset);",
+    );
+    assert_eq!(project.build().record().kernels(), ["plain"]);
+}
+
+#[test]
+fn only_a_real_first_include_counts() {
+    let project = Project::new(Toolchain::System).with_shared_cache();
+    project.write("kernels/settings.h", RENAME);
+    project.write(
+        "kernels/wrapper.h",
+        format!("#pragma once\n{RENAME}\n{INCLUDE}\n"),
+    );
+    // Looks like an include guard, but is a setting.
+    let disguised = format!("#ifndef hipDeviceReset\n{RENAME}\n{INCLUDE}\n#endif\n");
+    project.write("kernels/disguised.h", disguised);
+    project.write("kernels/local/hip/hip_runtime.h", "");
+    let files = [
+        (
+            "header",
+            format!("#include \"settings.h\"\n{INCLUDE}\n{EXPECT_RENAMED}"),
+        ),
+        (
+            "nested",
+            format!("#include \"wrapper.h\"\n{EXPECT_RENAMED}"),
+        ),
+        (
+            "disguised",
+            format!("#include \"disguised.h\"\n{EXPECT_RENAMED}"),
+        ),
+        (
+            "after_comment",
+            format!("/* a */ {RENAME}\n{INCLUDE}\n{EXPECT_RENAMED}"),
+        ),
+        (
+            "ended_comment",
+            format!("// a \\\n\n{RENAME}\n{INCLUDE}\n{EXPECT_RENAMED}"),
+        ),
+        (
+            "old_mac",
+            format!("// a\r{RENAME}\n{INCLUDE}\n{EXPECT_RENAMED}"),
+        ),
+        (
+            "pragma",
+            format!("#pragma pack(1)\n{INCLUDE}\nstatic_assert(alignof(hipPitchedPtr) == 1);"),
+        ),
+        (
+            "continued_comment",
+            format!("// a \\\n{INCLUDE}\n{EXPECT_NO_HIP}"),
+        ),
+        (
+            "spaced_continuation",
+            format!("// a \\ \n{INCLUDE}\n{EXPECT_NO_HIP}"),
+        ),
+        (
+            "block_comment",
+            format!("/*/\n{INCLUDE}\n*/\n{EXPECT_NO_HIP}"),
+        ),
+        (
+            "disabled",
+            format!("#if 0\n{INCLUDE}\n#endif\n{EXPECT_NO_HIP}"),
+        ),
+        (
+            "local/beside",
+            format!("#include \"hip/hip_runtime.h\"\n{EXPECT_NO_HIP}"),
+        ),
+    ];
+    for (name, code) in files {
+        project.write(format!("kernels/{name}.hip"), code + "\n");
+    }
+    // Enough plain files to make precompiling worth while.
+    project
+        .hip("kernels/a.hip", "__global__ void a() {}")
+        .hip("kernels/b.hip", "");
+    assert_eq!(project.build().record().kernels(), ["a"]);
+}
+
+on_toolchains!(amd: host_and_device_overloads_stay_apart_in_cpp20);
+fn host_and_device_overloads_stay_apart_in_cpp20(toolchain: Toolchain) {
+    let project = Project::fixture(toolchain, "light");
+    project.replace("build.rs", ".compile", r#".std("c++20").compile"#);
+    project.append(
+        "include/hip/hip_runtime.h",
+        "inline int side() { return 1; }\n\
+         inline __device__ int side() { return 0x600d600d; }",
+    );
+    project.replace("kernels/a.hip", "= value", "= side()");
+    let build = project.build();
+    assert_eq!(build.jobs(JobKind::Precompile).len(), 2);
+    let code = build.record().bundles[0].code_objects[0].disassembly();
+    assert!(code["_Z1aPi"].concat().contains("0x600d600d"));
+}
+
+#[test]
+fn a_forced_include_comes_first_and_once() {
+    let mut project = Project::new(Toolchain::System);
+    project.write("forced.h", format!("{RENAME}\nstruct Unguarded {{}};\n"));
+    project.env("HIPFLAGS", "-include forced.h");
+    for name in ["a", "b"] {
+        let code = format!("{EXPECT_RENAMED} __global__ void {name}(Unguarded) {{}}");
+        project.hip(format!("kernels/{name}.hip"), &code);
+    }
+    assert_eq!(project.build().record().kernels(), ["a", "b"]);
+}
+
+fn precompiling(toolchain: Toolchain, header: &str) -> Project {
+    let project = Project::new(toolchain);
+    project.write("include/heavy.h", header).build_script(
+        r#"Build::new().dir("kernels").include("include").precompile("heavy.h").compile("kernels");"#,
+    );
+    project
+}
+
+on_toolchains!(amd: a_precompiled_header_serves_only_the_files_that_start_with_it);
+fn a_precompiled_header_serves_only_the_files_that_start_with_it(toolchain: Toolchain) {
+    let project = precompiling(
+        toolchain,
+        "#pragma once
+         #include <hip/hip_runtime.h>
+         #ifndef WIDTH
+         #define WIDTH 1
+         #endif
+         constexpr int width = WIDTH;
+         static __device__ int own;
+         static __global__ void each(int* p) { *p = own++; }
+         static __attribute__((used)) void go() { each<<<1, 1>>>(nullptr); }",
+    );
+    let heavy = "#include <heavy.h>";
+    project.write(
+        "kernels/a.hip",
+        format!("{heavy}\nstatic_assert(width == 1);"),
+    );
+    project.hip(
+        "kernels/b.hip",
+        &format!("{heavy}\nstatic_assert(width == 1);"),
+    );
+    project.hip(
+        "kernels/c.hip",
+        &format!("#define WIDTH 2\n{heavy}\nstatic_assert(width == 2);"),
+    );
+    project.hip("kernels/d.hip", "constexpr int width = 3;");
+    let build = project.build();
+    let precompiled = build.jobs(JobKind::Precompile);
+    assert!(
+        precompiled.iter().any(|job| job.contains("heavy.h")),
+        "{precompiled:?}"
+    );
+
+    // File-local things in the header stay local to each of the three files.
+    let program = build.record();
+    program.assert_complete(&["gfx90a"]);
+    assert_eq!(program.kernels(), ["each"; 3]);
+    assert_eq!(program.copies_of("own", "gfx90a"), 3);
+
+    // A header with no device variable is really precompiled, and its kernel still gets three names.
+    project
+        .replace("include/heavy.h", "static __device__ int own;", "")
+        .replace("include/heavy.h", "own++", "width");
+    let program = project.build().record();
+    program.assert_complete(&["gfx90a"]);
+    let symbols: BTreeSet<_> = program.registered.iter().map(|item| &item.symbol).collect();
+    assert_eq!(symbols.len(), 3, "{symbols:?}");
+}
+
+#[test]
+fn a_precompiled_header_without_a_guard_is_read_once() {
+    let project = precompiling(Toolchain::System, "struct Unguarded {};\n");
+    for name in ["a", "b"] {
+        let code = format!("#include <heavy.h>\n__global__ void {name}(Unguarded) {{}}");
+        project.hip(format!("kernels/{name}.hip"), &code);
+    }
+    assert_eq!(project.build().record().kernels(), ["a", "b"]);
+}
