@@ -56,12 +56,14 @@ pub enum Verb {
     Init(verbs::new::InitArgs),
     Explain(verbs::explain::Args),
     CompileCommands(verbs::compile_commands::Args),
+    Cache(verbs::cache::Args),
     Inspect(verbs::inspect::Args),
     Nm(verbs::nm::Args),
     Disasm(verbs::disasm::Args),
     Verify(verbs::verify::Args),
     Lipo(verbs::lipo::Args),
     Package(verbs::package::Args),
+    Prebuild(verbs::prebuild::Args),
     Completions(verbs::completions::Args),
 }
 
@@ -78,12 +80,14 @@ impl Verb {
             Self::Init(args) => verbs::new::init(&args, out),
             Self::Explain(args) => verbs::explain::run(&args, out),
             Self::CompileCommands(args) => verbs::compile_commands::run(&args, out),
+            Self::Cache(args) => verbs::cache::run(&args, out),
             Self::Inspect(args) => verbs::inspect::run(&args, out),
             Self::Nm(args) => verbs::nm::run(&args, out),
             Self::Disasm(args) => verbs::disasm::run(&args, out),
             Self::Verify(args) => verbs::verify::run(&args, out),
             Self::Lipo(args) => verbs::lipo::run(&args, out),
             Self::Package(args) => verbs::package::run(&args, out),
+            Self::Prebuild(args) => verbs::prebuild::run(&args, out),
             Self::Completions(args) => verbs::completions::run(&args, out),
         }
     }

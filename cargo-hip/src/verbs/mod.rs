@@ -1,6 +1,7 @@
 //! One module for each verb, with its `Args` and its `run`.
 
 pub mod arch;
+pub mod cache;
 pub mod compile_commands;
 pub mod completions;
 pub mod disasm;
@@ -12,4 +13,5 @@ pub mod lipo;
 pub mod new;
 pub mod nm;
 pub mod package;
+pub mod prebuild;
 pub mod verify;

@@ -17,6 +17,7 @@ pub struct Keep {
     folder: Utf8PathBuf,
     commands: String,
     to_run: Vec<Invocation>,
+    renames: Vec<(Utf8PathBuf, Utf8PathBuf)>,
 }
 
 impl Keep {
@@ -28,6 +29,7 @@ impl Keep {
             folder,
             commands: format!("# Compilers run in {}\n", config.library.roots.package()),
             to_run: Vec::new(),
+            renames: Vec::new(),
         }))
     }
 
@@ -59,6 +61,11 @@ impl Keep {
         self.to_run.push(command);
     }
 
+    /// For a tool that may add a suffix to the name that it was given.
+    pub fn strip_suffix(&mut self, path: &Utf8Path, suffix: &str) {
+        self.renames.push((format!("{path}{suffix}").into(), path.to_owned()));
+    }
+
     pub fn finish(self) -> Result<()> {
         files::write(&self.folder.join("commands.txt"), self.commands.as_bytes())?;
         let run = |command| {
@@ -70,6 +77,10 @@ impl Keep {
         };
         pool::map(self.to_run, run)?
             .into_iter()
-            .try_for_each(|result| result.map(drop))
+            .try_for_each(|result| result.map(drop))?;
+        for (written, wanted) in self.renames.iter().filter(|(written, _)| written.exists()) {
+            fs::rename(written, wanted).cannot("write", wanted)?;
+        }
+        Ok(())
     }
 }

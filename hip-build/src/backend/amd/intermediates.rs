@@ -44,6 +44,7 @@ pub fn keep(
             keep.copy(&code[index], &code_object)?;
             keep.note(&link_to(&code_object));
             keep.run(link_to(&assembly).arg("--lto-emit-asm"));
+            keep.strip_suffix(&assembly, ".lto.s");
             entries.push((arch.to_string(), code[index].read()?));
         }
         let entries: Vec<(&str, &[u8])> = entries
