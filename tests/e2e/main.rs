@@ -4,3 +4,5 @@ mod binaries;
 mod cache;
 mod harness;
 mod pipeline;
+mod prebuilt;
+mod release;

@@ -9,7 +9,9 @@ const PACK: &str = "hip-prebuilt/kernels.x86_64-unknown-linux-gnu.debug.hippack"
 
 fn packed(toolchain: Toolchain, archs: &str) -> Project {
     let project = Project::fixture(toolchain, "packed").with_shared_cache();
-    project.cargo_hip(&["prebuild", "--profile=dev", "--arch", archs]).succeeded();
+    project
+        .cargo_hip(&["prebuild", "--profile=dev", "--arch", archs])
+        .succeeded();
     project
 }
 
@@ -19,7 +21,11 @@ fn without_compiler(project: &Project, toolchain: Toolchain) -> Project {
     let install = user.path("../runtime-only");
     fs::create_dir_all(install.join("lib")).unwrap();
     for entry in fs::read_dir(toolchain.library_folder()).unwrap().flatten() {
-        if entry.file_name().to_string_lossy().starts_with("libamdhip64.so.") {
+        if entry
+            .file_name()
+            .to_string_lossy()
+            .starts_with("libamdhip64.so.")
+        {
             symlink(entry.path(), install.join("lib").join(entry.file_name())).unwrap();
         }
     }
@@ -56,7 +62,9 @@ fn any_subset_builds_with_no_compiler(toolchain: Toolchain) {
 #[test]
 fn only_what_the_pack_lacks_is_compiled() {
     let mut project = packed(Toolchain::System, "gfx90a");
-    project.unset("HIP_BUILD_CACHE").env("HIP_ARCHS", "gfx90a,gfx1030");
+    project
+        .unset("HIP_BUILD_CACHE")
+        .env("HIP_ARCHS", "gfx90a,gfx1030");
     let build = project.build();
     assert_eq!(build.jobs(JobKind::Host), [""; 0]);
     assert_eq!(build.jobs(JobKind::Device).len(), 3);
@@ -67,7 +75,9 @@ fn only_what_the_pack_lacks_is_compiled() {
     project.env("HIP_BUILD_PREBUILT", "never");
     assert!(mixed == project.build().archive());
     project.env("HIP_BUILD_PREBUILT", "require");
-    project.build_error().assert_says(&["it holds gfx90a, not gfx1030"]);
+    project
+        .build_error()
+        .assert_says(&["it holds gfx90a, not gfx1030"]);
 }
 
 on_toolchains!([rocm6]: each_miss_gives_its_reason, a_pack_of_format_1_still_opens);
@@ -76,21 +86,45 @@ fn each_miss_gives_its_reason(toolchain: Toolchain) {
     let miss = |change: &dyn Fn(&mut Project), reason: &str| {
         let mut user = without_compiler(&project, toolchain);
         change(&mut user);
-        user.build_error().assert_says(&["has prebuilt kernels, but", reason]);
+        user.build_error()
+            .assert_says(&["has prebuilt kernels, but", reason]);
     };
-    miss(&|user| _ = user.append("kernels/fill.hip", "// edit"), "`kernels/fill.hip` changed");
-    miss(&|user| _ = user.replace("include/scale.h", "3", "4"), "`include/scale.h` changed");
-    miss(&|user| _ = user.write("kernels/scale.h", ""), "`kernels/scale.h` appeared");
-    miss(&|user| _ = user.write("kernels/new.hip", ""), "the source files of `kernels` changed");
-    miss(&|user| _ = user.env("HIPFLAGS", "-DX"), "the flags of `kernels` changed from [] to [-DX]");
-    miss(&|user| _ = user.replace("Cargo.toml", "0.1.0", "0.2.0"), "the version");
+    miss(
+        &|user| _ = user.append("kernels/fill.hip", "// edit"),
+        "`kernels/fill.hip` changed",
+    );
+    miss(
+        &|user| _ = user.replace("include/scale.h", "3", "4"),
+        "`include/scale.h` changed",
+    );
+    miss(
+        &|user| _ = user.write("kernels/scale.h", ""),
+        "`kernels/scale.h` appeared",
+    );
+    miss(
+        &|user| _ = user.write("kernels/new.hip", ""),
+        "the source files of `kernels` changed",
+    );
+    miss(
+        &|user| _ = user.env("HIPFLAGS", "-DX"),
+        "the flags of `kernels` changed from [] to [-DX]",
+    );
+    miss(
+        &|user| _ = user.replace("Cargo.toml", "0.1.0", "0.2.0"),
+        "the version",
+    );
     let other_target = PACK.replace("x86_64", "aarch64");
-    miss(&|user| _ = user.rename(PACK, &other_target), "for this library, target and profile");
+    miss(
+        &|user| _ = user.rename(PACK, &other_target),
+        "for this library, target and profile",
+    );
     let mut bytes = fs::read(project.path(PACK)).unwrap();
     *bytes.last_mut().unwrap() ^= 1;
     miss(&|user| _ = user.write(PACK, &bytes), "it is damaged");
     let older_runtime = without_compiler(&project, Toolchain::System);
-    older_runtime.build_error().assert_says(&["it is for version 6 of the HIP runtime"]);
+    older_runtime
+        .build_error()
+        .assert_says(&["it is for version 6 of the HIP runtime"]);
 
     // With a compiler, a miss is only a warning.
     let build = project.write(PACK, &bytes).build();
@@ -110,7 +144,10 @@ fn check_follows_the_sources_and_packs_are_published() {
     let project = Project::fixture(Toolchain::System, "packed").with_shared_cache();
     let check = || project.cargo_hip(&["prebuild", "--check"]);
     check().failed().assert_says(&["there is no pack"]);
-    let written = project.cargo_hip(&["prebuild", "--json"]).succeeded().json();
+    let written = project
+        .cargo_hip(&["prebuild", "--json"])
+        .succeeded()
+        .json();
     assert_eq!(written["packs"].as_array().unwrap().len(), 2);
     assert_eq!(written["packs"][0]["archs"][0], "gfx90a");
     check().succeeded();
@@ -118,7 +155,9 @@ fn check_follows_the_sources_and_packs_are_published() {
 
     let before = fs::read(project.path(PACK)).unwrap();
     project.append("include/scale.h", "// edit");
-    check().failed().assert_says(&["out of date", "`include/scale.h` changed"]);
+    check()
+        .failed()
+        .assert_says(&["out of date", "`include/scale.h` changed"]);
     project.append("kernels/fill.hip", "nonsense");
     project.cargo_hip(&["prebuild"]).failed();
     assert!(fs::read(project.path(PACK)).unwrap() == before);
@@ -126,9 +165,19 @@ fn check_follows_the_sources_and_packs_are_published() {
     // Its own repository, since the checkout's ignores everything here.
     project.command("git").args(["init", "--quiet"]).run();
     project.replace("kernels/fill.hip", "nonsense", "");
-    let prebuild = || project.cargo_hip(&["prebuild", "--profile=dev"]).succeeded();
+    let prebuild = || {
+        project
+            .cargo_hip(&["prebuild", "--profile=dev"])
+            .succeeded()
+    };
     assert!(!prebuild().stderr.contains("would leave out"));
-    assert!(project.cargo_command(&["package", "--list", "--allow-dirty"]).run().stdout.contains(PACK));
+    assert!(
+        project
+            .cargo_command(&["package", "--list", "--allow-dirty"])
+            .run()
+            .stdout
+            .contains(PACK)
+    );
     project.manifest("exclude = [\"*.hippack\"]");
     prebuild().assert_says(&["would leave out hip-prebuilt/"]);
 }
@@ -137,17 +186,26 @@ fn check_follows_the_sources_and_packs_are_published() {
 fn a_device_library_and_its_user_are_served_from_their_packs() {
     let toolchain = Toolchain::System;
     let project = Project::new(toolchain).with_shared_cache();
-    let library = r#"Build::new().dir("device").export_include("include").compile_device_library("tally");"#;
+    let library =
+        r#"Build::new().dir("device").export_include("include").compile_device_library("tally");"#;
     project
         .manifest("[dependencies]\ntally = { path = \"tally\" }")
         .member("tally", "links = \"tally\"", library)
         .write("tally/include/tally.h", "__device__ void bump();\n")
-        .hip("tally/device/a.hip", "__device__ int hits; __device__ void bump() { ++hits; }")
-        .hip("kernels/a.hip", "#include <tally.h>\n__global__ void user() { bump(); }")
+        .hip(
+            "tally/device/a.hip",
+            "__device__ int hits; __device__ void bump() { ++hits; }",
+        )
+        .hip(
+            "kernels/a.hip",
+            "#include <tally.h>\n__global__ void user() { bump(); }",
+        )
         .write("src/main.rs", "use tally as _;\nfn main() {}\n");
-    project.cargo_hip(&["prebuild", "--profile=dev", "--workspace"]).succeeded();
-    let build = without_compiler(&project, toolchain).build();
-    let program = build.record();
+    project
+        .cargo_hip(&["prebuild", "--profile=dev", "--workspace"])
+        .succeeded();
+    let user = without_compiler(&project, toolchain);
+    let program = user.build().record();
     program.assert_complete(&["gfx90a"]);
     assert_eq!(program.copies_of("hits", "gfx90a"), 1);
     assert_eq!(program.bundle_of("hits"), program.bundle_of("user"));

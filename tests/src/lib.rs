@@ -31,4 +31,5 @@ pub use judge::{
 pub use outcome::Outcome;
 pub use places::{files_under, fixture, repository, scratch_folder};
 pub use project::Project;
+pub use seed::seed_folder;
 pub use toolchain::Toolchain;

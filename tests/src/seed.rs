@@ -18,6 +18,14 @@ pub(crate) fn shared_cache() -> PathBuf {
     places::state_folder("cache")
 }
 
+/// Spares a crate that no [`Project`](crate::Project) made from compiling hip-build.
+pub fn seed_folder(package: &Path) {
+    project::copy_lock_file(package);
+    for is_release in [false, true] {
+        plant(&package.join("target"), is_release);
+    }
+}
+
 /// Fills `target/debug` or `target/release` with hip-build and its dependencies, unless it exists.
 pub(crate) fn plant(target: &Path, is_release: bool) {
     let profile = if is_release { "release" } else { "debug" };

@@ -61,14 +61,21 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     let limit_bytes = store::size_limit(&env)?;
     let shrink_to = match &args.action {
         None | Some(Action::Show) => None,
-        Some(Action::Prune { max_size }) => Some(max_size.as_deref().map_or(Ok(limit_bytes), store::parse_size)?),
+        Some(Action::Prune { max_size }) => Some(
+            max_size
+                .as_deref()
+                .map_or(Ok(limit_bytes), store::parse_size)?,
+        ),
         Some(Action::Clear) => Some(0),
     };
     let store = Store::shared(&env)?;
     let removed = match (&store, shrink_to) {
         (Some(store), Some(size)) => shrink(store, size, out)?,
         (None, Some(_)) => {
-            let error = Error::new(ErrorKind::Config, "there is no shared cache: `HIP_BUILD_CACHE` is not set");
+            let error = Error::new(
+                ErrorKind::Config,
+                "there is no shared cache: `HIP_BUILD_CACHE` is not set",
+            );
             return Err(error.help("`cargo clean` deletes a project's own results"));
         }
         (_, None) => Usage::default(),
@@ -84,8 +91,14 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     };
     match document.path {
         _ if args.json => out.json(&document)?,
-        Some(path) => out.line(format_args!("{path}: {}, of at most {}", describe(usage), byte_size(limit_bytes)))?,
-        None => out.line("no shared cache: set `HIP_BUILD_CACHE` to a folder to reuse results between projects")?,
+        Some(path) => out.line(format_args!(
+            "{path}: {}, of at most {}",
+            describe(usage),
+            byte_size(limit_bytes)
+        ))?,
+        None => out.line(
+            "no shared cache: set `HIP_BUILD_CACHE` to a folder to reuse results between projects",
+        )?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -104,12 +117,20 @@ fn shrink(store: &Store, size: u64, out: &Output) -> Result<Usage> {
     out.status("Removed", describe(removed));
     let left = store.usage();
     if left.bytes > size {
-        let message = format!("{} in `{}` could not be deleted", describe(left), store.root());
+        let message = format!(
+            "{} in `{}` could not be deleted",
+            describe(left),
+            store.root()
+        );
         return Err(Error::new(ErrorKind::Io, message).help("check the permissions of that folder"));
     }
     Ok(removed)
 }
 
 fn describe(usage: Usage) -> String {
-    format!("{} in {}", byte_size(usage.bytes), count(usage.files as usize, "file"))
+    format!(
+        "{} in {}",
+        byte_size(usage.bytes),
+        count(usage.files as usize, "file")
+    )
 }

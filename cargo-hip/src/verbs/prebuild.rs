@@ -80,14 +80,28 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
         }
         return Ok(ExitCode::SUCCESS);
     }
-    let line = |stale: &Stale| format!("\n  `{}` of {} ({}): {}", stale.library, stale.package, stale.profile, stale.reason);
+    let line = |stale: &Stale| {
+        format!(
+            "\n  `{}` of {} ({}): {}",
+            stale.library, stale.package, stale.profile, stale.reason
+        )
+    };
     let lines: String = document.stale.iter().map(line).collect();
-    Err(Error::new(ErrorKind::Prebuilt, format!("the prebuilt packs are out of date:{lines}"))
-        .help("run `cargo hip prebuild`, and commit the result"))
+    Err(Error::new(
+        ErrorKind::Prebuilt,
+        format!("the prebuilt packs are out of date:{lines}"),
+    )
+    .help("run `cargo hip prebuild`, and commit the result"))
 }
 
 /// Runs the build scripts for one profile, and gives the reports of `packages`.
-fn build(args: &Args, packages: &[Package], profile: &str, pack_folder: &Utf8Path, out: &Output) -> Result<Vec<Report>> {
+fn build(
+    args: &Args,
+    packages: &[Package],
+    profile: &str,
+    pack_folder: &Utf8Path,
+    out: &Output,
+) -> Result<Vec<Report>> {
     let mut cargo = Cargo::new("check", out);
     cargo.set_archs(&args.arch, &args.selection)?;
     (cargo.command)
@@ -98,9 +112,16 @@ fn build(args: &Args, packages: &[Package], profile: &str, pack_folder: &Utf8Pat
         .args(args.selection.cargo_flags())
         .args(&args.for_cargo);
     let mut reports = cargo.build(out)?.reports;
-    reports.retain(|report| packages.iter().any(|package| package.dir == report.package_dir));
+    reports.retain(|report| {
+        packages
+            .iter()
+            .any(|package| package.dir == report.package_dir)
+    });
     if reports.is_empty() {
-        let error = Error::new(ErrorKind::Config, "no selected package builds anything with hip-build");
+        let error = Error::new(
+            ErrorKind::Config,
+            "no selected package builds anything with hip-build",
+        );
         return Err(error.help("choose a package that has kernels, with `--package`"));
     }
     Ok(reports)
@@ -110,12 +131,18 @@ fn check(args: &Args, packages: &[Package], out: &Output) -> Result<Vec<Stale>> 
     let mut stale = Vec::new();
     for profile in &args.profile {
         let reports = build(args, packages, profile, "".into(), out)?;
-        let unserved = reports.into_iter().filter(|report| report.prebuilt.as_deref() != Some(PACK_USED));
-        stale.extend(unserved.map(|report| Stale {
-            package: report.package,
-            library: report.library,
-            profile: profile.clone(),
-            reason: report.prebuilt.unwrap_or_else(|| "there is no pack".to_owned()),
+        let unserved = reports
+            .into_iter()
+            .filter(|report| report.prebuilt.as_deref() != Some(PACK_USED));
+        stale.extend(unserved.map(|report| {
+            Stale {
+                package: report.package,
+                library: report.library,
+                profile: profile.clone(),
+                reason: report
+                    .prebuilt
+                    .unwrap_or_else(|| "there is no pack".to_owned()),
+            }
         }));
     }
     Ok(stale)
@@ -134,10 +161,18 @@ fn write(args: &Args, packages: &[Package], out: &Output) -> Result<Vec<Written>
         let names = files::names_in(staged.join(&package.name));
         for name in &names {
             let bytes = files::read(staged.join(&package.name).join(name))?;
-            let archs: Vec<String> = Pack::read(&bytes)?.index.archs.into_iter().map(|(arch, _)| arch).collect();
+            let archs: Vec<String> = Pack::read(&bytes)?
+                .index
+                .archs
+                .into_iter()
+                .map(|(arch, _)| arch)
+                .collect();
             let (path, size) = (folder.join(name), bytes.len() as u64);
             files::write_if_changed(&path, &bytes)?;
-            out.status("Prebuilt", format_args!("{path} ({}; {})", archs.join(", "), byte_size(size)));
+            out.status(
+                "Prebuilt",
+                format_args!("{path} ({}; {})", archs.join(", "), byte_size(size)),
+            );
             written.push(Written { path, size, archs });
         }
         warn_unless_published(package, &names, out);
@@ -148,8 +183,16 @@ fn write(args: &Args, packages: &[Package], out: &Output) -> Result<Vec<Written>
 /// `include`, `exclude` and git's ignore rules can each keep a pack out of the published crate.
 fn warn_unless_published(package: &Package, names: &[String], out: &Output) {
     let mut cargo = Cargo::new("package", out);
-    cargo.command.args(["--list", "--allow-dirty", "--offline", "--manifest-path"]).arg(package.dir.join("Cargo.toml"));
-    let Some(listing) = cargo.command.output().ok().filter(|output| output.status.success()) else {
+    cargo
+        .command
+        .args(["--list", "--allow-dirty", "--offline", "--manifest-path"])
+        .arg(package.dir.join("Cargo.toml"));
+    let Some(listing) = cargo
+        .command
+        .output()
+        .ok()
+        .filter(|output| output.status.success())
+    else {
         return;
     };
     let listing = String::from_utf8_lossy(&listing.stdout);

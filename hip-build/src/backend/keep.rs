@@ -63,7 +63,8 @@ impl Keep {
 
     /// For a tool that may add a suffix to the name that it was given.
     pub fn strip_suffix(&mut self, path: &Utf8Path, suffix: &str) {
-        self.renames.push((format!("{path}{suffix}").into(), path.to_owned()));
+        self.renames
+            .push((format!("{path}{suffix}").into(), path.to_owned()));
     }
 
     pub fn finish(self) -> Result<()> {

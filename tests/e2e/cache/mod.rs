@@ -7,6 +7,7 @@ mod shared;
 mod stale_sources;
 mod stale_tools;
 mod survival;
+mod verb;
 
 use std::path::Path;
 

@@ -1,0 +1,85 @@
+//! The released interface. A line that stops compiling is a break for users; add lines, never edit them.
+
+use std::ffi::OsString;
+use std::fmt::Debug;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::path::{Path, PathBuf};
+
+use hip_build::{Build, Error, ErrorKind};
+
+type Setter<T> = fn(&mut Build, T) -> &mut Build;
+type Output<T> = fn(&Build, &str) -> T;
+
+fn is_plain_value<T: Clone + Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static>() {
+}
+fn is_error<T: std::error::Error>() {}
+fn is_key<T: Copy + Eq + std::hash::Hash>() {}
+
+#[test]
+fn every_released_item_keeps_its_type() {
+    is_plain_value::<(Build, Error, ErrorKind)>();
+    is_error::<Error>();
+    is_key::<ErrorKind>();
+    let _: [fn() -> Build; 2] = [Build::new, Build::default];
+    let _: [Setter<PathBuf>; 7] = [
+        Build::file,
+        Build::dir,
+        Build::device_archive,
+        Build::include,
+        Build::export_include,
+        Build::precompile,
+        Build::launcher,
+    ];
+    let _: [Setter<Vec<&Path>>; 2] = [Build::files, Build::includes];
+    let _: [Setter<Vec<String>>; 2] = [Build::archs, Build::export_kernels];
+    let _: [Setter<OsString>; 4] = [
+        Build::flag,
+        Build::host_flag,
+        Build::device_flag,
+        Build::link_flag,
+    ];
+    let _: [Setter<bool>; 9] = [
+        Build::debug,
+        Build::device_debug,
+        Build::fast_math,
+        Build::warnings,
+        Build::rdc,
+        Build::compress,
+        Build::precompiled_headers,
+        Build::cache,
+        Build::link_groups,
+    ];
+    let _: Setter<u32> = Build::opt_level;
+    let _: [Output<()>; 2] = [Build::compile, Build::compile_device_library];
+    let _: [Output<Result<(), Error>>; 2] = [Build::try_compile, Build::try_compile_device_library];
+    let _: Output<PathBuf> = Build::compile_module;
+    let _: Output<Result<PathBuf, Error>> = Build::try_compile_module;
+    let _ = {
+        use ErrorKind::*;
+        [
+            Config,
+            Arch,
+            Toolchain,
+            Unsupported,
+            Compile,
+            Link,
+            Format,
+            Prebuilt,
+            Io,
+        ]
+    };
+
+    let outside_cargo = Build::new()
+        .std("c++20")
+        .define("A", None)
+        .define("B", "1")
+        .define("C", Some("2"))
+        .file("a.hip")
+        .flag("-Wall")
+        .archs(["gfx90a"])
+        .try_compile("kernels");
+    assert_eq!(
+        outside_cargo.map_err(|error| error.kind()),
+        Err(ErrorKind::Config)
+    );
+}
