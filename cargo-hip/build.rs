@@ -18,8 +18,7 @@ fn main() {
     }
     let out_dir = PathBuf::from(std::env::var_os("OUT_DIR").unwrap());
     std::fs::write(out_dir.join("hip_build_files.rs"), list + "]").unwrap();
-    let triple = std::env::var("TARGET").unwrap();
-    println!("cargo::rustc-env=CARGO_HIP_TRIPLE={triple}");
+
     // A change in hip-build rebuilds this script, and so reruns it.
     println!("cargo::rerun-if-changed=build.rs");
 }

@@ -52,6 +52,7 @@ pub enum Verb {
     /// Run `cargo bench`, with the HIP runtime on the library path
     Bench(forward::Args),
     Arch(verbs::arch::Args),
+    Doctor(verbs::doctor::Args),
     New(verbs::new::NewArgs),
     Init(verbs::new::InitArgs),
     Explain(verbs::explain::Args),
@@ -76,6 +77,7 @@ impl Verb {
             Self::Test(args) => forward::run("test", args, out),
             Self::Bench(args) => forward::run("bench", args, out),
             Self::Arch(args) => verbs::arch::run(&args, out),
+            Self::Doctor(args) => verbs::doctor::run(&args, out),
             Self::New(args) => verbs::new::new(&args, out),
             Self::Init(args) => verbs::new::init(&args, out),
             Self::Explain(args) => verbs::explain::run(&args, out),

@@ -1,5 +1,7 @@
 //! What a build started from here would see: its packages, its environment and its arch lists.
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use camino::Utf8Path;
@@ -7,10 +9,13 @@ use hip_build::internal::Result;
 use hip_build::internal::arch::{self, Arch, BUILDER_ORIGIN, List, Platform, Request};
 use hip_build::internal::env::Env;
 use hip_build::internal::manifest::Tables;
+use hip_build::internal::toolchain::{Runtime, Toolchain};
 
 use crate::cargo::config::Config;
 use crate::cargo::{Package, Selection, Workspace, reports};
 use crate::output::Output;
+
+pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 #[derive(Debug)]
 pub struct Setting {
@@ -61,13 +66,48 @@ impl Setting {
             .unwrap_or(Platform::Amd))
     }
 
-    /// The archs that a build would make of a request, as far as the toolchain can be asked.
-    pub fn narrow(&self, request: &Request, _out: &Output) -> Result<Vec<Arch>> {
-        Ok(request
-            .wanted
-            .iter()
-            .map(|wanted| wanted.arch.clone())
-            .collect())
+    /// The archs that a build would make of a request. What would fail the build is a warning here.
+    pub fn narrow(&self, request: &Request, out: &Output) -> Vec<Arch> {
+        let has_members = request.wanted.iter().any(|wanted| !wanted.outright);
+        let toolchain = match Toolchain::find(&self.env, request.platform) {
+            Ok(toolchain) => toolchain,
+            Err(error) => {
+                if has_members {
+                    out.warn(format_args!(
+                        "families are shown whole: {}",
+                        error.message()
+                    ));
+                }
+                return request.archs();
+            }
+        };
+        toolchain.narrow(request).unwrap_or_else(|refusal| {
+            out.warn(refusal);
+            let mut archs = toolchain.supported(&request.archs()).unwrap_or_default();
+            let is_hopeless = archs.is_empty();
+            let kept = request
+                .wanted
+                .iter()
+                .filter(|wanted| wanted.outright || is_hopeless);
+            archs.extend(kept.map(|wanted| wanted.arch.clone()));
+            archs.sort();
+            archs.dedup();
+            archs
+        })
+    }
+
+    /// The library path on which programs find the HIP runtime, if they would not find it anyway.
+    pub fn library_path(&self) -> Option<OsString> {
+        let runtime = Runtime::find(&self.env).ok()?.path;
+        let folder = runtime.parent()?.as_std_path();
+        let is_searched = folder.starts_with("/usr/lib") || folder == Path::new("/usr/lib64");
+        let given = std::env::var_os(LIBRARY_PATH).filter(|path| !path.is_empty());
+        let mut folders: Vec<_> = given.iter().flat_map(std::env::split_paths).collect();
+        if is_searched || folders.iter().any(|listed| listed == folder) {
+            return None;
+        }
+        folders.push(folder.to_owned());
+        std::env::join_paths(folders).ok()
     }
 
     /// Names the file of a variable that comes from Cargo's `[env]` table.

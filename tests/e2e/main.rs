@@ -2,6 +2,7 @@
 
 mod binaries;
 mod cache;
+mod daily;
 mod harness;
 mod pipeline;
 mod prebuilt;

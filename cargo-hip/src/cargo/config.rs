@@ -3,6 +3,7 @@
 //! Cargo applies `[env]` to build scripts but not to subcommands, so we apply it ourselves.
 
 use std::collections::BTreeMap;
+use std::env::consts::{ARCH, OS};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_build::internal::Result;
@@ -68,11 +69,11 @@ impl Config {
         let has_per_target_variable = env
             .iter()
             .any(|(name, _)| name.starts_with("HIP_ARCHS_") || name.starts_with("HIPFLAGS_"));
-        // Starting rustc takes a noticeable time, and it rarely differs from the one that built us.
+        // Starting rustc takes a noticeable time, and its exact triple rarely matters.
         let asked = (target.is_some() || has_per_target_variable).then(|| rustc_host(&env));
         let host = asked
             .flatten()
-            .unwrap_or(env!("CARGO_HIP_TRIPLE").to_owned());
+            .unwrap_or(format!("{ARCH}-unknown-{OS}-gnu"));
         env.set("TARGET", target.as_ref().unwrap_or(&host));
         env.set("HOST", host);
         env

@@ -132,8 +132,9 @@ impl TomlFile {
         let (old_rest, new_rest) = (&old[..old.len() - tail], &new[..new.len() - tail]);
         let ended = old_rest.iter().take_while(|line| line.ends_with('\n'));
         let head = ended.zip(new_rest).take_while(is_same).count();
-        let crlf_lines = old.iter().filter(|line| line.ends_with("\r\n")).count();
-        let line_end = if crlf_lines * 2 >= old.len().max(1) {
+        // New lines end as the first one that they replace, or else as their neighbour.
+        let model = old.iter().take(head + 1).rfind(|line| line.ends_with('\n'));
+        let line_end = if model.is_some_and(|line| line.ends_with("\r\n")) {
             "\r\n"
         } else {
             "\n"

@@ -8,6 +8,8 @@ use hip_build::internal::Result;
 use crate::cargo::{Cargo, Selection};
 use crate::output::{self, Output};
 
+use crate::setting::{LIBRARY_PATH, Setting};
+
 const VERBS: [&str; 9] = ["build", "b", "check", "c", "run", "r", "test", "t", "bench"];
 
 const EXAMPLES: &str = "\
@@ -58,6 +60,13 @@ pub fn run(verb: &str, args: Args, out: &Output) -> Result<ExitCode> {
     let mut cargo = Cargo::new(verb, out);
     cargo.set_archs(&args.arch, &selection)?;
     cargo.command.args(&args.for_cargo);
+    if matches!(verb, "run" | "test" | "bench") {
+        // If the configuration is broken, Cargo is about to say so.
+        let path = Setting::load(&selection)
+            .ok()
+            .and_then(|setting| setting.library_path());
+        cargo.command.envs(path.map(|path| (LIBRARY_PATH, path)));
+    }
     cargo.hand_over(&out.adjusted(&seen.output_options()))
 }
 

@@ -5,6 +5,7 @@ pub mod cache;
 pub mod compile_commands;
 pub mod completions;
 pub mod disasm;
+pub mod doctor;
 pub mod explain;
 mod file_archs;
 pub mod forward;

@@ -2,7 +2,7 @@
 
 use camino::Utf8PathBuf;
 use hip_build::internal::Result;
-use hip_build::internal::arch::{self, ARCHS_VARIABLE, Arch, Item, List};
+use hip_build::internal::arch::{self, ARCHS_VARIABLE, Arch, Item, List, Request};
 use hip_build::internal::env::Env;
 use hip_build::internal::manifest::{ARCHS, FALLBACK_ARCHS, Tables};
 use hip_build::{Error, ErrorKind};
@@ -86,7 +86,7 @@ pub fn run(
         });
     }
     if let Some(place) = places.first().filter(|_| change != Change::Remove) {
-        place.warn_of_strangers(&args.list, &setting, out);
+        place.warn_of_unsupported(&args.list, &setting, out);
     }
     Ok(edits)
 }
@@ -249,26 +249,30 @@ impl Place {
     /// Refuses a list that no machine could build.
     fn check(&self, words: &[String], is_fallback: bool) -> Result<()> {
         let origin = format!("`{}` in {}", self.keys.join("."), self.file.path());
-        let mut items = List::new(&origin, &words.join(",")).items(&self.tables)?;
-        if is_fallback && items.contains(&Item::Native) {
+        if is_fallback
+            && words
+                .iter()
+                .any(|word| self.items(word).contains(&Item::Native))
+        {
             return Err(
                 Error::new(ErrorKind::Arch, "`native` cannot stand in for itself")
                     .help("name real archs, or leave out `--fallback`"),
             );
         }
-        items.retain(|item| *item != Item::Native);
-        if !items.is_empty() {
-            let words: Vec<String> = items.iter().map(Item::word).collect();
-            let list = List::new(origin, &words.join(","));
-            arch::resolve(
-                &Env::default(),
-                &self.reader.dir,
-                &list,
-                &Tables::default(),
-                None,
-            )?;
-        }
-        Ok(())
+        self.resolve(origin, words).map(drop)
+    }
+
+    /// What the words come to without `native`, if that leaves any.
+    fn resolve(&self, origin: String, words: &[String]) -> Result<Option<Request>> {
+        let items = List::new(&origin, &words.join(",")).items(&self.tables)?;
+        let words: Vec<String> = items
+            .iter()
+            .filter(|item| **item != Item::Native)
+            .map(Item::word)
+            .collect();
+        let (list, no_sets) = (List::new(origin, &words.join(",")), Tables::default());
+        let resolve = || arch::resolve(&Env::default(), &self.reader.dir, &list, &no_sets, None);
+        (!words.is_empty()).then(resolve).transpose()
     }
 
     fn warn_if_outranked(&self, selection: &Selection, out: &Output) -> Result<()> {
@@ -284,19 +288,10 @@ impl Place {
         Ok(())
     }
 
-    /// A name that we do not know may be a new GPU's, and may be a slip.
-    fn warn_of_strangers(&self, given: &[String], _setting: &Setting, out: &Output) {
-        let items = self.items(&given.join(","));
-        let ids = items.iter().flat_map(Item::archs).filter_map(Arch::as_amd);
-        for name in ids
-            .filter(|id| id.known().is_none())
-            .map(|id| id.processor())
-        {
-            let near = arch::suggest(name).map(|near| format!(" (did you mean `{near}`?)"));
-            let near = near.unwrap_or_default();
-            out.warn(format_args!(
-                "`{name}` is not a processor that cargo-hip knows{near}; the compiler will judge it"
-            ));
+    /// The list may be meant for another machine, so what this one cannot build is only a warning.
+    fn warn_of_unsupported(&self, given: &[String], setting: &Setting, out: &Output) {
+        if let Ok(Some(request)) = self.resolve("the command line".into(), given) {
+            setting.narrow(&request, out);
         }
     }
 

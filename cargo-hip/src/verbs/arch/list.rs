@@ -7,6 +7,7 @@ use hip_build::internal::arch::{
     self, Arch, Item, List, NVIDIA_PROCESSORS, PROCESSORS, Platform, TargetId,
 };
 use hip_build::internal::manifest::Tables;
+use hip_build::internal::toolchain::Toolchain;
 use serde::Serialize;
 
 use crate::cargo::Selection;
@@ -67,7 +68,9 @@ pub fn run(args: &Args, selection: &Selection, is_json: bool, out: &Output) -> R
             });
         }
     }
-    let compiler = ask_toolchain(&setting, platform, &mut rows, out);
+    let compiler = ask_toolchain(&setting, platform, &mut rows)
+        .inspect_err(|error| out.warn(error.message()))
+        .ok();
     let words = |name| {
         tables
             .set(name)
@@ -93,8 +96,15 @@ pub fn run(args: &Args, selection: &Selection, is_json: bool, out: &Output) -> R
     }
 }
 
-fn ask_toolchain(_: &Setting, _: Platform, _: &mut [Row], _: &Output) -> Option<String> {
-    None
+/// Marks the rows that the toolchain builds, and gives its compiler.
+fn ask_toolchain(setting: &Setting, platform: Platform, rows: &mut [Row]) -> Result<String> {
+    let toolchain = Toolchain::find(&setting.env, platform)?;
+    let archs: Vec<Arch> = rows.iter().map(|row| row.id.clone()).collect();
+    let supported = toolchain.supported(&archs)?;
+    for row in rows {
+        row.supported = Some(supported.contains(&row.id));
+    }
+    Ok(toolchain.compiler().path.to_string())
 }
 
 fn known(platform: Platform) -> Vec<Row> {

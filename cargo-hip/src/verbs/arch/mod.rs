@@ -114,7 +114,7 @@ fn in_force(args: &Args, out: &Output) -> Result<Shown> {
     let (mut all, mut packages) = (BTreeSet::new(), Vec::new());
     for package in args.selection.hip_packages()? {
         let request = setting.request(&package, &args.arch, out)?;
-        let archs = setting.narrow(&request, out)?;
+        let archs = setting.narrow(&request, out);
         packages.push(PackageList {
             name: package.name,
             archs: names(&archs),

@@ -6,6 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use hip_build::internal::report::{Group, Job, JobKind, Report};
 
+use crate::binary::names::demangled;
 use crate::output::{BAD, HEADING, count};
 
 /// How many entries of a list are shown without `--verbose`.
@@ -155,10 +156,6 @@ fn groups(groups: &[Group], most: usize) -> Vec<String> {
         lines
     });
     at_most(most, entries.collect(), "")
-}
-
-fn demangled(name: &str) -> String {
-    name.to_owned()
 }
 
 fn at_most(most: usize, entries: Vec<Vec<String>>, indent: &str) -> Vec<String> {

@@ -24,7 +24,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::resolve::arch::{Arch, TargetId};
 use crate::resolve::config::Config;
 use crate::resolve::options::Output;
-use crate::resolve::toolchain::{Rocm, Runtime, Toolchain};
+use crate::resolve::toolchain::{Rocm, Runtime, Toolchain, faults};
 
 pub fn build(session: &mut Session) -> Result<Built> {
     let config = session.config;
@@ -38,6 +38,12 @@ pub fn build(session: &mut Session) -> Result<Built> {
                 .map_err(|error| prebuilt::with_reason(session, error.clone()))?;
             let archs = supported_archs(config, rocm)?;
             check_limits(config, &archs, rocm, &runtime)?;
+            let installed = runtime.as_ref().ok().and_then(|runtime| runtime.version);
+            if let Some(warning) = installed
+                .and_then(|version| faults::foresee_link_failure(rocm.hip_version, version))
+            {
+                session.warnings.add(&warning);
+            }
             let linked = from_source(session, rocm, &archs)?;
             prebuilt::write(session, &archs, &linked, runtime.as_ref().ok())?;
             (archs, linked)

@@ -162,12 +162,6 @@ pub fn can_name_a_set(name: &str) -> bool {
     !(name.is_empty() || name.contains(is_separator) || [ALL, NATIVE].contains(&name) || is_arch)
 }
 
-/// Another word that lists take, and that `typed` may be a slip for.
-pub fn suggest(typed: &str) -> Option<String> {
-    let typed = typed.to_ascii_lowercase();
-    spelling::closest(&typed, vocabulary().filter(|word| *word != typed))
-}
-
 pub(super) fn unknown<'a>(word: &str, sets: impl IntoIterator<Item = &'a str>) -> Error {
     if word == "amdgcnspirv" {
         return error("`amdgcnspirv` (SPIR-V) is not supported")
@@ -192,7 +186,7 @@ pub(super) fn processors() -> impl Iterator<Item = (&'static str, Arch)> {
 }
 
 /// Every built-in word. The data-centre and desktop chips come first, so that they win ties.
-fn vocabulary() -> impl Iterator<Item = String> {
+pub(super) fn vocabulary() -> impl Iterator<Item = String> {
     let common = ["gfx90a", "gfx942", "gfx1030", "gfx1100", ALL, NATIVE];
     let amd = PROCESSORS.iter().flat_map(|known| {
         let names = std::iter::once(known.name).chain(known.family());

@@ -10,7 +10,7 @@ mod target_id;
 use std::fmt;
 use std::str::FromStr;
 
-pub use list::{ALL, Item, List, NATIVE, can_name_a_set, suggest};
+pub use list::{ALL, Item, List, NATIVE, can_name_a_set};
 pub use nvidia::{NVIDIA_PROCESSORS, NvidiaArch, NvidiaProcessor};
 pub use request::{
     ARCHS_VARIABLE, BUILDER_ORIGIN, Request, Wanted, is_missing_list, list_in_force, request,
@@ -20,6 +20,7 @@ pub use table::{PROCESSORS, Processor};
 pub use target_id::TargetId;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::resolve::spelling;
 use crate::support::env::Env;
 
 /// Whose GPUs a build is for.
@@ -99,6 +100,20 @@ impl Arch {
             Self::Amd(id) => Some(id),
             Self::Nvidia(_) => None,
         }
+    }
+
+    /// The known arch that this one may be a slip for, if it is not known itself.
+    pub fn suggestion(&self) -> Option<String> {
+        let is_known = match self {
+            Self::Amd(id) => id.known().is_some(),
+            Self::Nvidia(arch) => NVIDIA_PROCESSORS
+                .iter()
+                .any(|known| known.arch().capability() == arch.capability()),
+        };
+        let name = self
+            .as_amd()
+            .map_or(self.to_string(), |id| id.processor().to_owned());
+        spelling::closest(&name, list::vocabulary()).filter(|_| !is_known)
     }
 
     /// The NVIDIA arch, if it is one.

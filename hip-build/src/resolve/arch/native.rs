@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Arch, Platform, TargetId, error};
 use crate::error::Result;
+use crate::resolve::toolchain;
 use crate::support::env::Env;
 use crate::support::process::Invocation;
 use crate::support::{files, os};
@@ -90,7 +91,8 @@ impl Detection {
         if !self.ask("nvidia-smi", smi, FIRST_LIMIT, nvidia_gpus) {
             // nvcc's own helper for `-arch=native`, which drivers too old for that query satisfy.
             let name = "__nvcc_device_query";
-            if let Some(program) = cuda_program(env, name) {
+            if let Ok(nvcc) = toolchain::find_nvcc(env) {
+                let program = nvcc.path.with_file_name(name);
                 self.ask(
                     name,
                     Some(Invocation::new(program)),
@@ -173,23 +175,15 @@ fn amdgpu_arch(env: &Env) -> Option<Invocation> {
 }
 
 fn rocm_program(env: &Env, folders: &[&str], name: &str) -> Option<Utf8PathBuf> {
-    let named = ["ROCM_PATH", "HIP_PATH", "ROCM_HOME"].into_iter();
-    named
-        .filter_map(|variable| env.get(variable))
-        .chain(["/opt/rocm"])
+    // The distribution's comes last, after whatever is first on `PATH`.
+    let installs = toolchain::installs(env).filter(|root| root.path != "/usr");
+    installs
         .flat_map(|root| {
             folders
                 .iter()
-                .map(move |folder| [root, folder, name].iter().collect())
+                .map(move |folder| root.path.join(folder).join(name))
         })
-        .find(|path: &Utf8PathBuf| os::is_executable(path))
-        .or_else(|| env.find_program(name))
-}
-
-pub(super) fn cuda_program(env: &Env, name: &str) -> Option<Utf8PathBuf> {
-    let root = env.get("CUDA_PATH").unwrap_or("/usr/local/cuda");
-    Some([root, "bin", name].iter().collect::<Utf8PathBuf>())
-        .filter(|path| os::is_executable(path))
+        .find(|path| os::is_executable(path))
         .or_else(|| env.find_program(name))
 }
 

@@ -8,6 +8,7 @@ use super::list::{self, Item, List};
 use super::{Arch, Platform, error, native, platform_from_env};
 use crate::error::{Error, Result};
 use crate::resolve::manifest::Tables;
+use crate::resolve::toolchain;
 use crate::support::env::Env;
 
 /// The variable that outranks every other source.
@@ -24,6 +25,16 @@ pub struct Request {
     pub origin: String,
     /// The platform's own archs: sorted, free of duplicates, and never empty.
     pub wanted: Vec<Wanted>,
+}
+
+impl Request {
+    /// All its archs, those that a toolchain may drop included.
+    pub fn archs(&self) -> Vec<Arch> {
+        self.wanted
+            .iter()
+            .map(|wanted| wanted.arch.clone())
+            .collect()
+    }
 }
 
 /// One arch of a [`Request`].
@@ -98,8 +109,8 @@ pub fn resolve(
         let fallback = fallback_items(tables)?;
         let settled = platform.or(items.iter().any(is_for_amd).then_some(Platform::Amd));
         // An NVIDIA card in a machine with no CUDA must not keep the fallback from working.
-        let amd_only = fallback.is_some() && native::cuda_program(env, "nvcc").is_none();
-        let searched = settled.or(amd_only.then_some(Platform::Amd));
+        let is_amd_only = || fallback.is_some() && toolchain::find_nvcc(env).is_err();
+        let searched = settled.or_else(|| is_amd_only().then_some(Platform::Amd));
         let found = native::detect(env, package_dir, searched)?;
         if let Some(source) = &found.source {
             origin = format!("{origin}, with the GPUs from {source}");

@@ -114,7 +114,8 @@ impl Cuda {
     }
 }
 
-fn find_nvcc(env: &Env) -> Result<Chosen> {
+/// The nvcc that the environment names, or else the usual one.
+pub fn find_nvcc(env: &Env) -> Result<Chosen> {
     let named = ["CUDA_PATH", "CUDA_HOME"]
         .into_iter()
         .find_map(|name| Some((name, env.get(name)?)));

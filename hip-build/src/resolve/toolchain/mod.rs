@@ -10,7 +10,7 @@ mod runtime;
 use std::fmt;
 
 use camino::{Utf8Path, Utf8PathBuf};
-pub use cuda::Cuda;
+pub use cuda::{Cuda, find_nvcc};
 pub use install::installs;
 pub(crate) use llvm_libraries::llvm_libraries;
 pub use rocm::Rocm;
@@ -97,12 +97,7 @@ impl Toolchain {
 
     /// Drops the members of families that the toolchain lacks. Lacking a named arch is an error.
     pub fn narrow(&self, request: &Request) -> Result<Vec<Arch>> {
-        let wanted: Vec<Arch> = request
-            .wanted
-            .iter()
-            .map(|wanted| wanted.arch.clone())
-            .collect();
-        let supported = self.supported(&wanted)?;
+        let supported = self.supported(&request.archs())?;
         let lacking: Vec<String> = (request.wanted.iter())
             .filter(|wanted| {
                 (wanted.outright || supported.is_empty()) && !supported.contains(&wanted.arch)
@@ -119,7 +114,16 @@ impl Toolchain {
             lacking.join(", "),
             request.origin
         );
-        Err(Error::new(ErrorKind::Arch, message)
+        // A well-formed name that neither we nor the compiler know may be a slip.
+        let named = request
+            .wanted
+            .iter()
+            .filter(|wanted| wanted.outright && !supported.contains(&wanted.arch));
+        let slips = named.filter_map(|wanted| wanted.arch.suggestion());
+        let error = slips.fold(Error::new(ErrorKind::Arch, message), |error, near| {
+            error.help(format!("did you mean `{near}`?"))
+        });
+        Err(error
             .help("if the GPU is newer than the compiler or its device libraries, install a newer toolchain")
             .help("`cargo hip arch list` shows what this one builds for"))
     }
@@ -163,7 +167,7 @@ fn defined_number(header: &[u8], name: &str) -> Option<u32> {
 }
 
 /// The version of the HIP headers in an include folder.
-fn hip_version(env: &Env, include: &Utf8Path) -> Option<Version> {
+pub fn hip_version(env: &Env, include: &Utf8Path) -> Option<Version> {
     let path = include.join("hip/hip_version.h");
     env.watch(&path);
     let header = std::fs::read(path).ok()?;

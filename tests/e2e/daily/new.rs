@@ -1,0 +1,159 @@
+//! `new` and `init`, outside the checkout.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hip_tests::{Project, Ran, Run, Toolchain, cargo_hip, on_toolchains, repository};
+
+use super::assert_prints;
+
+/// A user's own folder. Its builds go to a scratch project's target folder, where hip-build is compiled.
+struct Home {
+    folder: tempfile::TempDir,
+    project: Project,
+}
+
+impl Home {
+    fn new(toolchain: Toolchain) -> Self {
+        let mut project = Project::new(toolchain);
+        let target = project.path("target");
+        project
+            .env("CARGO_TARGET_DIR", target)
+            .unset("LD_LIBRARY_PATH");
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            project,
+        }
+    }
+
+    fn path(&self, path: &str) -> PathBuf {
+        self.folder.path().join(path)
+    }
+
+    fn read(&self, path: &str) -> String {
+        self.project.read(self.path(path))
+    }
+
+    fn hip(&self, folder: &str, line: &str) -> Ran {
+        let mut command = self
+            .project
+            .cargo_hip_command(&line.split(' ').collect::<Vec<_>>());
+        command.current_dir(self.path(folder)).try_run()
+    }
+
+    /// Tests are offline, and have only the versions that the checkout has downloaded.
+    fn lock(&self, folder: &str) {
+        fs::copy(
+            repository().join("Cargo.lock"),
+            self.path(folder).join("Cargo.lock"),
+        )
+        .unwrap();
+    }
+}
+
+on_toolchains!([system, rocm6, rocm7, nvidia]: a_first_session_works);
+fn a_first_session_works(toolchain: Toolchain) {
+    let home = Home::new(toolchain);
+    let added = if toolchain == Toolchain::Nvidia {
+        "sm_90"
+    } else {
+        "gfx908"
+    };
+    home.hip("", "new saxpy").succeeded();
+    home.lock("saxpy");
+    assert_prints(&home.hip("saxpy", "doctor").succeeded(), &["probe"]);
+    home.hip("saxpy", "arch set --fallback gfx90a,sm_80")
+        .succeeded();
+    home.hip("saxpy", &format!("arch add {added}")).succeeded();
+    let build = home.hip("saxpy", "build").succeeded();
+    assert!(!build.stderr.contains("warning"), "{build}");
+    assert_prints(
+        &home.hip("saxpy", "explain").succeeded(),
+        &[added, "kernels/saxpy.hip"],
+    );
+    assert_prints(
+        &home.hip("saxpy", "run").succeeded(),
+        &["The kernels were built for", added],
+    );
+}
+
+#[test]
+fn a_library_with_its_own_copy_of_hip_build_passes_its_test() {
+    let home = Home::new(Toolchain::System);
+    home.hip("", "new --lib --vendor --arch mi250 my-kernels")
+        .succeeded();
+    assert!(
+        !home
+            .read("my-kernels/Cargo.toml")
+            .contains(repository().to_str().unwrap())
+    );
+    home.lock("my-kernels");
+    assert_prints(&home.hip("my-kernels", "test").succeeded(), &["1 passed"]);
+}
+
+#[test]
+fn init_overwrites_nothing() {
+    let home = Home::new(Toolchain::System);
+    let manifest = "# mine\r\n[package]\r\nname = 'old'\r\nedition = '2021'\r\n";
+    let mine = [
+        ("old/src/main.rs", "fn main() {}"),
+        ("old/build.rs", "fn main() { }"),
+    ];
+    for (path, text) in mine.iter().chain([&("old/Cargo.toml", manifest)]) {
+        home.project.write(home.path(path), text);
+    }
+    home.hip("", "new old")
+        .failed()
+        .assert_says(&["cargo hip init"]);
+    let ran = home.hip("old", "init").succeeded();
+    ran.assert_says(&[
+        "mod gpu;",
+        "build.rs was left as it is",
+        "hip_build::Build::new()",
+    ]);
+    let edited = home.read("old/Cargo.toml");
+    assert!(
+        edited.starts_with(manifest) && edited.contains("[build-dependencies]\r\nhip-build = "),
+        "{edited}"
+    );
+
+    home.project
+        .write(home.path("old/kernels/saxpy.hip"), "// mine");
+    home.hip("old", "init --vendor --arch gfx906").succeeded();
+    assert_eq!(home.read("old/Cargo.toml"), edited);
+    for (path, text) in mine.iter().chain([&("old/kernels/saxpy.hip", "// mine")]) {
+        assert_eq!(home.read(path), *text);
+    }
+}
+
+#[test]
+fn bad_options_create_nothing() {
+    let home = Home::new(Toolchain::System);
+    for (line, phrase) in [
+        ("new a --arch gfx90", "unknown arch"),
+        ("new a --hip-build-path /", "no hip-build crate"),
+        ("new a --name 1st", "1st"),
+    ] {
+        home.hip("", line).failed().assert_says(&[phrase]);
+        assert!(!home.path("a").exists(), "{line}");
+    }
+}
+
+#[test]
+fn an_install_from_git_gives_a_git_dependency() {
+    let home = Home::new(Toolchain::System);
+    let version = env!("CARGO_PKG_VERSION");
+    let record =
+        format!("[v1]\n'cargo-hip {version} (git+file:///srv/hip#abc123)' = ['cargo-hip']");
+    home.project
+        .write("../root/.crates.toml", record)
+        .write("../root/bin/keep", "");
+    let installed = home.project.path("../root/bin/cargo-hip");
+    fs::hard_link(cargo_hip(), &installed).unwrap();
+    let mut command = home.project.command(installed);
+    command.args([Path::new("new"), &home.path("a")]).run();
+    assert!(
+        home.read("a/Cargo.toml")
+            .contains(r#"hip-build = { git = "file:///srv/hip", rev = "abc123" }"#)
+    );
+}
