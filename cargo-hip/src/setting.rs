@@ -9,13 +9,12 @@ use hip_build::internal::Result;
 use hip_build::internal::arch::{self, Arch, BUILDER_ORIGIN, List, Platform, Request};
 use hip_build::internal::env::Env;
 use hip_build::internal::manifest::Tables;
+use hip_build::internal::process::{LIBRARY_PATH, RUNTIME_FOLDER_VARIABLE};
 use hip_build::internal::toolchain::{Runtime, Toolchain};
 
 use crate::cargo::config::Config;
 use crate::cargo::{Package, Selection, Workspace, reports};
 use crate::output::Output;
-
-pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 #[derive(Debug)]
 pub struct Setting {
@@ -96,8 +95,8 @@ impl Setting {
         })
     }
 
-    /// The library path on which programs find the HIP runtime, if they would not find it anyway.
-    pub fn library_path(&self) -> Option<OsString> {
+    /// The variables by which programs find the HIP runtime, if they would not find it anyway.
+    pub fn runtime_variables(&self) -> Option<[(&'static str, OsString); 2]> {
         let runtime = Runtime::find(&self.env).ok()?.path;
         let folder = runtime.parent()?.as_std_path();
         let is_searched = folder.starts_with("/usr/lib") || folder == Path::new("/usr/lib64");
@@ -107,7 +106,11 @@ impl Setting {
             return None;
         }
         folders.push(folder.to_owned());
-        std::env::join_paths(folders).ok()
+        let path = std::env::join_paths(folders).ok()?;
+        Some([
+            (LIBRARY_PATH, path),
+            (RUNTIME_FOLDER_VARIABLE, folder.into()),
+        ])
     }
 
     /// Names the file of a variable that comes from Cargo's `[env]` table.

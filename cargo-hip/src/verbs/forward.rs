@@ -8,7 +8,7 @@ use hip_build::internal::Result;
 use crate::cargo::{Cargo, Selection};
 use crate::output::{self, Output};
 
-use crate::setting::{LIBRARY_PATH, Setting};
+use crate::setting::Setting;
 
 const VERBS: [&str; 9] = ["build", "b", "check", "c", "run", "r", "test", "t", "bench"];
 
@@ -62,10 +62,9 @@ pub fn run(verb: &str, args: Args, out: &Output) -> Result<ExitCode> {
     cargo.command.args(&args.for_cargo);
     if matches!(verb, "run" | "test" | "bench") {
         // If the configuration is broken, Cargo is about to say so.
-        let path = Setting::load(&selection)
-            .ok()
-            .and_then(|setting| setting.library_path());
-        cargo.command.envs(path.map(|path| (LIBRARY_PATH, path)));
+        let setting = Setting::load(&selection).ok();
+        let variables = setting.and_then(|setting| setting.runtime_variables());
+        cargo.command.envs(variables.into_iter().flatten());
     }
     cargo.hand_over(&out.adjusted(&seen.output_options()))
 }

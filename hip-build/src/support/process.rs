@@ -1,5 +1,6 @@
 //! The only module that starts processes.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::io::Read;
 use std::process::{Command, ExitStatus, Stdio};
@@ -11,6 +12,14 @@ use camino::Utf8PathBuf;
 
 use super::os;
 use crate::error::{IoContext, Result};
+
+/// Names a folder that `cargo hip` has put in `LD_LIBRARY_PATH` for the programs being built.
+///
+/// Our tools do not get it: it may hold an LLVM that is not the compiler's own.
+pub const RUNTIME_FOLDER_VARIABLE: &str = "HIP_BUILD_RUNTIME_FOLDER";
+
+/// The variable by which programs find shared libraries.
+pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 /// A program with its argument list. No shell ever sees it.
 #[derive(Clone, Debug)]
@@ -131,6 +140,9 @@ impl Invocation {
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
+        if let Some(path) = library_path_for_tools() {
+            command.env(LIBRARY_PATH, path);
+        }
         for (name, value) in &self.variables {
             match value {
                 Some(value) => command.env(name, value),
@@ -156,6 +168,12 @@ impl Output {
     pub fn signal(&self) -> Option<i32> {
         os::signal_of(self.status)
     }
+}
+
+fn library_path_for_tools() -> Option<OsString> {
+    let added = std::env::var_os(RUNTIME_FOLDER_VARIABLE)?;
+    let path = std::env::var_os(LIBRARY_PATH)?;
+    std::env::join_paths(std::env::split_paths(&path).filter(|folder| *folder != added)).ok()
 }
 
 fn collect(stream: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {

@@ -11,6 +11,7 @@ use super::{hip, small_project};
 fn check(project: &Project, clangd: &Path, file: &Path) -> Ran {
     let mut command = project.command(clangd);
     command
+        .env_remove("LD_LIBRARY_PATH")
         .arg(format!("--check={}", file.display()))
         .arg("--check-lines=1")
         .try_run()

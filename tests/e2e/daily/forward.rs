@@ -52,11 +52,23 @@ fn arguments_and_status_pass_through_and_switching_rebuilds_nothing() {
 
 on_toolchains!([rocm6]: programs_find_the_runtime_in_any_prefix);
 fn programs_find_the_runtime_in_any_prefix(toolchain: Toolchain) {
-    let mut project = small_project(toolchain).with_shared_cache();
+    let mut project = small_project(toolchain);
     project
         .unset("LD_LIBRARY_PATH")
         .write("src/main.rs", PROGRAM);
+    let recorder = project.script(
+        "../recorder",
+        "echo \"$LD_LIBRARY_PATH\" >> ../seen\nexec \"$@\"",
+    );
+    project.env("HIP_BUILD_LAUNCHER", recorder);
     assert_prints(&hip(&project, "run"), &["gfx90a []"]);
+    let runtime_folder = toolchain.library_folder();
+    assert!(
+        !project
+            .read("../seen")
+            .contains(runtime_folder.to_str().unwrap()),
+        "the compiler must load its own LLVM"
+    );
     assert!(!project.build().script_ran());
     assert_prints(&hip(&project, "test").succeeded(), &["1 passed"]);
 }

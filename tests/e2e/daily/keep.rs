@@ -51,9 +51,18 @@ fn intermediates_and_source_lines(toolchain: Toolchain) {
         listing.contains("; __global__ void fill(int* p)"),
         "{listing}"
     );
-    let instructions = disassemble(&[]);
+    let instructions = || {
+        let listing = disassemble(&[]);
+        let mut lines: Vec<String> = listing
+            .lines()
+            .filter_map(|line| Some(line.split_once("//")?.0.to_owned()))
+            .collect();
+        lines.sort();
+        lines
+    };
+    let before = instructions();
 
-    // The listed commands make the same code again. Without precompiled headers, more is described.
+    // The listed commands make the same code again. They use no precompiled header, which can reorder functions.
     let commands = fs::read_to_string(folder.join("commands.txt")).unwrap();
     let is_needed =
         |line: &&str| !line.contains(".hipi") && !line.contains(".host.o") && !line.contains(".ll");
@@ -63,7 +72,7 @@ fn intermediates_and_source_lines(toolchain: Toolchain) {
         .remove(kept("gfx90a.co"))
         .write("../again.sh", script.join("\n"));
     project.command("sh").args(["-e", "../again.sh"]).run();
-    assert_eq!(disassemble(&[]), instructions);
+    assert!(!before.is_empty() && instructions() == before);
 
     project.unset("HIP_BUILD_KEEP").build();
     assert!(!folder.exists());

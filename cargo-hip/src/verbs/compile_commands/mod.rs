@@ -1,8 +1,12 @@
 //! `cargo hip compile-commands`.
 
+mod clang_for_cuda;
+
 use std::process::ExitCode;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_build::internal::arch::Platform;
+use hip_build::internal::env::Env;
 use hip_build::internal::report::Report;
 use hip_build::internal::{Result, files};
 use hip_build::{Error, ErrorKind};
@@ -10,6 +14,8 @@ use serde_json::{Value, json};
 
 use crate::cargo::{Cargo, Profile, Selection, Workspace, reports};
 use crate::output::{Output, count, to_json};
+
+use crate::setting::Setting;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,7 +53,14 @@ pub struct Args {
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     let root = Workspace::load(&args.selection)?.root;
     let reports = run_build_scripts(args, out)?;
-    let mut entries: Vec<Value> = reports.iter().flat_map(entries_of).collect();
+    let env = Setting::load(&args.selection)?.env;
+    let mut entries = Vec::new();
+    for report in reports
+        .iter()
+        .filter(|report| !report.host_command.is_empty())
+    {
+        entries.extend(entries_of(report, &env)?);
+    }
     if entries.is_empty() {
         return Err(
             Error::new(ErrorKind::Config, "the build compiled no HIP source").help(
@@ -103,19 +116,18 @@ fn run_build_scripts(args: &Args, out: &Output) -> Result<Vec<Report>> {
         })
 }
 
-fn entries_of(report: &Report) -> Vec<Value> {
-    let command = report.host_command.clone();
+fn entries_of(report: &Report, env: &Env) -> Result<Vec<Value>> {
+    let command = if report.platform == Platform::Nvidia.to_string() {
+        clang_for_cuda::command(report, env)?
+    } else {
+        report.host_command.clone()
+    };
     let entry = |source: &Utf8PathBuf| {
         let file = report.package_dir.join(source);
         let arguments = [&command[..], &["-c".into(), file.to_string()]].concat();
         json!({ "directory": report.package_dir, "file": file, "arguments": arguments })
     };
-    report
-        .sources
-        .iter()
-        .filter(|_| !command.is_empty())
-        .map(entry)
-        .collect()
+    Ok(report.sources.iter().map(entry).collect())
 }
 
 /// What other packages or other tools have put in the file stays.

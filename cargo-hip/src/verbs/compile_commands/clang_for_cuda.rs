@@ -1,0 +1,63 @@
+//! Rewrites an nvcc command as the clang command that clangd needs.
+
+use hip_build::internal::env::Env;
+use hip_build::internal::report::Report;
+use hip_build::internal::toolchain::Toolchain;
+use hip_build::internal::{Result, arch, files};
+
+/// The flags that both compilers spell alike, and that change how a file parses.
+const SHARED: [&str; 6] = ["-D", "-U", "-I", "-isystem", "-include", "-std"];
+
+pub fn command(report: &Report, env: &Env) -> Result<Vec<String>> {
+    let Toolchain::Cuda(cuda) = Toolchain::find(env, arch::Platform::Nvidia)? else {
+        unreachable!("the NVIDIA platform has a CUDA toolchain");
+    };
+    // Clang's wrapper includes this header of cuRAND, which a small toolkit lacks.
+    let stand_ins = report.output.with_file_name("clangd-include");
+    files::write_if_changed(&stand_ins.join("curand_mtgp32_kernel.h"), b"")?;
+    // Clang does not recognise every layout of a toolkit, so it is told all that it would work out.
+    let version = format!("-target-sdk-version={}", cuda.version);
+    let words = [
+        ["clang++", "-xcuda"],
+        ["--cuda-host-only", "-nocudalib"],
+        ["-nocudainc", "-Wno-unknown-cuda-version"],
+        ["-Xclang", &version],
+        ["-include", "__clang_cuda_runtime_wrapper.h"],
+        ["-isystem", cuda.include.as_str()],
+        ["-idirafter", stand_ins.as_str()],
+    ];
+    let words = words.as_flattened().iter().map(|word| (*word).to_owned());
+    Ok(words.chain(shared_flags(&report.host_command)).collect())
+}
+
+fn shared_flags(nvcc: &[String]) -> Vec<String> {
+    let mut flags = Vec::new();
+    let mut words = nvcc.iter();
+    while let Some(word) = words.next() {
+        match SHARED
+            .iter()
+            .find_map(|flag| Some((*flag, word.strip_prefix(flag)?)))
+        {
+            Some(("-std", "")) => flags.extend(words.next().map(|value| format!("-std={value}"))),
+            Some((_, "")) => flags.extend([word].into_iter().chain(words.next()).cloned()),
+            Some((flag @ ("-isystem" | "-include"), value)) => {
+                flags.extend([flag, value.trim_start_matches('=')].map(str::to_owned));
+            }
+            Some(_) => flags.push(word.clone()),
+            None => {}
+        }
+    }
+    flags
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_changes_the_parse_is_kept() {
+        let nvcc = "nvcc -ccbin g++ -dc -DA=1 -I inc -Xcompiler=-O0 -isystem=/hip -std c++20";
+        let flags = shared_flags(&nvcc.split(' ').map(str::to_owned).collect::<Vec<_>>());
+        assert_eq!(flags.join(" "), "-DA=1 -I inc -isystem /hip -std=c++20");
+    }
+}
