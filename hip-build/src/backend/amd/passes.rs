@@ -254,6 +254,10 @@ impl Linker {
             !arg.ends_with("whole-archive")
                 && (wants_partitions || !arg.starts_with("--lto-partitions"))
         });
+        // Unoptimised, lld 19 crashes on the functions that nothing calls, in clang's own link too.
+        if args.iter().any(|arg| arg == "-plugin-opt=O0") {
+            args.push("--lto-newpm-passes=lto<O0>,globaldce".to_owned());
+        }
         // One jobserver token is one thread. Errors are demangled later, once their files are known.
         args.extend(["--threads=1", "--no-demangle"].map(str::to_owned));
         args.extend(own.library.flags.link.iter().flat_map(|flag| for_lld(flag)));
