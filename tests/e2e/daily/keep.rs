@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hip_tests::{Run, Toolchain, on_toolchains};
+use hip_tests::{Run, Toolchain, command, on_toolchains};
 
 use super::small_project;
 
@@ -38,7 +38,7 @@ fn intermediates_and_source_lines(toolchain: Toolchain) {
             .any(|bytes| bytes == code_object)
     );
     let disassemble = |flags: &[&str]| {
-        let mut objdump = project.command(toolchain.llvm_tool("llvm-objdump"));
+        let mut objdump = command(toolchain.llvm_tool("llvm-objdump"));
         objdump
             .arg("--disassemble")
             .args(flags)
