@@ -52,6 +52,6 @@ pub mod internal {
     pub use crate::engine::{report, store};
     pub use crate::error::{IoContext, Result};
     pub use crate::format::{bitcode, bundle, fields, pack, rdc_object};
-    pub use crate::resolve::{arch, manifest, spelling, toolchain};
+    pub use crate::resolve::{arch, manifest, shared_cache, spelling, toolchain};
     pub use crate::support::{digest, env, files, process};
 }

@@ -12,11 +12,12 @@ use crate::engine::cache::Cache;
 use crate::engine::report::{self, Report};
 use crate::engine::runner::Runner;
 use crate::engine::snapshot::Snapshot;
-use crate::engine::store::{self, Store};
+use crate::engine::store::Store;
 use crate::error::Result;
 use crate::resolve::arch::Platform;
 use crate::resolve::config::{self, Config};
 use crate::resolve::options::{Options, Output};
+use crate::resolve::shared_cache;
 use crate::support::env::Env;
 use crate::support::{files, lock};
 
@@ -112,8 +113,8 @@ fn open_cache(config: &Config) -> Result<Cache> {
     if !config.cache {
         return Ok(Cache::forgetful(own));
     }
-    let shared = match Store::shared(&config.env)? {
-        Some(store) => Some((store, store::size_limit(&config.env)?)),
+    let shared = match shared_cache::store(&config.env)? {
+        Some(store) => Some((store, shared_cache::size_limit(&config.env)?)),
         None => None,
     };
     // The script's other libraries have precompiled headers, and device libraries their bitcode.

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use camino::Utf8Path;
-use hip_build::internal::Result;
-use hip_build::internal::store::{self, Store, Usage};
+use hip_build::internal::store::{Store, Usage};
+use hip_build::internal::{Result, shared_cache};
 use hip_build::{Error, ErrorKind};
 use serde::Serialize;
 
@@ -58,17 +58,17 @@ struct Document<'a> {
 
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     let env = Config::load()?.build_script_env(&Selection::default());
-    let limit_bytes = store::size_limit(&env)?;
+    let limit_bytes = shared_cache::size_limit(&env)?;
     let shrink_to = match &args.action {
         None | Some(Action::Show) => None,
         Some(Action::Prune { max_size }) => Some(
             max_size
                 .as_deref()
-                .map_or(Ok(limit_bytes), store::parse_size)?,
+                .map_or(Ok(limit_bytes), shared_cache::parse_size)?,
         ),
         Some(Action::Clear) => Some(0),
     };
-    let store = Store::shared(&env)?;
+    let store = shared_cache::store(&env)?;
     let removed = match (&store, shrink_to) {
         (Some(store), Some(size)) => shrink(store, size, out)?,
         (None, Some(_)) => {

@@ -7,6 +7,7 @@ pub mod flags;
 pub mod library;
 pub mod manifest;
 pub mod options;
+pub mod shared_cache;
 pub mod spelling;
 pub mod target;
 pub mod toolchain;

@@ -5,6 +5,7 @@ mod compress;
 mod embed;
 mod flags;
 mod foreign;
+mod host_members;
 mod host_object;
 mod intermediates;
 mod link;

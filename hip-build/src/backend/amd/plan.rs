@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use super::compile::Compiler;
 use super::foreign::{self, Needs};
-use super::host_object::{self, Table};
 use super::link::ArchLink;
 use super::linked::{Image, Linked};
 use super::passes::{Pass, Passes};
-use super::{embed, intermediates, registration};
+use super::{embed, host_members, intermediates};
 use crate::backend::keep::Keep;
 use crate::backend::link::{self, Claims, Division, Interface, Plan, Program};
 use crate::backend::{Residents, Session};
@@ -17,7 +16,6 @@ use crate::engine::cache::Blob;
 use crate::engine::job::{JobId, Outcome};
 use crate::error::Result;
 use crate::format::archive::Member;
-use crate::format::elf::Object;
 use crate::resolve::arch::TargetId;
 use crate::resolve::options::Output;
 use crate::resolve::toolchain::Rocm;
@@ -37,7 +35,7 @@ pub enum Origin {
 /// A build in progress.
 pub struct Planner<'a, 's> {
     pub session: &'a mut Session<'s>,
-    rocm: &'a Rocm,
+    pub rocm: &'a Rocm,
     pub archs: &'a [TargetId],
     pub passes: Passes,
     pub program: Program,
@@ -144,7 +142,7 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    fn wait_for_compile(&mut self, unit: usize, job: JobId) -> Result<Arc<Outcome>> {
+    pub fn wait_for_compile(&mut self, unit: usize, job: JobId) -> Result<Arc<Outcome>> {
         let unit = &self.program.units[unit];
         let outcome = self.session.wait_for_unit(unit, job)?;
         self.input_sets[unit.party].insert(outcome.input_sets.clone());
@@ -167,7 +165,7 @@ impl Planner<'_, '_> {
         let mut links = self.add_links(&plan)?;
         let (mut members, registering) = match settled {
             Some(settled) => (Vec::new(), self.units_with_ids(&settled.registering)),
-            None => self.host_members()?,
+            None => host_members::collect(self)?,
         };
         if !registering.iter().all(|&unit| plan.houses(unit)) {
             // A device library without an arch list gets here only if it does need one.
@@ -233,60 +231,6 @@ impl Planner<'_, '_> {
             .iter()
             .map(|jobs| jobs.iter().map(&mut wait).collect())
             .collect()
-    }
-
-    /// The library's host objects, and the units among them that need a bundle.
-    fn host_members(&mut self) -> Result<(Vec<Member>, Vec<usize>)> {
-        let config = self.session.config;
-        let (mut members, mut registering) = (Vec::new(), Vec::new());
-        let mut templates: [Option<Vec<u8>>; Table::ALL.len()] = Default::default();
-        let Some(host_pass) = self.passes.host.clone() else {
-            return Ok((members, registering));
-        };
-        for index in (0..self.origins.len())
-            .filter(|&index| self.program.units[index].is_own())
-            .collect::<Vec<_>>()
-        {
-            let mut bytes = match &self.origins[index] {
-                Origin::Source {
-                    host: Some(job), ..
-                } => self.wait_for_compile(index, *job)?.outputs[0].read()?,
-                Origin::Source { host: None, .. } => continue,
-                Origin::Foreign(object) => object.host_object.clone(),
-            };
-            let id = &self.program.units[index].id;
-            if host_object::registers(&bytes, id) {
-                registering.push(index);
-                if config.output == Output::DeviceLibrary {
-                    let mut object = Object::parse(&bytes)?;
-                    object.define_marker(&link::presence_marker(&config.library, id));
-                    bytes = object.finish();
-                }
-            }
-            if let Some(table) = host_object::table(&bytes, id) {
-                let template = match &mut templates[usize::from(table.number())] {
-                    Some(template) => template,
-                    missing => {
-                        let job = self.session.runner.add(registration::job(
-                            self.rocm,
-                            &config.target,
-                            &host_pass,
-                            table,
-                        ));
-                        missing.insert(self.session.wait(job)?.outputs[0].read()?)
-                    }
-                };
-                members.push(Member {
-                    name: format!("register-{id}.o"),
-                    bytes: registration::for_unit(template, table, id)?,
-                });
-            }
-            members.push(Member {
-                name: self.program.units[index].member_name(),
-                bytes,
-            });
-        }
-        Ok((members, registering))
     }
 
     fn images(

@@ -1,0 +1,106 @@
+//! From a linked library to a pack, and back.
+
+use camino::Utf8PathBuf;
+
+use super::fit::{facts, file_name, runtime_major, settings};
+use crate::backend::amd::linked::{Image, Linked};
+use crate::backend::{Residents, Session};
+use crate::error::Result;
+use crate::format::archive::Member;
+use crate::format::pack::{self, Index, Pack};
+use crate::resolve::arch::TargetId;
+use crate::resolve::config::Packs;
+use crate::resolve::toolchain::Runtime;
+use crate::support::files;
+
+pub fn unpack(pack: &Pack, archs: &[TargetId]) -> Result<Linked> {
+    let index = &pack.index;
+    let image = |(name, units): &(String, Vec<String>)| Image {
+        name: name.clone(),
+        units: units.clone(),
+        ..Image::default()
+    };
+    let mut images: Vec<Image> = index.bundles.iter().map(image).collect();
+    for arch in archs.iter().map(TargetId::to_string) {
+        for (image, code) in images
+            .iter_mut()
+            .zip(pack.code_objects(&arch)?.unwrap_or_default())
+        {
+            image.code.insert(arch.clone(), code);
+        }
+    }
+    let members = index.members.iter().zip(pack.members()?);
+    Ok(Linked {
+        members: members
+            .map(|((name, _), bytes)| Member {
+                name: name.clone(),
+                bytes,
+            })
+            .collect(),
+        images,
+        residents: Residents {
+            groups: index.groups.clone(),
+            registering: index.registering.clone(),
+        },
+        compiler: index.compiler.clone(),
+        input_sets: Vec::new(),
+    })
+}
+
+/// Writes a pack, if `cargo hip prebuild` has asked for one.
+pub fn write(
+    session: &Session,
+    archs: &[TargetId],
+    linked: &Linked,
+    runtime: Option<&Runtime>,
+) -> Result<()> {
+    let config = session.config;
+    let Packs::Write(folder) = &config.packs else {
+        return Ok(());
+    };
+    let mut index = Index {
+        settings: settings(session),
+        inputs: session
+            .parties
+            .iter()
+            .zip(&linked.input_sets)
+            .map(|(party, sets)| facts(party, sets))
+            .collect::<Result<_>>()?,
+        runtime_major: runtime_major(config, runtime),
+        compiler: linked.compiler.clone(),
+        groups: linked.residents.groups.clone(),
+        registering: linked.residents.registering.clone(),
+        members: linked
+            .members
+            .iter()
+            .map(|member| (member.name.replace(['/', '\\'], "_"), member.bytes.len()))
+            .collect(),
+        bundles: linked
+            .images
+            .iter()
+            .map(|image| (image.name.clone(), image.units.clone()))
+            .collect(),
+        archs: Vec::new(),
+    };
+    let mut chunks = vec![
+        linked
+            .members
+            .iter()
+            .map(|member| &member.bytes[..])
+            .collect::<Vec<_>>()
+            .concat(),
+    ];
+    for arch in archs.iter().map(TargetId::to_string) {
+        let code: Vec<&[u8]> = linked
+            .images
+            .iter()
+            .map(|image| &image.code[&arch][..])
+            .collect();
+        chunks.push(code.concat());
+        index
+            .archs
+            .push((arch, code.iter().map(|code| code.len()).collect()));
+    }
+    let path: Utf8PathBuf = folder.join(&config.library.package).join(file_name(config));
+    files::write(&path, &pack::write(&index, &chunks)?)
+}

@@ -1,0 +1,178 @@
+//! Takes a library from a prebuilt pack, or writes one.
+
+mod contents;
+mod fit;
+
+use contents::unpack;
+pub use contents::write;
+use fit::{check, file_name};
+
+use super::linked::Linked;
+use super::plan;
+use crate::backend::Session;
+use crate::engine::inputs::Stale;
+use crate::engine::report::PACK_USED;
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::pack::{self, Pack};
+use crate::resolve::arch::TargetId;
+use crate::resolve::config::{Config, Packs};
+use crate::resolve::toolchain::{Rocm, Runtime};
+
+/// A library with the archs that it has.
+type Served = (Vec<TargetId>, Linked);
+
+/// Gives `None` if the build has to compile everything, and notes why.
+pub fn take(
+    session: &mut Session,
+    rocm: &Result<Rocm>,
+    runtime: Option<&Runtime>,
+) -> Result<Option<Served>> {
+    let config = session.config;
+    if !matches!(config.packs, Packs::Auto | Packs::Require) {
+        return Ok(None);
+    }
+    let folder = config.library.roots.package().join(pack::FOLDER);
+    let name = file_name(config);
+    config.env.watch(folder.join(&name));
+    let reason = match std::fs::read(folder.join(&name)) {
+        Ok(bytes) => match serve(session, &bytes, rocm, runtime)? {
+            Ok(served) => return Ok(Some(served)),
+            Err(reason) => format!("`{}/{name}` cannot be used: {reason}", pack::FOLDER),
+        },
+        Err(_) if config.packs == Packs::Auto && !folder.exists() => return Ok(None),
+        Err(_) => format!(
+            "there is no `{}/{name}` for this library, target and profile",
+            pack::FOLDER
+        ),
+    };
+    session.report.prebuilt = Some(reason.clone());
+    if config.packs == Packs::Require {
+        return Err(Error::new(
+            ErrorKind::Prebuilt,
+            format!("`HIP_BUILD_PREBUILT` is `require`, but {reason}"),
+        )
+        .help(
+            "unset it to compile from source, or have the crate's author run `cargo hip prebuild`",
+        ));
+    }
+    session
+        .warnings
+        .add(&format!("compiling from source, since {reason}"));
+    Ok(None)
+}
+
+/// Tells a user without a compiler why the pack did not help.
+pub fn with_reason(session: &Session, error: Error) -> Error {
+    match &session.report.prebuilt {
+        Some(reason) => error.help(format!("this crate has prebuilt kernels, but {reason}")),
+        None => error,
+    }
+}
+
+/// The outer error fails the build; the inner one is a miss.
+fn serve(
+    session: &mut Session,
+    bytes: &[u8],
+    rocm: &Result<Rocm>,
+    runtime: Option<&Runtime>,
+) -> Result<Result<Served, Stale>> {
+    let config = session.config;
+    let pack = match Pack::read(bytes)
+        .map_err(|error| error.to_string())
+        .and_then(|pack| check(session, &pack.index, runtime).map(|()| pack))
+    {
+        Ok(pack) => pack,
+        Err(reason) => return Ok(Err(reason)),
+    };
+    let is_packed = |arch: &TargetId| {
+        pack.index
+            .archs
+            .iter()
+            .any(|(name, _)| *name == arch.to_string())
+    };
+    let archs = wanted_archs(config, rocm, is_packed);
+    let (packed, missing): (Vec<TargetId>, Vec<TargetId>) =
+        archs.iter().cloned().partition(is_packed);
+    let mut linked = match unpack(&pack, &packed) {
+        Ok(linked) => linked,
+        Err(error) => return Ok(Err(error.to_string())),
+    };
+    if missing.is_empty() && (!packed.is_empty() || linked.images.is_empty()) {
+        session.report.prebuilt = Some(PACK_USED.to_owned());
+        session.report.compiler.clone_from(&linked.compiler);
+        return Ok(Ok((archs, linked)));
+    }
+    let held = list(pack.index.archs.iter().map(|(name, _)| name));
+    let lack = format!(
+        "it holds {held}, not {}",
+        if missing.is_empty() {
+            "any arch of the list".to_owned()
+        } else {
+            list(&missing)
+        }
+    );
+    let (Ok(rocm), Packs::Auto, false) = (rocm, &config.packs, packed.is_empty()) else {
+        return Ok(Err(lack));
+    };
+    if let Err(reason) = add_archs(session, rocm, &missing, &mut linked)? {
+        return Ok(Err(format!("{lack}, and {reason}")));
+    }
+    session.report.prebuilt = Some(format!(
+        "used for {}; compiled {} from source",
+        list(&packed),
+        list(&missing)
+    ));
+    Ok(Ok((archs, linked)))
+}
+
+/// Of a family, the members that the pack has or that the toolchain can add.
+fn wanted_archs(
+    config: &Config,
+    rocm: &Result<Rocm>,
+    is_packed: impl Fn(&TargetId) -> bool,
+) -> Vec<TargetId> {
+    let wanted = config.archs.iter().flat_map(|request| &request.wanted);
+    let wanted = wanted.filter_map(|wanted| Some((wanted.arch.as_amd()?, wanted.outright)));
+    let buildable = match rocm {
+        Ok(rocm) if config.packs == Packs::Auto => {
+            super::supported_archs(config, rocm).unwrap_or_default()
+        }
+        _ => Vec::new(),
+    };
+    wanted
+        .filter(|(arch, outright)| *outright || is_packed(arch) || buildable.contains(arch))
+        .map(|(arch, _)| arch.clone())
+        .collect()
+}
+
+/// Compiles only the device code of further archs, for the pack's host objects.
+fn add_archs(
+    session: &mut Session,
+    rocm: &Rocm,
+    archs: &[TargetId],
+    linked: &mut Linked,
+) -> Result<Result<(), Stale>> {
+    // Host and device passes must agree on the names of lambdas and file-local kernels.
+    if super::version_line(rocm)? != linked.compiler {
+        return Ok(Err(format!(
+            "its host code is from another compiler ({})",
+            linked.compiler
+        )));
+    }
+    let more = plan::compile_and_link(session, rocm, archs, Some(&linked.residents))?;
+    if more.residents.groups != linked.residents.groups {
+        return Ok(Err("that needs other link groups".to_owned()));
+    }
+    for (image, more) in linked.images.iter_mut().zip(more.images) {
+        image.code.extend(more.code);
+    }
+    Ok(Ok(()))
+}
+
+fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
+}
