@@ -3,7 +3,11 @@
 mod binaries;
 mod cache;
 mod daily;
+mod example;
 mod harness;
+mod linking;
+mod nvidia;
 mod pipeline;
 mod prebuilt;
 mod release;
+mod toolchains;

@@ -29,7 +29,7 @@ pub use judge::{
     plain_name, preloadable, whole_program,
 };
 pub use outcome::Outcome;
-pub use places::{files_under, fixture, repository, scratch_folder};
+pub use places::{files_under, fixture, repository, scratch_folder, toolchains};
 pub use project::Project;
 pub use seed::seed_folder;
 pub use toolchain::Toolchain;

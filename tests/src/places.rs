@@ -35,7 +35,7 @@ pub fn files_under(folder: impl AsRef<Path>) -> Vec<PathBuf> {
 }
 
 /// The folder that `scripts/toolchains` filled.
-pub(crate) fn toolchains() -> PathBuf {
+pub fn toolchains() -> PathBuf {
     std::env::var_os("HIP_TEST_TOOLCHAINS").map_or("/opt/hip-toolchains".into(), PathBuf::from)
 }
 

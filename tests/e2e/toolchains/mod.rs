@@ -1,0 +1,6 @@
+//! Other people's installs, offload drivers and targets.
+
+mod drivers;
+mod layouts;
+mod targets;
+mod tree;
