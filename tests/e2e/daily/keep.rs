@@ -40,6 +40,7 @@ fn intermediates_and_source_lines(toolchain: Toolchain) {
     let disassemble = |flags: &[&str]| {
         let mut objdump = command(toolchain.llvm_tool("llvm-objdump"));
         objdump
+            .current_dir(project.root())
             .arg("--disassemble")
             .args(flags)
             .arg(kept("gfx90a.co"))
