@@ -72,7 +72,10 @@ fn intermediates_and_source_lines(toolchain: Toolchain) {
         .remove(kept("gfx90a.bc"))
         .remove(kept("gfx90a.co"))
         .write("../again.sh", script.join("\n"));
-    project.command("sh").args(["-e", "../again.sh"]).run();
+    command("sh")
+        .current_dir(project.root())
+        .args(["-e", "../again.sh"])
+        .run();
     assert!(!before.is_empty() && instructions() == before);
 
     project.unset("HIP_BUILD_KEEP").build();
