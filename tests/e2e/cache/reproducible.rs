@@ -16,7 +16,7 @@ fn folder_time_and_jobs_leave_no_trace(toolchain: Toolchain) {
     );
     project.append(
         "include/layers.h",
-        "inline __device__ void check(int x) { assert(x); }",
+        "#include <cassert>\ninline __device__ void check(int x) { assert(x); }",
     );
     project.append(
         "kernels/math.hip",

@@ -149,7 +149,12 @@ fn a_link_to_a_header_can_be_pointed_elsewhere() {
     project.build();
     point("../two.h");
     // Cargo goes by the time of the link's target.
-    rebuild(project.touch("kernels/b.hip"), &A);
+    let build = project.touch("kernels/b.hip").build();
+    assert_eq!(build.jobs(JobKind::Device), ["kernels/a.hip gfx90a"]);
+    project
+        .remove("include/value.h")
+        .write("include/value.h", value(2));
+    project.assert_as_clean(&build);
 }
 
 #[test]

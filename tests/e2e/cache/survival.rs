@@ -282,6 +282,18 @@ fn damaged_entries_are_misses() {
 }
 
 #[test]
+fn entries_of_another_format_are_left_alone() {
+    let mut project = light();
+    project.env("HIP_BUILD_CACHE", project.path("../cache"));
+    let first = project.build().all_jobs();
+    project.rename("../cache/hip-build-cache-v1", "../cache/hip-build-cache-v0");
+    let older = files_under(project.path("../cache"));
+    project.env("HIP_BUILD_CACHE_SIZE", "1K").remove("target");
+    assert_eq!(project.build().all_jobs(), first);
+    assert!(older.iter().all(|file| file.exists()));
+}
+
+#[test]
 fn eight_builds_share_one_cache() {
     let mut project = light();
     let variant = |project: &Project, number: usize| {

@@ -1,12 +1,22 @@
 //! Errors name the cause and the remedy.
 
-use hip_tests::{JobKind, Outcome, Project, Toolchain, files_under, on_toolchains};
+use hip_tests::{JobKind, Outcome, Project, Toolchain, files_under, on_toolchains, preloadable};
 
 const KERNEL: &str = "__global__ void kernel() {}";
 
 /// How often a phrase occurs in what the user sees.
 fn mentions(build: &Outcome, phrase: &str) -> usize {
     build.stderr.matches(phrase).count()
+}
+
+#[test]
+fn a_machine_without_hip_is_told_how_to_get_it() {
+    let mut project = Project::new(Toolchain::System);
+    project.hip("kernels/a.hip", KERNEL);
+    project.env("LD_PRELOAD", preloadable(include_str!("no_hip.c")));
+    project
+        .build_error()
+        .assert_says(&["no HIP toolchain", "apt install", "ROCM_PATH"]);
 }
 
 #[test]

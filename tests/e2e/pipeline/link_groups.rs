@@ -277,16 +277,18 @@ fn function_pointers_keep_callers_and_callees_together() {
 
 on_toolchains!(amd: a_device_constructor_runs_once_where_its_variable_lives);
 fn a_device_constructor_runs_once_where_its_variable_lives(toolchain: Toolchain) {
-    let project = Project::new(toolchain).with_shared_cache();
+    let mut project = Project::fixture(toolchain, "light");
+    project.env("HIPFLAGS", "-fgpu-allow-device-init");
     project.hip(
         "kernels/a.hip",
         "__device__ int ready; __global__ void a(int* p) { *p = ready; }",
     );
-    project.hip("kernels/b.hip", "__global__ void b() {}");
+
     project.hip(
         "kernels/setup.hip",
         "extern __device__ int ready;
-         __attribute__((constructor)) __device__ void set_up() { ready = 0x600d600d; }",
+         struct SetUp { __device__ SetUp() { ready = 0x600d600d; } };
+         static __device__ SetUp set_up;",
     );
     let program = project.build().record();
     assert_eq!(program.copies_of("ready", "gfx90a"), 1);
