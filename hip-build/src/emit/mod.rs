@@ -3,13 +3,15 @@
 pub mod cargo;
 pub mod watch;
 
+use std::fs;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo::Directives;
 
 use crate::backend::{Built, Content};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::format::archive;
-use crate::resolve::config::Config;
+use crate::resolve::config::{self, Config};
 use crate::resolve::exports::{self, DeviceLibrary, Export};
 use crate::resolve::options::Output;
 use crate::support::files;
@@ -27,7 +29,7 @@ pub fn output(
             files::write_with(path, |out| {
                 archive::write(members, out).cannot("write", path)
             })?;
-            link(config, built, directives);
+            link(config, built, &unique_name(config, path)?, directives);
         }
     }
     let archs: Vec<String> = built.archs.iter().map(ToString::to_string).collect();
@@ -38,13 +40,24 @@ pub fn output(
     Ok(())
 }
 
-fn link(config: &Config, built: &Built, directives: &mut Directives) {
+/// Gives the archive a second name that no other library has.
+///
+/// rustc finds archives by name and unpacks those of all dependencies into one folder, so of two
+/// crates that both say `compile("kernels")` it would link one twice and the other not at all.
+fn unique_name(config: &Config, archive: &Utf8Path) -> Result<String> {
+    let name = format!("{}-{}", config.library.name, config.library.id().short());
+    let alias = config::output_path(&config.out_dir, &name, Output::Library);
+    let _ = fs::remove_file(&alias);
+    fs::hard_link(archive, &alias)
+        .or_else(|_| fs::copy(archive, &alias).map(drop))
+        .cannot("write", &alias)?;
+    Ok(name)
+}
+
+fn link(config: &Config, built: &Built, name: &str, directives: &mut Directives) {
     directives.add("rustc-link-search", format!("native={}", config.out_dir));
     // Nothing names the constructors that register kernels, so a plain link would drop them.
-    directives.add(
-        "rustc-link-lib",
-        format!("static:+whole-archive={}", config.library.name),
-    );
+    directives.add("rustc-link-lib", format!("static:+whole-archive={name}"));
     for folder in &built.library_folders {
         directives.add("rustc-link-search", format!("native={folder}"));
     }
