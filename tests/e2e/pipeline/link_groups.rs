@@ -287,8 +287,12 @@ fn a_device_constructor_runs_once_where_its_variable_lives(toolchain: Toolchain)
     project.hip(
         "kernels/setup.hip",
         "extern __device__ int ready;
+         #if __clang_major__ < 22 // It refuses the first form, and clang 15 crashes on the second.
+         __attribute__((constructor)) __device__ void set_up() { ready = 0x600d600d; }
+         #else
          struct SetUp { __device__ SetUp() { ready = 0x600d600d; } };
-         static __device__ SetUp set_up;",
+         static __device__ SetUp set_up;
+         #endif",
     );
     let program = project.build().record();
     assert_eq!(program.copies_of("ready", "gfx90a"), 1);
