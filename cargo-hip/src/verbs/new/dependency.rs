@@ -147,6 +147,7 @@ fn standalone_manifest(text: &str) -> Result<String> {
     for keys in [
         &["lints"][..],
         &["dev-dependencies"],
+        &["test"],
         &["package", "readme"],
     ] {
         manifest.remove(keys)?;
