@@ -54,6 +54,8 @@ impl Build {
     }
 
     /// Adds every `*.hip` file below a folder, but for hidden ones. Cargo notices new files.
+    ///
+    /// For that it watches the whole folder, so keep Rust sources and `target` out of it.
     pub fn dir<P: AsRef<Path>>(&mut self, folder: P) -> &mut Self {
         self.options.dirs.push(owned(folder));
         self

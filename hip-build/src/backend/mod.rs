@@ -28,6 +28,13 @@ pub struct Built {
     pub residents: Residents,
 }
 
+impl Built {
+    /// Whether the library has taken over state from one below it.
+    pub fn has_claims(&self) -> bool {
+        matches!(&self.content, Content::Archive(members) if members.iter().any(|member| member.name == link::CLAIMS_MEMBER))
+    }
+}
+
 /// What goes into the output file.
 pub enum Content {
     Archive(Vec<Member>),

@@ -68,21 +68,41 @@ pub fn identify_named_files<'a>(
     inputs: &Inputs,
     words: impl IntoIterator<Item = &'a str>,
 ) -> Digest {
-    let mut digests = Vec::new();
-    for word in words {
-        let name = word
-            .rsplit('=')
+    let files = named_files(inputs, words);
+    files.iter().for_each(|(path, _)| inputs.env.watch(path));
+    Digest::of_parts(files.iter().map(|(_, digest)| digest.as_str()))
+}
+
+/// The absolute paths and identities of those files, the archives of `-L` and `-l` included.
+pub fn named_files<'a>(
+    inputs: &Inputs,
+    words: impl IntoIterator<Item = &'a str>,
+) -> Vec<(String, Digest)> {
+    let words: Vec<&str> = words.into_iter().collect();
+    let with_prefix = |prefix| {
+        words
+            .iter()
+            .filter_map(move |word| word.strip_prefix(prefix))
+    };
+    let archives = with_prefix("-L")
+        .flat_map(|folder| with_prefix("-l").map(move |name| format!("{folder}/lib{name}.a")));
+    let values = words.iter().map(|word| {
+        word.rsplit('=')
             .next()
             .unwrap_or(word)
-            .trim_start_matches('@');
-        if name.starts_with('-') || !name.contains(['.', '/']) {
-            continue;
-        }
-        let path = inputs.roots.locate(name);
-        if let Some(digest) = inputs.snapshot.tool_digest(&path) {
-            inputs.env.watch(path);
-            digests.push(digest);
-        }
-    }
-    Digest::of_parts(digests.iter().map(Digest::as_str))
+            .trim_start_matches('@')
+    });
+    let names = values.filter(|name| !name.starts_with('-') && name.contains(['.', '/']));
+    let paths = names
+        .map(str::to_owned)
+        .chain(archives)
+        .map(|name| inputs.roots.locate(&name));
+    paths
+        .filter_map(|path| {
+            inputs
+                .snapshot
+                .tool_digest(&path)
+                .map(|digest| (path, digest))
+        })
+        .collect()
 }

@@ -73,7 +73,10 @@ fn link(config: &Config, built: &Built, name: &str, directives: &mut Directives)
     let archives: Vec<&Utf8PathBuf> = config
         .imports
         .iter()
-        .filter_map(|export| Some(&export.device.as_ref()?.archive))
+        .filter_map(|export| export.device.as_ref())
+        // One with claims has to come before the library that it overrides, and with its markers.
+        .filter(|device| !device.has_claims)
+        .map(|device| &device.archive)
         .collect();
     if !archives.is_empty() {
         archives
@@ -115,6 +118,7 @@ fn export(
         library: library.clone(),
         platform: config.platform.to_string(),
         archive: archive.to_owned(),
+        has_claims: built.has_claims(),
         groups: built.residents.groups.clone(),
         registering: built.residents.registering.clone(),
     });

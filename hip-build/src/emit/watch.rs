@@ -25,12 +25,16 @@ pub fn add(
     }
     let mut absent = Vec::new();
     // The script writes what is in `OUT_DIR` itself, so Cargo would always find that newer.
-    let generated = format!("{out_dir}/");
-    for path in watched
-        .paths
-        .iter()
-        .filter(|path| !path.starts_with(&generated) && *path != out_dir)
-    {
+    let real = out_dir
+        .canonicalize_utf8()
+        .unwrap_or_else(|_| out_dir.to_owned());
+    let is_generated = |path: &str| {
+        let mut rests = [out_dir, &real]
+            .into_iter()
+            .filter_map(|folder| path.strip_prefix(folder.as_str()));
+        rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    for path in watched.paths.iter().filter(|path| !is_generated(path)) {
         match fs::metadata(path) {
             Ok(_) => directives.add("rerun-if-changed", path),
             Err(_) => absent.push(path.as_str()),

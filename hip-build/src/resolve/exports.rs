@@ -38,6 +38,8 @@ pub struct DeviceLibrary {
     pub library: Library,
     pub platform: String,
     pub archive: Utf8PathBuf,
+    /// Whether it has taken over state from a library below it.
+    pub has_claims: bool,
     /// For each of its link groups, the IDs of the files that live there.
     pub groups: Vec<Vec<String>>,
     /// The IDs of its own files whose host code registers kernels or variables.

@@ -138,7 +138,8 @@ impl Invocation {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         if let Some(folder) = &self.folder {
-            command.current_dir(folder);
+            // Clang prefers `PWD`, which may reach the folder through a link, when it spells paths.
+            command.current_dir(folder).env("PWD", folder);
         }
         if let Some(path) = library_path_for_tools() {
             command.env(LIBRARY_PATH, path);

@@ -43,7 +43,18 @@ impl Roots {
     /// Replaces the roots' folders by their names, anywhere in a word.
     pub fn anonymize(&self, word: &str) -> String {
         self.all().fold(word.to_owned(), |word, (name, folder)| {
-            word.replace(folder, name)
+            let mut pieces = word.split(folder);
+            let mut result = pieces.next().unwrap_or_default().to_owned();
+            for piece in pieces {
+                // `/a/foo-sys` is not inside `/a/foo`, nor is `/b/a/foo`.
+                let is_whole = (piece.is_empty() || piece.starts_with(['/', '=', ',']))
+                    && !result
+                        .rsplit(['=', ','])
+                        .next()
+                        .is_some_and(|before| before.contains('/'));
+                result.extend([if is_whole { name } else { folder }, piece]);
+            }
+            result
         })
     }
 
@@ -132,6 +143,21 @@ mod tests {
             ("/ab/x.h", "/ab/x.h"),
         ] {
             assert_eq!(roots("/b").absolute(&roots("/a").portable(here)), there);
+        }
+    }
+
+    #[test]
+    fn only_whole_roots_are_anonymized() {
+        for (word, anonymous) in [
+            ("-I/a/inc", "-I./inc"),
+            (
+                "-ffile-prefix-map=/a/target/out=x",
+                "-ffile-prefix-map=$OUT_DIR=x",
+            ),
+            ("/a-sys/include", "/a-sys/include"),
+            ("/b/a/include", "/b/a/include"),
+        ] {
+            assert_eq!(roots("/a").anonymize(word), anonymous);
         }
     }
 

@@ -206,7 +206,9 @@ impl Compile {
                 .command(&["-E", "-w"], "/dev/null".into())
                 .args(list_headers_in(listing.as_str())))?;
             // ccache would hash the working folder, which our debug information does not hold.
+            // Nor does it know of the device libraries; clang ignores this flag.
             return run(clang
+                .arg(format!("-frandom-seed={}", self.pass.device_libraries))
                 .through(launcher)
                 .variable("CCACHE_NOHASHDIR", Some("1")));
         }

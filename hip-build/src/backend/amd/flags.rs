@@ -7,8 +7,10 @@ use crate::resolve::target::Target;
 use crate::resolve::toolchain::Rocm;
 use crate::support::process::Invocation;
 
-/// Variables that clang reads by itself. Their effect reaches keys through the probe.
-pub const VARIABLES: [&str; 6] = [
+/// Variables that clang or its wrapper reads by itself. Their effect reaches keys through the probe.
+pub const VARIABLES: [&str; 8] = [
+    "NIX_CFLAGS_COMPILE",
+    "NIX_HARDENING_ENABLE",
     "CPATH",
     "CPLUS_INCLUDE_PATH",
     "C_INCLUDE_PATH",

@@ -32,7 +32,12 @@ pub fn build(session: &mut Session) -> Result<Built> {
     let rocm = Rocm::find(&config.env);
     let runtime = Runtime::find(&config.env);
     let (archs, linked) = match prebuilt::take(session, &rocm, runtime.as_ref().ok())? {
-        Some(served) => served,
+        Some((archs, linked)) => {
+            if let Ok(rocm) = &rocm {
+                check_limits(config, &archs, rocm, &runtime)?;
+            }
+            (archs, linked)
+        }
         None => {
             let rocm = rocm
                 .as_ref()

@@ -24,7 +24,11 @@ pub struct Pass {
     pub arch: Option<TargetId>,
     pub clang: Invocation,
     pub key: Vec<KeyPart>,
+    /// The digest of the files that the flags name, which is in the key too.
+    pub device_libraries: Digest,
     pub headers: Headers,
+    /// The `-isystem` folders that are not the toolchain's.
+    pub vendor_folders: Vec<String>,
     /// Set if a flag puts a header in front of every file, or lets files import modules.
     pub forces_includes: bool,
     pub preambles: preamble::Memo,
@@ -190,16 +194,20 @@ impl Pass {
                 .chain(&answer.configuration_files)
                 .map(String::as_str),
         );
+        let device_libraries = tool::identify_named_files(inputs, named.map(|(_, word)| word));
+        let given: Vec<&str> = party.library.flags.given().collect();
+        let vendor_folders = (front_end.pairs())
+            .filter(|(before, folder)| {
+                *before == "-isystem" && given.iter().any(|flag| flag.ends_with(folder))
+            })
+            .map(|(_, folder)| format!("{folder}/").replace("//", "/"));
         let key = vec![
             KeyPart::new(
                 "the compiler",
                 identities.of(party, &[&clang.program, &front_end.program]),
             ),
             KeyPart::new("the flags", Digest::of_parts(words)),
-            KeyPart::new(
-                "the device libraries",
-                tool::identify_named_files(inputs, named.map(|(_, word)| word)),
-            ),
+            KeyPart::new("the device libraries", device_libraries.clone()),
         ];
         let is_forced = |(before, word): (&str, &str)| {
             ["-include", "-imacros", "-include-pch"].contains(&before)
@@ -215,6 +223,8 @@ impl Pass {
                 &front_end.args,
                 front_end.has("-source-date-epoch"),
             ),
+            vendor_folders: vendor_folders.collect(),
+            device_libraries,
             forces_includes: front_end.pairs().any(is_forced),
             preambles: preamble::Memo::default(),
             clang,

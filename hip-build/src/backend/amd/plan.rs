@@ -183,7 +183,7 @@ impl Planner<'_, '_> {
         }
         members.append(&mut self.plain_members);
         members.extend(
-            Claims::of(self.session, &self.program, &plan).member(config.target.elf_machine),
+            Claims::of(self.session, &self.program, &plan)?.member(config.target.elf_machine),
         );
         let registering: Vec<String> = registering
             .iter()

@@ -98,7 +98,14 @@ fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result
     let roots = &pass.headers.inputs.roots;
     let users: Vec<&String> = read
         .iter()
-        .filter(|path| *path != "/dev/null" && !pass.headers.is_system(path))
+        .filter(|path| *path != "/dev/null")
+        .filter(|path| {
+            !pass.headers.is_system(path)
+                || pass
+                    .vendor_folders
+                    .iter()
+                    .any(|folder| path.starts_with(folder))
+        })
         .collect();
     if !users.is_empty() {
         product.input_sets.push(InputSet::package_at(roots));

@@ -7,30 +7,50 @@
 
 use std::collections::BTreeSet;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use object::elf::{SHF_ALLOC, SHF_GNU_RETAIN};
 
 use super::{Plan, Program, Unit};
 use crate::backend::Session;
+use crate::error::{Error, ErrorKind, Result};
 use crate::format::archive::Member;
 use crate::format::bitcode::Linkage;
 use crate::format::elf::{Binding, NewObject};
 use crate::format::{directives, mangling};
-use crate::resolve::exports::Export;
 use crate::resolve::library::Library;
+use crate::resolve::options::Output;
 use crate::support::files;
+
+/// The name of the object that holds the markers.
+pub const CLAIMS_MEMBER: &str = "claims.o";
 
 /// What a library's groups take from the libraries below it.
 #[derive(Default)]
 pub struct Claims {
     markers: BTreeSet<String>,
     required: BTreeSet<String>,
+    /// The variables of other libraries, for people.
+    variables: BTreeSet<String>,
 }
 
 impl Claims {
-    pub fn of(session: &Session, program: &Program, plan: &Plan) -> Self {
+    /// Fails for a module that would have its own instance of a library's variable.
+    pub fn of(session: &Session, program: &Program, plan: &Plan) -> Result<Self> {
+        let claims = Self::collect(session, program, plan);
+        match claims.variables.first() {
+            Some(variable) if session.config.output == Output::Module => Err(Error::new(
+                ErrorKind::Link,
+                format!("the module's kernels use the device variable {variable}, and a module cannot share it"),
+            )
+            .help("pass its address to the kernels as an argument, or build them with `compile`")),
+            _ => Ok(claims),
+        }
+    }
+
+    fn collect(session: &Session, program: &Program, plan: &Plan) -> Self {
+        let config = session.config;
         let mut claims = Self::default();
-        if session.config.imports.is_empty() {
+        if config.imports.is_empty() && config.exported_includes.is_empty() {
             return claims;
         }
         let mut variables_of_headers = BTreeSet::new();
@@ -53,14 +73,23 @@ impl Claims {
         }
         for variable in variables_of_headers.difference(&variables_of_libraries) {
             // The deepest library that spells the name is the one that defines it.
-            let mut exports = session.config.imports.iter().rev();
-            if let Some(export) = exports.find(|export| headers_spell(export, variable)) {
+            let mut exports = config.imports.iter().rev();
+            let own = &config.library;
+            if let Some(export) = exports.find(|export| headers_spell(&export.includes, variable)) {
+                claims.claim_variable(variable, &export.package, &export.version);
+            } else if headers_spell(&config.exported_includes, variable) {
                 claims
                     .markers
-                    .insert(sentence(variable, &export.package, &export.version));
+                    .insert(sentence(variable, &own.package, &own.version));
             }
         }
         claims
+    }
+
+    fn claim_variable(&mut self, variable: &str, package: &str, tag: &str) {
+        self.markers.insert(sentence(variable, package, tag));
+        self.variables
+            .insert(format!("`{}` of {package}", mangling::short_name(variable)));
     }
 
     fn claim_unit(&mut self, session: &Session, unit: &Unit, state: &BTreeSet<&str>) {
@@ -88,11 +117,9 @@ impl Claims {
             "hip-build: two libraries need the one instance of {} [{tag}]",
             unit.name.replace('@', "_")
         ));
-        self.markers.extend(
-            state
-                .iter()
-                .map(|variable| sentence(variable, package, &tag)),
-        );
+        state
+            .iter()
+            .for_each(|variable| self.claim_variable(variable, package, &tag));
         // The runtime allocates a managed variable when the library's own host code registers it.
         if state.iter().any(|name| name.ends_with(".managed")) {
             self.required
@@ -113,7 +140,7 @@ impl Claims {
             .iter()
             .for_each(|marker| object.require(marker));
         Some(Member {
-            name: "claims.o".to_owned(),
+            name: CLAIMS_MEMBER.to_owned(),
             bytes: object.finish(),
         })
     }
@@ -136,13 +163,12 @@ fn sentence(variable: &str, package: &str, tag: &str) -> String {
 }
 
 /// Whether an inline or template variable comes from a library's headers, going by its names.
-fn headers_spell(export: &Export, variable: &str) -> bool {
+fn headers_spell(folders: &[Utf8PathBuf], variable: &str) -> bool {
     let mut missing = mangling::identifiers(variable);
-    export
-        .includes
+    folders
         .iter()
         .for_each(|folder| strike_out(folder, &mut missing, 0));
-    missing.is_empty()
+    !folders.is_empty() && missing.is_empty()
 }
 
 fn strike_out(folder: &Utf8Path, words: &mut Vec<&str>, depth: usize) {

@@ -57,6 +57,7 @@ pub fn compile_and_link(
             .map(|&unit| program.units[unit].id.clone())
             .collect(),
     };
+    let claims = Claims::of(session, program, &plan)?;
     let mut members = foreign_members(session)?;
     let whole = plan.groups.first().filter(|_| division == Division::Whole);
     let inputs = link_inputs(session, &compiled, whole, &members)?;
@@ -78,7 +79,7 @@ pub fn compile_and_link(
         return Ok((Content::Module(linked), residents));
     }
     members.extend(tie_together(session, cuda, &compiled, whole, &linked)?);
-    members.extend(Claims::of(session, program, &plan).member(config.target.elf_machine));
+    members.extend(claims.member(config.target.elf_machine));
     Ok((Content::Archive(members), residents))
 }
 

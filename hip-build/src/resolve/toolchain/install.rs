@@ -27,8 +27,8 @@ pub fn installs(env: &Env) -> Box<dyn Iterator<Item = Chosen> + '_> {
         .into_iter()
         .flat_map(|variable| {
             let path = env
-                .get(variable)
-                .map(|value| env.find_program(value).unwrap_or(value.into()));
+                .get_for_target(variable)
+                .map(|(_, value)| env.find_program(value).unwrap_or(value.into()));
             because(
                 path.as_deref().map(prefixes).unwrap_or_default(),
                 format!("around `{variable}`"),
@@ -44,10 +44,9 @@ pub fn installs(env: &Env) -> Box<dyn Iterator<Item = Chosen> + '_> {
         });
     let on_path = std::iter::once_with(|| {
         let roots = env.find_program("hipcc").as_deref().map(prefixes);
-        because(
-            roots.unwrap_or_default(),
-            "around the `hipcc` on `PATH`".to_owned(),
-        )
+        // The distribution's packages come last.
+        let roots = roots.into_iter().flatten().filter(|root| root != "/usr");
+        because(roots.collect(), "around the `hipcc` on `PATH`".to_owned())
     });
     let in_python = std::iter::once_with(|| python_sdk(env));
     let system = Chosen::new("/usr", "the distribution's packages");
@@ -105,8 +104,8 @@ fn prefixes(tool: &Utf8Path) -> Vec<Utf8PathBuf> {
     let mut above: Vec<_> = spellings
         .flat_map(|path| path.ancestors().skip(1).take(DEEPEST_TOOL))
         .collect();
-    // The system's own folders come last in any case.
-    above.retain(|folder| !folder.starts_with("/usr") || folder.starts_with("/usr/local"));
+    // An install may link to one of the system's clangs, and is not /usr for that.
+    above.retain(|folder| *folder != "/usr" || tool.starts_with("/usr"));
     above
         .into_iter()
         .filter(|folder| folder.parent().is_some())

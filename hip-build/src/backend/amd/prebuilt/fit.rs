@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::list;
-use crate::backend::Session;
 use crate::backend::session::Party;
+use crate::backend::{Session, tool};
 use crate::engine::inputs::{Fact, InputSet, Stale};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::pack::{self, Index};
@@ -152,6 +152,15 @@ pub fn facts(party: &Party, set_lists: &BTreeSet<Vec<Digest>>) -> Result<String>
             party.source_digest(path)?,
         ));
     }
+    let flags = library
+        .flags
+        .given()
+        .chain(library.flags.link.iter().map(String::as_str));
+    for (path, digest) in tool::named_files(&party.inputs, flags) {
+        let content = party.inputs.snapshot.digest(&path).unwrap_or(digest);
+        let path = library.roots.portable(&path);
+        facts.extend((!path.starts_with('/')).then_some(Fact::Content(path, content)));
+    }
     let sets: BTreeSet<(bool, &Digest)> = set_lists
         .iter()
         .flat_map(|sets| sets.iter().enumerate())
@@ -165,7 +174,7 @@ pub fn facts(party: &Party, set_lists: &BTreeSet<Vec<Digest>>) -> Result<String>
             text.lines()
                 .filter_map(Fact::parse)
                 .filter(|fact| match fact {
-                    Fact::Content(..) => is_users,
+                    Fact::Content(path, _) => is_users || !path.starts_with('/'),
                     Fact::Present(path) => is_users && !path.starts_with('/'),
                     Fact::Absent(path) => !path.starts_with('/'),
                     Fact::PackageAt(_) => false,
