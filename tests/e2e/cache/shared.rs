@@ -101,3 +101,37 @@ fn out_dir_stops_growing_yet_going_back_is_a_hit() {
         NOTHING
     );
 }
+
+#[test]
+fn another_checkouts_headers_are_never_taken_for_ours() {
+    let script = r#"
+        let sibling = format!("{}-sys", std::env::var("CARGO_MANIFEST_DIR").unwrap());
+        Build::new().dir("kernels").include(sibling).precompile("kernels/common.h").compile("kernels");"#;
+    let cache = hip_tests::scratch_folder();
+    let kernels = |outer: &str, nested: &str| {
+        let mut project = Project::new(Toolchain::System);
+        // The shell's name for the folder leads through a link.
+        let link = project.path("../link");
+        std::os::unix::fs::symlink(project.root(), &link).unwrap();
+        project
+            .env("HIP_BUILD_CACHE", cache.path())
+            .env("PWD", link)
+            .build_script(script);
+        project
+            .write("../app-sys/outer.h", format!("#define OUTER {outer}\n"))
+            .write("kernels/common.h", "#pragma once\n#include \"nested.h\"\n")
+            .write("kernels/nested.h", format!("#define NESTED {nested}\n"))
+            .hip(
+                "kernels/a.hip",
+                "#include <outer.h>\n__global__ void OUTER() {}",
+            )
+            .hip(
+                "kernels/b.hip",
+                "#include \"common.h\"\n__global__ void NESTED() {}",
+            );
+        (project.build().record().kernels(), project)
+    };
+    let (first, _still_there) = kernels("a1", "b1");
+    assert_eq!(first, ["a1", "b1"]);
+    assert_eq!(kernels("a2", "b2").0, ["a2", "b2"]);
+}

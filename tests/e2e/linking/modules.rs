@@ -72,3 +72,24 @@ fn exporting_a_kernel_that_does_not_exist_is_an_error() {
     );
     project.build_error().assert_says(&["wantde", "wanted"]);
 }
+
+#[test]
+fn a_module_refuses_a_librarys_variable() {
+    let project = Project::new(Toolchain::System).with_shared_cache();
+    let library = r#"Build::new().dir("device").compile_device_library("tally");"#;
+    project
+        .manifest("[dependencies]\ntally = { path = \"tally\" }")
+        .member("tally", "links = \"tally\"", library)
+        .hip(
+            "tally/device/a.hip",
+            "__device__ int hits; __device__ void bump() { ++hits; }",
+        )
+        .hip(
+            "kernels/a.hip",
+            "__device__ void bump();\n__global__ void user() { bump(); }",
+        )
+        .build_script(r#"Build::new().dir("kernels").compile_module("kernels");"#);
+    project
+        .build_error()
+        .assert_says(&["`hits` of tally", "a module cannot share it"]);
+}
