@@ -76,12 +76,12 @@ fn a_table_that_the_runtime_would_cut_short_is_refused(toolchain: Toolchain) {
 
 #[test]
 fn device_code_past_the_reach_of_relocations_is_refused_before_the_host_link() {
-    let project = project_with(Toolchain::System, "");
-    project.hip(
-        "kernels/fill.hip",
-        "__device__ char table[2040u << 20] = {1};",
-    );
-    let build = project.build_error();
-    build.assert_says(&["2040 MiB", "2 GiB", "compress", "compile_module"]);
+    // Pages of 1 GiB make a huge code object quickly. No cache is to keep it.
+    let calls =
+        r#".link_flag("-zmax-page-size=0x40000000").link_flag("-zseparate-loadable-segments")"#;
+    let build = project_with(Toolchain::System, calls)
+        .unset("HIP_BUILD_CACHE")
+        .build_error();
+    build.assert_says(&["2 GiB", "compress", "compile_module"]);
     assert!(!build.stderr.contains("relocation"), "{}", *build);
 }

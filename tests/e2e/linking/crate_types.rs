@@ -70,18 +70,31 @@ fn programs_tests_and_c_programs_register(toolchain: Toolchain) {
 
 on_toolchains!(drivers: kernels_survive_fat_lto_and_strip);
 fn kernels_survive_fat_lto_and_strip(toolchain: Toolchain) {
-    let project = library_project(toolchain, "[profile.dev]\nlto = \"fat\"\ndebug = false");
-    let flags = [
-        "-Copt-level=1",
-        "-Cstrip=symbols",
-        "-Clink-arg=-Wl,--gc-sections",
-    ];
-    let build = project.cargo(&[&["rustc", "--bin=app", "--"], &flags[..]].concat());
-    build.assert_says(&["-C lto=fat"]);
+    // `lto` in the profile would have Cargo compile hip-build and its dependencies anew.
+    let project = library_project(toolchain, "");
+    let build = project.cargo(&["rustc", "--lib", "--", "-Cembed-bitcode=yes"]);
+    project
+        .command("rustc")
+        .args([
+            "src/main.rs",
+            "--edition=2024",
+            "-Clto=fat",
+            "-Copt-level=1",
+            "-Cstrip=symbols",
+        ])
+        .args([
+            "-Clink-arg=-Wl,--gc-sections",
+            "-o",
+            "../program",
+            "--extern",
+        ])
+        .arg(format!("app={}", build.artifact("libapp.rlib").display()))
+        .arg("-L")
+        .arg(toolchain.library_folder())
+        .run();
     project
         .command("strip")
-        .arg("--strip-all")
-        .arg(build.executable())
+        .args(["--strip-all", "../program"])
         .run();
-    assert_registers(&project, build.executable());
+    assert_registers(&project, project.path("../program"));
 }

@@ -111,6 +111,7 @@ fn a_variable_that_cannot_exist_once_is_named(toolchain: Toolchain) {
 #[test]
 fn a_device_library_needs_a_links_key() {
     let project = Project::new(Toolchain::System);
+    project.build_script("");
     diamond::add_counter(&project);
     diamond::depend_on(&project, &["counter"]);
     project.replace("counter/Cargo.toml", "links = \"counter\"", "");
