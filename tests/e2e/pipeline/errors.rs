@@ -206,6 +206,29 @@ fn link_errors_are_demangled_and_name_the_files(toolchain: Toolchain) {
 }
 
 #[test]
+fn a_static_variable_that_clang_loses_gets_a_remedy_that_works() {
+    let project = Project::new(Toolchain::System).with_shared_cache();
+    let kernel = "__global__ void k() { ++n; }";
+    let host = "hipError_t get(int* p) { return hipMemcpyFromSymbol(p, HIP_SYMBOL(n), 4); }";
+    let write = |first, second| {
+        project.hip(
+            "kernels/a.hip",
+            &format!("static __device__ int n;\n{first}\n{second}"),
+        )
+    };
+    write(kernel, host)
+        .build_error()
+        .assert_says(&["`n`", "move a host function"]);
+    assert_eq!(
+        write(host, kernel)
+            .build()
+            .record()
+            .copies_of("n", "gfx90a"),
+        1
+    );
+}
+
+#[test]
 fn a_failed_build_keeps_finished_jobs_and_leaves_no_archive() {
     let project = Project::new(Toolchain::System);
     project.hip("kernels/a.hip", KERNEL);

@@ -6,6 +6,7 @@ use super::Program;
 use super::graph::Duplicate;
 use crate::backend::Session;
 use crate::error::{Error, ErrorKind};
+use crate::format::bitcode::Symbol;
 use crate::format::mangling;
 use crate::support::process::Invocation;
 
@@ -27,35 +28,41 @@ pub fn explain_undefined(session: &Session, program: &Program, error: Error) -> 
         .filter(|line| line.contains("ndefined "));
     let words: BTreeSet<&str> = lines.flat_map(|line| line.split([' ', '\''])).collect();
     let mut message = String::new();
+    let mut is_clangs_fault = false;
     for word in words {
-        let users: BTreeSet<usize> = (program
-            .interfaces
-            .iter()
-            .flat_map(|units| units.iter().enumerate()))
-        .filter(|(_, interface)| {
-            interface
-                .symbols
-                .iter()
-                .any(|symbol| !symbol.defined && symbol.name == word)
-        })
-        .map(|(unit, _)| unit)
-        .collect();
+        let users = units_with(program, |symbol| !symbol.defined && symbol.name == word);
         if !users.is_empty() {
             let (name, files) = (demangle(session, word), file_list(program, users));
             message.push_str(&format!(
                 "undefined device symbol `{name}`, used in {files}\n"
             ));
+            let renamed = format!("{word}.static.");
+            is_clangs_fault |=
+                !units_with(program, |symbol| symbol.name.starts_with(&renamed)).is_empty();
         }
     }
     if error.kind() != ErrorKind::Link || message.is_empty() {
         return error;
     }
-    Error::new(ErrorKind::Link, message).help(if session.config.library.flags.rdc {
+    Error::new(ErrorKind::Link, message).help(if is_clangs_fault {
+        "clang loses a file-local device variable that device code uses before host code does: \
+         give it a unique name and no `static`, or move a host function that uses it above the device code"
+    } else if session.config.library.flags.rdc {
         "add the file that defines it to the build, and check that the definition has `__device__`, \
          the same signature, and no `static` or `inline`"
     } else {
         "with `rdc(false)` a file cannot use another file's device code: remove that call"
     })
+}
+
+/// The units that have such a symbol, in any arch.
+fn units_with(program: &Program, is_wanted: impl Fn(&Symbol) -> bool) -> BTreeSet<usize> {
+    let interfaces = program
+        .interfaces
+        .iter()
+        .flat_map(|units| units.iter().enumerate());
+    let having = interfaces.filter(|(_, interface)| interface.symbols.iter().any(&is_wanted));
+    having.map(|(unit, _)| unit).collect()
 }
 
 fn file_list(program: &Program, units: impl IntoIterator<Item = usize>) -> String {
