@@ -22,6 +22,9 @@ const INHERITED: [&str; 5] = [
 
 /// A command with a scrubbed environment. Its `PATH` has the programs of `scripts/toolchains`.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
+    // A shell starts background jobs with SIGINT ignored, which the tests of Ctrl-C would inherit.
+    // SAFETY: no handler is involved, and nothing else here touches signals.
+    unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
     let mut command = Command::new(program);
     command
         .env_clear()

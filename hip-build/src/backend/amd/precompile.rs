@@ -128,30 +128,35 @@ fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result
 /// Clang does not save in a precompiled header which device variables its host code uses, and
 /// would then neither emit nor register them.
 fn may_define_device_variable(text: &[u8]) -> bool {
-    let declares_no_function = |(before, after): (&[u8], &[u8])| {
+    let is_suspect = |(before, after): (&[u8], &[u8])| {
         let is_also_host = before.trim_ascii_end().ends_with(b"__host__")
             || after.trim_ascii_start().starts_with(b"__host__");
-        let mut rest = after;
-        // An attribute's parentheses are not a parameter list.
-        let end = loop {
-            let Some(at) = rest.iter().position(|byte| b"(;=[{#".contains(byte)) else {
-                return !is_also_host;
-            };
-            let is_attribute = ["__", "alignas", "decltype", "("]
-                .iter()
-                .any(|word| rest[..at].trim_ascii_end().ends_with(word.as_bytes()));
-            if rest[at] != b'(' || !(is_attribute || at == 0) {
-                break at;
-            }
-            rest = &rest[at + 1..];
-        };
-        let is_operator = os::find(&rest[..end], b"operator").is_some();
-        let is_pointer = rest[end..].starts_with(b"(*");
-        !is_also_host && !is_operator && (rest[end] != b'(' || is_pointer)
+        !is_also_host && !declares_function(after)
     };
     os::find(text, b"__constant__").is_some()
         || os::find(text, b"__managed__").is_some()
-        || directives::around(text, "__device__").any(declares_no_function)
+        || directives::around(text, "__device__").any(is_suspect)
+}
+
+/// Whether a parameter list comes before the end of the declaration that `text` starts in.
+fn declares_function(mut text: &[u8]) -> bool {
+    while let Some(at) = text.iter().position(|byte| b"(;=[{#".contains(byte)) {
+        let (head, rest) = text.split_at(at);
+        let is_attribute = ["__", "alignas", "decltype"]
+            .iter()
+            .any(|word| head.trim_ascii_end().ends_with(word.as_bytes()));
+        if rest[0] != b'(' || !is_attribute {
+            return os::find(head, b"operator").is_some()
+                || rest[0] == b'(' && !rest.starts_with(b"(*");
+        }
+        let mut depth = 0;
+        let closing = rest.iter().position(|&byte| {
+            depth += i32::from(byte == b'(') - i32::from(byte == b')');
+            depth == 0
+        });
+        text = &rest[closing.unwrap_or(rest.len())..];
+    }
+    false
 }
 
 /// What a finished [`job`] offers to a file with these include guards ahead of the headers.
