@@ -63,7 +63,7 @@ fn a_table_that_the_runtime_would_cut_short_is_refused(toolchain: Toolchain) {
     {
         archs.extend(["xnack+", "xnack-"].map(|xnack| format!("gfx{processor}:{xnack}")));
     }
-    archs.extend(["rdna2", "rdna3"].map(String::from));
+    archs.extend(["rdna2", "rdna3", "rdna4", "gfx1150", "gfx1151"].map(String::from));
 
     let build = project_with(toolchain, &format!(".archs({archs:?})")).build_error();
     build.assert_says(&["4096"]);
