@@ -12,7 +12,7 @@ from toolchains import Toolchain
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 LABEL = re.compile(r"[0-9a-f]+ <(.+)>:")
-PADDING = ("s_nop", "s_code_end", "...")
+PADDING = ("s_nop", "s_code_end", "v_illegal", "...")
 
 # For each arch and function, the opcodes of every copy of it: link groups may hold several.
 Functions = dict[tuple[str, str], list[list[str]]]

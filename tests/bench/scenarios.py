@@ -86,21 +86,18 @@ def scale_against_cmake(session: Session) -> Iterator[Row]:
     yield from clean_and_edit(session.project(HipBuild, corpus), session.project(CMake, corpus))
 
 
-def fill_shared_cache(session: Session) -> Path:
-    """A cache that another checkout of the corpus has filled."""
-    cache = session.scratch / "shared-cache"
-    if not cache.exists():
-        first = session.project(HipBuild, tag="first")
-        first.env["HIP_BUILD_CACHE"] = str(cache)
-        first.sample_clean()
+def fill_shared_cache(session: Session, project: HipBuild) -> Path:
+    """A cache that another checkout of the same crate has filled."""
+    cache, other = session.scratch / "shared-cache", session.scratch / "other-checkout" / project.folder.name
+    shutil.copytree(project.folder, other)
+    run(["cargo", "build", "--release"], other, project.env | {"HIP_BUILD_CACHE": str(cache)})
     return cache
 
 
 def shared_cache(session: Session) -> Iterator[Row]:
     """The corpus with no earlier build, from a warm shared cache"""
-    cache = fill_shared_cache(session)
     ours, peer = session.project(HipBuild, tag="second"), session.project(CMake)
-    ours.env["HIP_BUILD_CACHE"] = str(cache)
+    ours.env["HIP_BUILD_CACHE"] = str(fill_shared_cache(session, ours))
 
     def script_seconds() -> float:
         ours.sample_clean()
@@ -114,9 +111,7 @@ def shared_cache(session: Session) -> Iterator[Row]:
 def pack(session: Session) -> Iterator[Row]:
     """The corpus from a prebuilt pack"""
     ours, peer = session.project(HipBuild, tag="pack"), session.project(CMake)
-    # The cache only shortens the making of the pack; the timed builds have none.
-    author_env = ours.env | {"HIP_BUILD_CACHE": str(fill_shared_cache(session))}
-    run([session.cargo_hip, "hip", "prebuild"], ours.folder, author_env)
+    run([session.cargo_hip, "hip", "prebuild", "--profile=release"], ours.folder, ours.env)
     ours.env["HIP_BUILD_PREBUILT"] = "require"
     yield faster("clean build", ours.clean_seconds, peer.label, peer.clean_seconds, 50)
     yield Row("time in the build script", ours.script_run.seconds, "s")

@@ -116,7 +116,7 @@ impl Headers {
         let source = source.map(place);
         let mut own = self.collector(started);
         let mut system = Vec::new();
-        for path in read.iter().filter(|path| *path != "/dev/null") {
+        for path in read {
             if self.is_system(path) {
                 own.volatile |= !self.inputs.snapshot.was_steady(path, started);
                 system.push(path.as_str());

@@ -29,6 +29,7 @@ pub struct Invocation {
     /// Its arguments.
     pub args: Vec<String>,
     folder: Option<Utf8PathBuf>,
+    input: Option<Utf8PathBuf>,
     variables: Vec<(String, Option<String>)>,
 }
 
@@ -50,6 +51,7 @@ impl Invocation {
             program: program.into(),
             args: Vec::new(),
             folder: None,
+            input: None,
             variables: Vec::new(),
         }
     }
@@ -75,6 +77,13 @@ impl Invocation {
         self
     }
 
+    /// Has [`Invocation::run`] give it a file as its standard input.
+    #[must_use]
+    pub fn reading(mut self, file: impl Into<Utf8PathBuf>) -> Self {
+        self.input = Some(file.into());
+        self
+    }
+
     /// Sets a variable for the child, or with `None` removes it.
     #[must_use]
     pub fn variable(mut self, name: &str, value: Option<&str>) -> Self {
@@ -94,6 +103,9 @@ impl Invocation {
     /// Runs to the end. The child cannot outlive this process.
     pub fn run(&self) -> Result<Output> {
         let mut command = self.command();
+        if let Some(file) = &self.input {
+            command.stdin(std::fs::File::open(file).cannot("read", file)?);
+        }
         os::end_with_this_process(&mut command);
         let output = command.output().cannot("run", &self.program)?;
         Ok(Output {

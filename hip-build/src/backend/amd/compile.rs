@@ -154,7 +154,7 @@ impl Compile {
             None => None,
         };
         let diagnostics = self.run_clang(&output, &listing, precompiled.as_ref())?;
-        let mut read = depfile::parse(&String::from_utf8_lossy(&files::read(&listing)?));
+        let mut read = files_read(&files::read(&listing)?);
         // Today's clangs list the files of a precompiled header themselves.
         if let Some(precompiled) =
             precompiled.filter(|precompiled| precompiled.read.len() > read.len())
@@ -232,4 +232,11 @@ impl Compile {
             Err(error) => Err(error),
         }
     }
+}
+
+/// The files in a depfile, without the standard input that a precompiled header was made from.
+pub fn files_read(listing: &[u8]) -> Vec<String> {
+    let mut read = depfile::parse(&String::from_utf8_lossy(listing));
+    read.retain(|path| path != "-" && !path.ends_with("<stdin>"));
+    read
 }

@@ -15,13 +15,17 @@ const HIP_HEADER: &str = "hip/hip_runtime.h";
 /// The start of a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Preamble {
-    /// The headers to precompile, in order, as `-include` takes them.
+    /// The headers to precompile, in order, as `#include "..."` in the working folder takes them.
     pub headers: Vec<String>,
     /// The include guards that are defined before them.
     pub guards: Vec<String>,
 }
 
 impl Preamble {
+    pub fn has_hip_header(&self) -> bool {
+        self.headers.iter().any(|header| header == HIP_HEADER)
+    }
+
     /// Whether it has more than HIP's own header.
     pub fn has_further_headers(&self) -> bool {
         self.headers.iter().any(|header| header != HIP_HEADER)
@@ -107,7 +111,7 @@ impl Scan<'_> {
                 .or_insert_with(read_guarded))
             .then_some(())?;
             // By name, a header keeps its place in the search path, on which `#include_next` and
-            // warnings depend. But `-include` looks in the working folder first.
+            // warnings depend. But the search starts in the working folder.
             let by_name = headers.resolve(HeaderName::Quoted(name), "").as_ref() == Some(&path);
             let header = if by_name { name.to_owned() } else { path };
             if !self.found.headers.contains(&header) {

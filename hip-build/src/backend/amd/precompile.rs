@@ -10,13 +10,20 @@ use crate::engine::inputs::InputSet;
 use crate::engine::job::{Artifact, Job, KeyPart, Label, Outcome, Product, Workspace};
 use crate::engine::report::JobKind;
 use crate::error::{ErrorKind, Result};
-use crate::format::{depfile, directives};
+use crate::format::directives;
 use crate::support::digest::Digest;
 use crate::support::{files, os};
 
 /// C++20 turns modules on, and with them clang 15 and 19 take a precompiled `__host__` function and
 /// its `__device__` overload for two definitions of one function.
 const NO_MODULES: &str = "-fno-cxx-modules";
+
+/// HIP defines this function as weak, so every device pass would optimise it and the `printf` behind
+/// it, which is a third of a small file's time. Inline as well, it is emitted only where it is called.
+const LAZY_ASSERT: &str = "#ifdef __HIP_DEVICE_COMPILE__
+extern \"C\" __attribute__((device)) inline void __assert_fail(const char*, const char*, unsigned int, const char*);
+#endif
+";
 
 /// A precompiled header that a compile may use.
 pub struct Precompiled {
@@ -73,15 +80,33 @@ fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result
             (!preamble.has_further_headers()).then_some("-fpch-instantiate-templates"),
         ))
         .args(list_headers_in(listing.as_str()))
-        .args(
-            preamble
-                .headers
-                .iter()
-                .flat_map(|header| ["-include", header]),
+        // Standard input is stored in the result, where a file would have to stay in place.
+        .arg("-");
+    let includes: String = preamble
+        .headers
+        .iter()
+        .map(|header| format!("#include \"{header}\"\n"))
+        .collect();
+    let run = |prelude: &str| {
+        let source = workspace.scratch.join("source");
+        files::write(&source, format!("{prelude}{includes}").as_bytes())?;
+        tool::run(
+            clang.clone().reading(source),
+            ErrorKind::Compile,
+            "the HIP headers did not compile",
         )
-        .arg("/dev/null");
-    let diagnostics = match tool::run(clang, ErrorKind::Compile, "the HIP headers did not compile")
-    {
+    };
+    let result = match run(if preamble.has_hip_header() {
+        LAZY_ASSERT
+    } else {
+        ""
+    }) {
+        // Another release may declare it differently, and then nothing may be said of it.
+        Ok(said) if said.contains("__assert_fail") => run(""),
+        Err(error) if error.message().contains("__assert_fail") => run(""),
+        result => result,
+    };
+    let diagnostics = match result {
         Ok(diagnostics) => diagnostics,
         // The compile of the file that includes it will say this better.
         Err(error) if preamble.has_further_headers() && error.remedies().is_empty() => {
@@ -93,12 +118,11 @@ fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result
         Err(error) => return Err(error),
     };
     let listing = files::read(&listing)?;
-    let read = depfile::parse(&String::from_utf8_lossy(&listing));
+    let read = super::compile::files_read(&listing);
     let mut product = pass.headers.account(None, &read, workspace.started);
     let roots = &pass.headers.inputs.roots;
     let users: Vec<&String> = read
         .iter()
-        .filter(|path| *path != "/dev/null")
         .filter(|path| {
             !pass.headers.is_system(path)
                 || pass
