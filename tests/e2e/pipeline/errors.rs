@@ -238,8 +238,8 @@ fn a_failed_build_keeps_finished_jobs_and_leaves_no_archive() {
     );
     let failed = project.build_error();
     assert_eq!(
-        failed.jobs(JobKind::Host),
-        ["kernels/a.hip", "kernels/b.hip"]
+        failed.jobs(JobKind::Device),
+        ["kernels/a.hip gfx90a", "kernels/b.hip gfx90a"]
     );
     let files = files_under(project.path("target"));
     assert!(
@@ -251,8 +251,20 @@ fn a_failed_build_keeps_finished_jobs_and_leaves_no_archive() {
     let mended = project
         .hip("kernels/c.hip", "__device__ int far() { return 1; }")
         .build();
-    assert_eq!(mended.jobs(JobKind::Precompile), [""; 0]);
-    assert_eq!(mended.jobs(JobKind::Host), ["kernels/c.hip"]);
+    // The link can fail before or after the host's jobs; either way each runs just once.
+    let in_both_builds = |kind| {
+        let mut jobs = [failed.jobs(kind), mended.jobs(kind)].concat();
+        jobs.sort();
+        jobs
+    };
+    assert_eq!(
+        in_both_builds(JobKind::Precompile),
+        ["hip/hip_runtime.h", "hip/hip_runtime.h gfx90a"]
+    );
+    assert_eq!(
+        in_both_builds(JobKind::Host),
+        ["kernels/a.hip", "kernels/b.hip", "kernels/c.hip"]
+    );
     assert_eq!(mended.jobs(JobKind::Device), ["kernels/c.hip gfx90a"]);
     project.assert_as_clean(&mended);
 }
