@@ -78,6 +78,7 @@ impl Terminal {
 
     /// A git repository with the checkout's files as they are now.
     fn clone_checkout(&mut self) -> PathBuf {
+        forget_earlier_installs();
         let clone = self.home.path().join("checkout");
         let listing = ["ls-files", "--cached", "--others", "--exclude-standard"];
         for name in command("git")
@@ -119,6 +120,23 @@ impl Terminal {
         let recording = Recording::of(Toolchain::System, &mut command(program));
         assert_eq!(recording.kernels(), ["saxpy"]);
         recording.assert_complete(&recording.bundles[0].archs());
+    }
+}
+
+/// Cargo gives our crates the same fingerprints in every checkout, and would reuse another's build.
+fn forget_earlier_installs() {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("installs");
+    for folder in ["debug/.fingerprint", "release/.fingerprint"] {
+        for entry in fs::read_dir(target.join(folder)).into_iter().flatten() {
+            let entry = entry.unwrap();
+            let name = entry.file_name().into_string().unwrap();
+            if ["hip-build-", "cargo-hip-", "saxpy-"]
+                .iter()
+                .any(|ours| name.starts_with(ours))
+            {
+                fs::remove_dir_all(entry.path()).unwrap();
+            }
+        }
     }
 }
 
