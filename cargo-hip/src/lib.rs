@@ -6,6 +6,7 @@ mod cli;
 mod output;
 mod setting;
 mod toml_file;
+mod units;
 mod verbs;
 
 use std::ffi::OsString;

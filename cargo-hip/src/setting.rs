@@ -6,10 +6,11 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use camino::Utf8Path;
 use hip_build::internal::Result;
-use hip_build::internal::arch::{self, Arch, BUILDER_ORIGIN, List, Platform, Request};
+use hip_build::internal::arch::{self, Arch, List, Origin, Platform, Request};
 use hip_build::internal::env::Env;
 use hip_build::internal::manifest::Tables;
 use hip_build::internal::process::{LIBRARY_PATH, RUNTIME_FOLDER_VARIABLE};
+use hip_build::internal::report::ArchSource;
 use hip_build::internal::toolchain::{Runtime, Toolchain};
 
 use crate::cargo::config::Config;
@@ -39,22 +40,24 @@ impl Setting {
     /// What the package's build would ask for, or with `--arch` values what they come to.
     pub fn request(&self, package: &Package, arch: &[String], out: &Output) -> Result<Request> {
         if !arch.is_empty() {
-            let list = List::new("`--arch`", &arch.join(","));
+            let list = List::joined(Origin::ArchOption, arch);
             let tables = Tables::read(&self.env, &package.dir)?;
             let platform = arch::platform_from_env(&self.env)?;
             return arch::resolve(&self.env, &package.dir, &list, &tables, platform);
         }
         let from_builder = self.list_in_script(package, out)?;
         let mut request = arch::request(&self.env, &package.dir, from_builder.as_deref())?;
-        request.origin = self.with_pin_file(&request.origin);
+        let (written, pinned) = (&request.written, self.with_pin_file(&request.written));
+        request.origin = (request.origin).replacen(&written.to_string(), &pinned, 1);
         Ok(request)
     }
 
-    /// Where the list in force comes from, `Build::archs` aside. It looks for no GPU.
-    pub fn origin(&self, folder: &Utf8Path) -> Result<String> {
+    /// Where the list in force is written, `Build::archs` aside. It looks for no GPU.
+    pub fn origin(&self, folder: &Utf8Path) -> Result<Origin> {
         let tables = Tables::read(&self.env, folder)?;
         let platform = arch::platform_from_env(&self.env)?;
-        Ok(self.with_pin_file(arch::list_in_force(&self.env, platform, &tables, None).origin()))
+        let list = arch::list_in_force(&self.env, platform, &tables, None);
+        Ok(list.origin().clone())
     }
 
     /// The platform in force, also where the list is missing or wrong.
@@ -113,16 +116,19 @@ impl Setting {
         ])
     }
 
-    /// Names the file of a variable that comes from Cargo's `[env]` table.
-    fn with_pin_file(&self, origin: &str) -> String {
-        let variable = origin.split('`').nth(1).unwrap_or_default();
-        match self.config.source_of(variable) {
-            Some(file) => origin.replacen(
-                &format!("`{variable}`"),
-                &format!("`{variable}` in {file}"),
-                1,
-            ),
-            None => origin.to_owned(),
+    /// The file whose `[env]` table sets a variable.
+    pub fn pin_file(&self, origin: &Origin) -> Option<&Utf8Path> {
+        match origin {
+            Origin::Variable(name) => self.config.source_of(name),
+            _ => None,
+        }
+    }
+
+    /// An origin's phrase, with its [`Self::pin_file`].
+    pub fn with_pin_file(&self, origin: &Origin) -> String {
+        match self.pin_file(origin) {
+            Some(file) => format!("{origin} in {file}"),
+            None => origin.to_string(),
         }
     }
 
@@ -144,7 +150,7 @@ impl Setting {
         let mut reports = reports::latest(&Workspace::load(&self.selection)?, None, None);
         reports.retain(|report| {
             report.package_dir == package.dir
-                && report.arch_origin.starts_with(BUILDER_ORIGIN)
+                && report.arch_source == ArchSource::BuildScript
                 && edited <= Some(UNIX_EPOCH + Duration::from_millis(report.started_ms))
         });
         if reports.is_empty() {

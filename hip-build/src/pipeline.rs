@@ -152,6 +152,9 @@ fn new_report(config: &Config, output: &Utf8Path) -> Report {
         arch_origin: request
             .map(|request| request.origin.clone())
             .unwrap_or_default(),
+        arch_source: request
+            .map(|request| request.written.source())
+            .unwrap_or_default(),
         started_ms: SystemTime::now()
             .duration_since(UNIX_EPOCH)
             .unwrap_or_default()

@@ -3,7 +3,9 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use hip_tests::{JobKind, Outcome, Project, Run, Toolchain, fixture, on_toolchains};
+use hip_tests::{
+    JobKind, Outcome, Project, Run, Toolchain, assert_json_shape, fixture, on_toolchains,
+};
 
 const PACK: &str = "hip-prebuilt/kernels.x86_64-unknown-linux-gnu.debug.hippack";
 
@@ -158,6 +160,8 @@ fn check_follows_the_sources_and_packs_are_published() {
     check()
         .failed()
         .assert_says(&["out of date", "`include/scale.h` changed"]);
+    let stale = project.cargo_hip(&["prebuild", "--check", "--json"]);
+    assert_json_shape("prebuild", &[&written, &stale.failed().json()]);
     project.append("kernels/fill.hip", "nonsense");
     project.cargo_hip(&["prebuild"]).failed();
     assert!(fs::read(project.path(PACK)).unwrap() == before);

@@ -20,6 +20,7 @@ mod outcome;
 mod places;
 mod project;
 mod seed;
+mod snapshot;
 mod toolchain;
 
 pub use command::{Ran, Run, cargo_hip, command};
@@ -32,4 +33,5 @@ pub use outcome::Outcome;
 pub use places::{files_under, fixture, repository, scratch_folder, toolchains};
 pub use project::Project;
 pub use seed::seed_folder;
+pub use snapshot::{assert_json_shape, assert_snapshot, json_shape};
 pub use toolchain::Toolchain;

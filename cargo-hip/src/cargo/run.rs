@@ -4,7 +4,7 @@ use std::io::{BufReader, Seek};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use cargo_metadata::{Artifact, BuildScript, Message};
-use hip_build::internal::arch::{ARCHS_VARIABLE, List};
+use hip_build::internal::arch::{ARCHS_VARIABLE, List, Origin};
 use hip_build::internal::env::Env;
 use hip_build::internal::manifest::Tables;
 use hip_build::internal::report::Report;
@@ -130,7 +130,7 @@ fn is_form_of_archs_variable(name: &str) -> bool {
 
 /// Checks a list before anything is built, and spells out its sets, which dependencies do not know.
 fn portable_list(text: &str, selection: &Selection) -> Result<String> {
-    let list = List::new("`--arch`", text);
+    let list = List::new(Origin::ArchOption, text);
     let Ok(packages) = selection.hip_packages() else {
         // Cargo is about to say what is wrong, or knows more ways to name a package than we do.
         return Ok(text.to_owned());

@@ -11,7 +11,8 @@ use serde::Serialize;
 
 use crate::cargo::Selection;
 use crate::cargo::config::Config;
-use crate::output::{Output, byte_size, count};
+use crate::output::Output;
+use crate::units::{byte_size, count};
 
 const EXAMPLES: &str = "\
 Examples:

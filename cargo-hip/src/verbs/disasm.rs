@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use camino::Utf8PathBuf;
-use hip_build::internal::arch::Platform;
 use hip_build::internal::process::Invocation;
-use hip_build::internal::toolchain::Toolchain;
+use hip_build::internal::toolchain::Rocm;
 use hip_build::internal::{IoContext, Result, files, spelling};
 use hip_build::{Error, ErrorKind};
 use serde::Serialize;
@@ -223,10 +222,7 @@ fn disassemble(
 fn find_objdump() -> Result<Invocation> {
     const LLVM_RELEASES: std::ops::Range<u32> = 15..40;
     let env = Config::load()?.build_script_env(&Selection::default());
-    let own = Toolchain::find(&env, Platform::Amd).and_then(|toolchain| match toolchain {
-        Toolchain::Rocm(rocm) => Ok(rocm.invocation(&rocm.tool(OBJDUMP)?)),
-        Toolchain::Cuda(_) => unreachable!("AMD's toolchain was asked for"),
-    });
+    let own = Rocm::find(&env).and_then(|rocm| Ok(rocm.invocation(&rocm.tool(OBJDUMP)?)));
     own.or_else(|error| {
         let versioned = LLVM_RELEASES
             .rev()

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hip_build::internal::Result;
-use hip_build::internal::arch::{self, Item, List, Platform, Wanted, native};
+use hip_build::internal::arch::{self, Item, List, Origin, Platform, Wanted, native};
 use hip_build::internal::env::Env;
 use hip_build::internal::manifest::Tables;
 use hip_build::{Error, ErrorKind};
@@ -11,8 +11,6 @@ use hip_build::{Error, ErrorKind};
 use crate::binary::serving::{entries_for, entry_platform};
 use crate::binary::{Binary, Entry, Form};
 use crate::cargo::{Selection, current_dir};
-
-const ORIGIN: &str = "`--arch`";
 
 /// What `--arch` comes to.
 #[derive(Debug, Default)]
@@ -35,7 +33,7 @@ impl FileArchs {
             Some(package_dir) => Tables::read(&env, package_dir)?,
             None => Tables::default(),
         };
-        let mut items = List::new(ORIGIN, &values.join(",")).items(&tables)?;
+        let mut items = List::joined(Origin::ArchOption, values).items(&tables)?;
         let platform = platform_of(binary);
         let mut detected_by = None;
         // The question is about this machine, so `fallback-archs` must not answer it.
@@ -54,7 +52,7 @@ impl FileArchs {
             items.extend(found.gpus.into_iter().map(Item::Arch));
         }
         let words: Vec<_> = items.iter().map(Item::word).collect();
-        let list = List::new(ORIGIN, &words.join(","));
+        let list = List::joined(Origin::ArchOption, &words);
         let resolve = |platform| arch::resolve(&env, &here, &list, &Tables::default(), platform);
         let wanted = resolve(Some(platform)).or_else(|_| resolve(None))?.wanted;
         Ok(Self {

@@ -7,7 +7,6 @@ use hip_build::internal::Result;
 
 use crate::cargo::{Cargo, Selection};
 use crate::output::{self, Output};
-
 use crate::setting::Setting;
 
 const VERBS: [&str; 9] = ["build", "b", "check", "c", "run", "r", "test", "t", "bench"];

@@ -16,7 +16,8 @@ use crate::binary::compressed::{self, Effort};
 use crate::binary::input::Input;
 use crate::binary::slice::{self, Rewritten, Selection};
 use crate::binary::{Binary, Entry, names};
-use crate::output::{Output, byte_size, count};
+use crate::output::Output;
+use crate::units::{byte_size, count};
 
 /// The version of compressed bundles that the most ROCm releases read.
 const PORTABLE_VERSION: u16 = 2;

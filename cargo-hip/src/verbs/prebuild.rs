@@ -10,7 +10,8 @@ use hip_build::{Error, ErrorKind};
 use serde::Serialize;
 
 use crate::cargo::{Cargo, Package, Selection};
-use crate::output::{Output, byte_size};
+use crate::output::Output;
+use crate::units::byte_size;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -10,7 +10,8 @@ use serde::Serialize;
 use super::file_archs::FileArchs;
 use crate::binary::check::{self, GapKind, Verdict};
 use crate::binary::input::Input;
-use crate::output::{Output, count};
+use crate::output::Output;
+use crate::units::count;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -31,7 +31,7 @@ pub struct Built {
 impl Built {
     /// Whether the library has taken over state from one below it.
     pub fn has_claims(&self) -> bool {
-        matches!(&self.content, Content::Archive(members) if members.iter().any(|member| member.name == link::CLAIMS_MEMBER))
+        matches!(&self.content, Content::Archive(members) if link::Claims::are_among(members))
     }
 }
 

@@ -39,8 +39,10 @@ pub struct Report {
     pub platform: String,
     /// The archs built for.
     pub archs: Vec<String>,
-    /// Where that list came from.
+    /// Where that list came from, for people.
     pub arch_origin: String,
+    /// Where it was written.
+    pub arch_source: ArchSource,
     /// The compiler's own version line.
     pub compiler: String,
     /// The file of the GPU runtime that programs load, if they need one.
@@ -63,6 +65,21 @@ pub struct Report {
     pub sources: Vec<Utf8PathBuf>,
     /// The compiler and the flags of the host pass, without those that name one file.
     pub host_command: Vec<String>,
+}
+
+/// The kinds of place in which an arch list can be written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ArchSource {
+    /// An environment variable.
+    Variable,
+    /// `Build::archs`.
+    BuildScript,
+    /// The package's or the workspace's table.
+    Manifest,
+    /// None of them.
+    #[default]
+    Default,
 }
 
 /// What a job does.

@@ -1,56 +1,8 @@
 //! The shape of each verb's JSON, which scripts depend on.
-//!
-//! `HIP_TEST_UPDATE=1` writes the files in `shapes/` anew. Taking a line out needs a new `schema`.
 
-use std::collections::BTreeSet;
-use std::fs;
-
-use hip_tests::{Toolchain, on_toolchains, repository};
-use serde_json::Value;
+use hip_tests::{Toolchain, assert_json_shape, on_toolchains};
 
 use super::Bench;
-
-/// One line for each kind of value at each path.
-fn describe(value: &Value, path: &str, lines: &mut BTreeSet<String>) {
-    let kind = match value {
-        Value::Object(fields) => {
-            let paths = fields
-                .iter()
-                .map(|(key, field)| (format!("{path}.{key}"), field));
-            return paths.for_each(|(path, field)| describe(field, &path, lines));
-        }
-        Value::Array(items) => {
-            items
-                .iter()
-                .for_each(|item| describe(item, &format!("{path}[]"), lines));
-            "array"
-        }
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(_) => "number",
-        Value::String(_) => "string",
-    };
-    lines.insert(format!("{path}: {kind}\n"));
-}
-
-#[track_caller]
-pub fn assert_shape(name: &str, documents: &[Value]) {
-    let mut lines = BTreeSet::new();
-    for document in documents {
-        assert_eq!(document["schema"], 1);
-        describe(document, "", &mut lines);
-    }
-    let shape: String = lines.into_iter().collect();
-    let path = repository().join(format!("tests/e2e/binaries/shapes/{name}.txt"));
-    if std::env::var_os("HIP_TEST_UPDATE").is_some() {
-        fs::write(&path, &shape).unwrap();
-    }
-    assert!(
-        shape == fs::read_to_string(&path).unwrap(),
-        "{} is now:\n{shape}",
-        path.display()
-    );
-}
 
 on_toolchains!([rocm7]: json_keeps_its_shape);
 fn json_keeps_its_shape(toolchain: Toolchain) {
@@ -76,6 +28,7 @@ fn json_keeps_its_shape(toolchain: Toolchain) {
         ),
     ] {
         let run = |line| bench.hip(&format!("{verb} {line} --json")).json();
-        assert_shape(verb, &lines.iter().map(run).collect::<Vec<_>>());
+        let documents: Vec<_> = lines.iter().map(run).collect();
+        assert_json_shape(verb, &Vec::from_iter(&documents));
     }
 }

@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hip_tests::{Project, Recording, Run, Toolchain, files_under, on_toolchains};
+use hip_tests::{
+    Project, Recording, Run, Toolchain, assert_json_shape, files_under, fixture, json_shape,
+    on_toolchains,
+};
 use serde_json::{Value, json};
 
-use super::json::assert_shape;
 use super::{each, hip, items};
 
 const FILL: &str = "__global__ void fill(int* p) { *p = 1; }";
@@ -87,8 +89,12 @@ fn a_fat_archive_runs_describes_itself_and_is_reproducible() {
         .current_dir(project.path("dist"))
         .run();
     assert_eq!(checked.stdout.matches(": OK").count(), 2);
-    assert_shape("package", std::slice::from_ref(&packaged));
-    assert_shape("package-manifest", &[manifest]);
+    assert_json_shape("package", &[&packaged]);
+    assert_json_shape("package-manifest", &[&manifest]);
+    // The sample is never remade: what reads a stored manifest must read a new one too.
+    let sample = fs::read(fixture("formats/package-manifest-1.json")).unwrap();
+    let released = json_shape(&serde_json::from_slice(&sample).unwrap());
+    assert_eq!(&released - &json_shape(&manifest), [].into());
 
     let first = fs::read(project.path(archive)).unwrap();
     project.remove("dist").remove("target");

@@ -1,6 +1,6 @@
 //! `cargo hip cache`.
 
-use hip_tests::{JobKind, Project, Toolchain, files_under};
+use hip_tests::{JobKind, Project, Toolchain, assert_json_shape, files_under};
 
 #[test]
 fn the_cache_is_shown_pruned_and_cleared_and_foreign_files_stay() {
@@ -19,6 +19,7 @@ fn the_cache_is_shown_pruned_and_cleared_and_foreign_files_stay() {
         .hip("kernels/a.hip", "__global__ void k() {}")
         .build();
     let full = cache(&project, &[]).succeeded().json();
+    assert_json_shape("cache", &[&full]);
     let number = |json: &serde_json::Value, key: &str| json[key].as_u64().unwrap();
     assert!(number(&full, "bytes") > 1 << 20);
     assert_eq!(number(&full, "limit_bytes"), 5 << 30);

@@ -1,12 +1,6 @@
-//! The command line and the shape of the JSON output are a contract, kept in `snapshots/`.
-//!
-//! After a deliberate change: `UPDATE_EXPECT=1 cargo test -p hip-tests snapshots`, and read the diff.
+//! Every verb's help, and the shape of the daily verbs' JSON.
 
-use std::collections::BTreeSet;
-
-use expect_test::expect_file;
-use hip_tests::{Run, cargo_hip, command};
-use serde_json::Value;
+use hip_tests::{Run, assert_json_shape, assert_snapshot, cargo_hip, command};
 
 use super::explain::project_with_groups;
 use super::hip;
@@ -32,30 +26,9 @@ fn help_pages(verb: &[&str]) -> String {
     )
 }
 
-/// Each path to a value, with its type. `null` is left out: whether a value is absent depends on the machine.
-fn shape(value: &Value, path: &str, lines: &mut BTreeSet<String>) {
-    let kind = match value {
-        Value::Array(items) => {
-            return items
-                .iter()
-                .for_each(|item| shape(item, &format!("{path}[]"), lines));
-        }
-        Value::Object(fields) => {
-            return fields
-                .iter()
-                .for_each(|(key, field)| shape(field, &format!("{path}.{key}"), lines));
-        }
-        Value::Null => return,
-        Value::Bool(_) => "boolean",
-        Value::Number(_) => "number",
-        Value::String(_) => "string",
-    };
-    lines.insert(format!("{path}: {kind}\n"));
-}
-
 #[test]
 fn help() {
-    expect_file!["snapshots/help.txt"].assert_eq(&help_pages(&[]));
+    assert_snapshot("help", &help_pages(&[]));
 }
 
 #[test]
@@ -65,7 +38,6 @@ fn json() {
         .env("ROCM_TARGET_LST", "gpus")
         .write("gpus", "gfx90a\n");
     project.manifest("metadata.hip.arch-sets.name = 'gfx90a'");
-    let mut text = String::new();
     for verb in [
         "arch",
         "arch native",
@@ -76,10 +48,7 @@ fn json() {
         "explain",
     ] {
         let value = hip(&project, &format!("{verb} --json")).succeeded().json();
-        assert_eq!(value["schema"], 1, "{verb}");
-        let mut lines = BTreeSet::new();
-        shape(&value, "", &mut lines);
-        text += &format!("$ cargo hip {verb} --json\n{}\n", String::from_iter(lines));
+        let name: Vec<_> = verb.split(' ').take(2).collect();
+        assert_json_shape(&name.join("-"), &[&value]);
     }
-    expect_file!["snapshots/json.txt"].assert_eq(&text);
 }

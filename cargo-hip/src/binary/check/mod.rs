@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::host::{self, Registrations};
 use super::names::{some_of, some_symbols};
 use super::{Binary, Form, Kind, limits};
-use crate::output::count;
+use crate::units::count;
 
 /// What the checks found.
 #[derive(Debug, Serialize)]

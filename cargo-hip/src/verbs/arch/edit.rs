@@ -2,7 +2,7 @@
 
 use camino::Utf8PathBuf;
 use hip_build::internal::Result;
-use hip_build::internal::arch::{self, ARCHS_VARIABLE, Arch, Item, List, Request};
+use hip_build::internal::arch::{self, ARCHS_VARIABLE, Arch, Item, List, Origin, Request};
 use hip_build::internal::env::Env;
 use hip_build::internal::manifest::{ARCHS, FALLBACK_ARCHS, Tables};
 use hip_build::{Error, ErrorKind};
@@ -157,9 +157,17 @@ fn places(args: &Args, selection: &Selection, env: &Env) -> Result<Vec<Place>> {
 }
 
 impl Place {
+    fn origin(&self) -> Origin {
+        Origin::Key {
+            name: self.keys.join("."),
+            file: self.file.path().to_owned(),
+            position: None,
+        }
+    }
+
     /// Changes the list in memory, and gives its new words.
     fn edit(&mut self, change: Change, args: &Args) -> Result<Vec<String>> {
-        let given = List::new("the command line", &args.list.join(","));
+        let given = List::joined(Origin::CommandLine, &args.list);
         let mut words = match self.file.get(&self.keys).and_then(|item| item.as_value()) {
             _ if change == Change::Set => Vec::new(),
             Some(value) => words_in(value),
@@ -212,7 +220,7 @@ impl Place {
         }
         for word in given.words() {
             if !is_written(word) {
-                self.spell(Some(&List::new(given.origin(), word)), is_pin)?;
+                self.spell(Some(&List::new(Origin::CommandLine, word)), is_pin)?;
             }
             let goes = |old: &String| old.eq_ignore_ascii_case(word) || self.covers(word, old);
             if !before.iter().any(goes) {
@@ -224,7 +232,7 @@ impl Place {
     }
 
     fn not_there(&self, word: &str, words: &[String]) -> Error {
-        let place = format!("`{}` in {}", self.keys.join("."), self.file.path());
+        let place = self.origin();
         let refusal = |message| Error::new(ErrorKind::Arch, message);
         if let Some(group) = words.iter().find(|old| self.covers(old, word)) {
             return refusal(format!("{place} has `{word}` only as part of `{group}`")).help(format!(
@@ -248,7 +256,6 @@ impl Place {
 
     /// Refuses a list that no machine could build.
     fn check(&self, words: &[String], is_fallback: bool) -> Result<()> {
-        let origin = format!("`{}` in {}", self.keys.join("."), self.file.path());
         if is_fallback
             && words
                 .iter()
@@ -259,28 +266,37 @@ impl Place {
                     .help("name real archs, or leave out `--fallback`"),
             );
         }
-        self.resolve(origin, words).map(drop)
+        self.resolve(self.origin(), words).map(drop)
     }
 
     /// What the words come to without `native`, if that leaves any.
-    fn resolve(&self, origin: String, words: &[String]) -> Result<Option<Request>> {
-        let items = List::new(&origin, &words.join(",")).items(&self.tables)?;
+    fn resolve(&self, origin: Origin, words: &[String]) -> Result<Option<Request>> {
+        let items = List::joined(origin.clone(), words).items(&self.tables)?;
         let words: Vec<String> = items
             .iter()
             .filter(|item| **item != Item::Native)
             .map(Item::word)
             .collect();
-        let (list, no_sets) = (List::new(origin, &words.join(",")), Tables::default());
+        let (list, no_sets) = (List::joined(origin, &words), Tables::default());
         let resolve = || arch::resolve(&Env::default(), &self.reader.dir, &list, &no_sets, None);
         (!words.is_empty()).then(resolve).transpose()
     }
 
     fn warn_if_outranked(&self, selection: &Selection, out: &Output) -> Result<()> {
-        let origin = Setting::load(selection)?.origin(&self.reader.dir)?;
-        let is_pin = self.keys[0] == "env";
-        if !origin.contains(self.file.path().as_str())
-            || !(is_pin || origin.contains(&self.keys.join(".")))
-        {
+        let setting = Setting::load(selection)?;
+        let origin = setting.origin(&self.reader.dir)?;
+        let is_this_list = match &origin {
+            Origin::Key { name, file, .. } => {
+                *name == self.keys.join(".") && file == self.file.path()
+            }
+            Origin::Variable(name) => {
+                self.keys.starts_with(&["env", name])
+                    && setting.pin_file(&origin) == Some(self.file.path())
+            }
+            _ => false,
+        };
+        if !is_this_list {
+            let origin = setting.with_pin_file(&origin);
             out.warn(format_args!(
                 "builds here take their list from {origin}, which outranks this one"
             ));
@@ -290,7 +306,7 @@ impl Place {
 
     /// The list may be meant for another machine, so what this one cannot build is only a warning.
     fn warn_of_unsupported(&self, given: &[String], setting: &Setting, out: &Output) {
-        if let Ok(Some(request)) = self.resolve("the command line".into(), given) {
+        if let Ok(Some(request)) = self.resolve(Origin::CommandLine, given) {
             setting.narrow(&request, out);
         }
     }
@@ -319,6 +335,8 @@ impl Place {
 
     /// What one word stands for. A mistyped one stands for nothing.
     fn items(&self, word: &str) -> Vec<Item> {
-        List::new("", word).items(&self.tables).unwrap_or_default()
+        List::new(Origin::CommandLine, word)
+            .items(&self.tables)
+            .unwrap_or_default()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hip_build::internal::Result;
 use hip_build::internal::arch::{
-    self, Arch, Item, List, NVIDIA_PROCESSORS, PROCESSORS, Platform, TargetId,
+    self, Arch, Item, List, NVIDIA_PROCESSORS, Origin, PROCESSORS, Platform, TargetId,
 };
 use hip_build::internal::manifest::Tables;
 use hip_build::internal::toolchain::Toolchain;
@@ -54,7 +54,7 @@ pub fn run(args: &Args, selection: &Selection, is_json: bool, out: &Output) -> R
         platform = setting.platform(&folder)?;
         rows = known(platform);
     } else {
-        let list = List::new("the command line", &args.list.join(","));
+        let list = List::joined(Origin::CommandLine, &args.list);
         let named = arch::platform_from_env(&setting.env)?;
         let request = arch::resolve(&setting.env, &folder, &list, &tables, named)?;
         platform = request.platform;

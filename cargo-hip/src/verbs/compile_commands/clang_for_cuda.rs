@@ -2,16 +2,14 @@
 
 use hip_build::internal::env::Env;
 use hip_build::internal::report::Report;
-use hip_build::internal::toolchain::Toolchain;
-use hip_build::internal::{Result, arch, files};
+use hip_build::internal::toolchain::Cuda;
+use hip_build::internal::{Result, files};
 
 /// The flags that both compilers spell alike, and that change how a file parses.
 const SHARED: [&str; 6] = ["-D", "-U", "-I", "-isystem", "-include", "-std"];
 
 pub fn command(report: &Report, env: &Env) -> Result<Vec<String>> {
-    let Toolchain::Cuda(cuda) = Toolchain::find(env, arch::Platform::Nvidia)? else {
-        unreachable!("the NVIDIA platform has a CUDA toolchain");
-    };
+    let cuda = Cuda::find(env)?;
     // Clang's wrapper includes this header of cuRAND, which a small toolkit lacks.
     let stand_ins = report.output.with_file_name("clangd-include");
     files::write_if_changed(&stand_ins.join("curand_mtgp32_kernel.h"), b"")?;

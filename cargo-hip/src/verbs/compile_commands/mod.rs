@@ -13,9 +13,9 @@ use hip_build::{Error, ErrorKind};
 use serde_json::{Value, json};
 
 use crate::cargo::{Cargo, Profile, Selection, Workspace, reports};
-use crate::output::{Output, count, to_json};
-
+use crate::output::{Output, to_json};
 use crate::setting::Setting;
+use crate::units::count;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::arch::{Platform, Request, Wanted, native};
+use hip_build::internal::arch::{Origin, Platform, Request, Wanted, native};
 use hip_build::internal::env::Env;
 use hip_build::internal::files;
 use hip_build::internal::toolchain::Toolchain;
@@ -46,6 +46,7 @@ pub fn examine(
     });
     let request = Request {
         platform,
+        written: Origin::Default,
         origin: source.clone(),
         wanted: wanted.collect(),
     };

@@ -14,8 +14,9 @@ use hip_build::{Error, ErrorKind};
 use serde::Serialize;
 
 use crate::cargo::{Package, Selection};
-use crate::output::{Output, count};
+use crate::output::Output;
 use crate::setting::Setting;
+use crate::units::count;
 use finding::{Finding, Status};
 
 const EXAMPLES: &str = "\

@@ -6,7 +6,7 @@ use camino::Utf8Path;
 use hip_build::internal::arch::{ARCHS_VARIABLE, Arch, Platform};
 use hip_build::internal::env::Env;
 use hip_build::internal::process::Invocation;
-use hip_build::internal::toolchain::{Runtime, Toolchain, faults};
+use hip_build::internal::toolchain::{Cuda, Runtime, Toolchain, faults};
 use hip_build::internal::{IoContext, Result, compile_in, files};
 use hip_build::{Build, Error, ErrorKind};
 
@@ -92,8 +92,7 @@ fn link(toolchain: &Toolchain, archive: &Utf8Path, env: &Env) -> Result<()> {
     let runtime = match toolchain {
         Toolchain::Rocm(_) => vec![Runtime::find(env)?.path.into_string()],
         Toolchain::Cuda(cuda) => {
-            let libraries = ["cudadevrt", "cudart_static", "dl", "rt", "pthread"]
-                .map(|name| format!("-l{name}"));
+            let libraries = Cuda::RUNTIME_LIBRARIES.map(|name| format!("-l{name}"));
             [&[format!("-L{}", cuda.libraries)], &libraries[..]].concat()
         }
     };

@@ -7,7 +7,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use hip_build::internal::report::{Group, Job, JobKind, Report};
 
 use crate::binary::names::demangled;
-use crate::output::{BAD, HEADING, count};
+use crate::output::{BAD, HEADING};
+use crate::units::count;
 
 /// How many entries of a list are shown without `--verbose`.
 const FEW: usize = 8;

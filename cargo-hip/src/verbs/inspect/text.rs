@@ -6,7 +6,8 @@ use super::{Inspection, Kernel};
 use crate::binary::metadata::{Argument, Resources};
 use crate::binary::summary::{self, ArchTotal};
 use crate::binary::{Binary, Form, names};
-use crate::output::{HEADING, Output, WARNING, byte_size, count, table};
+use crate::output::{HEADING, Output, WARNING, table};
+use crate::units::{byte_size, count};
 
 const BAR_COLUMNS: usize = 20;
 

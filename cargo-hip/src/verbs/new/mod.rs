@@ -5,7 +5,7 @@ mod dependency;
 use std::process::ExitCode;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::arch::{List, NATIVE};
+use hip_build::internal::arch::{List, NATIVE, Origin};
 use hip_build::internal::env::Env;
 use hip_build::internal::manifest::{ARCHS, FALLBACK_ARCHS, Tables};
 use hip_build::internal::{IoContext, Result, files};
@@ -160,7 +160,7 @@ fn real_path(folder: &Utf8Path) -> Result<Utf8PathBuf> {
 
 /// The words of `--arch`, checked before anything is created.
 fn chosen_archs(folder: &Utf8Path, options: &Options) -> Result<Vec<String>> {
-    let list = List::new("`--arch`", &options.arch.join(","));
+    let list = List::joined(Origin::ArchOption, &options.arch);
     if !options.arch.is_empty() {
         let existing = folder
             .ancestors()

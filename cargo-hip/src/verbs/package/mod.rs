@@ -15,7 +15,8 @@ use hip_build::{Error, ErrorKind};
 use serde::Serialize;
 
 use crate::cargo::{Built, Cargo, Package, Selection, Workspace};
-use crate::output::{Output, byte_size, count};
+use crate::output::Output;
+use crate::units::{byte_size, count};
 use archive::{Archive, Shelf};
 use manifest::{Manifest, Shipped};
 use variants::Variant;

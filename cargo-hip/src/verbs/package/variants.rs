@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
 use hip_build::internal::Result;
-use hip_build::internal::arch::{self, ARCHS_VARIABLE, Arch, List, Platform, Request};
+use hip_build::internal::arch::{self, ARCHS_VARIABLE, Arch, List, Origin, Platform, Request};
 use hip_build::internal::env::Env;
 use hip_build::internal::manifest::Tables;
-use hip_build::internal::report::Report;
+use hip_build::internal::report::{ArchSource, Report};
 use hip_build::{Error, ErrorKind};
 
 use super::Args;
@@ -65,18 +65,15 @@ impl Context {
             return Some(given_list(args));
         }
         let variable = self.env.get_for_target(ARCHS_VARIABLE);
-        let variable = variable.map(|(name, text)| List::new(name, text));
-        let was_used = |list: &&List| {
-            reports
-                .iter()
-                .any(|r| r.arch_origin.starts_with(list.origin()))
-        };
-        variable.or_else(|| self.tables.archs().filter(was_used).cloned())
+        let variable = variable.map(|(name, text)| List::new(Origin::Variable(name), text));
+        let used_manifest = |report: &Report| report.arch_source == ArchSource::Manifest;
+        let in_manifest = (self.tables.archs()).filter(|_| reports.iter().any(used_manifest));
+        variable.or_else(|| in_manifest.cloned())
     }
 }
 
 fn given_list(args: &Args) -> List {
-    List::new("`--arch`", &args.arch.join(","))
+    List::joined(Origin::ArchOption, &args.arch)
 }
 
 /// Whether to begin with one build for all archs.
@@ -121,7 +118,8 @@ pub fn plan(args: &Args, reports: Option<&[Report]>) -> Result<Vec<Variant>> {
     let (mut variants, mut alone) = (Vec::new(), BTreeSet::new());
     for word in list.iter().flat_map(List::words).collect::<BTreeSet<_>>() {
         // The whole list is sound, so a word can only fail by being for the other vendor.
-        let Ok(request) = context.resolve(&List::new("`--arch`", word), Some(platform)) else {
+        let Ok(request) = context.resolve(&List::new(Origin::ArchOption, word), Some(platform))
+        else {
             continue;
         };
         let is_built = |wanted: &arch::Wanted| wanted.outright || all.contains(&wanted.arch);

@@ -25,7 +25,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::resolve::arch::{Arch, TargetId};
 use crate::resolve::config::Config;
 use crate::resolve::options::Output;
-use crate::resolve::toolchain::{Rocm, Runtime, Toolchain, faults};
+use crate::resolve::toolchain::{Rocm, Runtime, Tools, faults};
 
 pub fn build(session: &mut Session) -> Result<Built> {
     let config = session.config;
@@ -80,7 +80,7 @@ fn supported_archs(config: &Config, rocm: &Rocm) -> Result<Vec<TargetId>> {
             .iter()
             .map(|wanted| wanted.arch.clone())
             .collect(),
-        Ok(request) => Toolchain::Rocm(rocm.clone()).narrow(request)?,
+        Ok(request) => rocm.narrow(request)?,
         Err(_) => Vec::new(),
     };
     Ok(archs.iter().filter_map(Arch::as_amd).cloned().collect())
@@ -105,7 +105,7 @@ fn from_source(session: &mut Session, rocm: &Rocm, archs: &[TargetId]) -> Result
         match &session.config.archs {
             // If the driver refused, an arch that it lacks is the likeliest cause.
             Ok(request) if error.kind() == ErrorKind::Toolchain => {
-                let lacking = Toolchain::Rocm(rocm.clone()).narrow(request).err();
+                let lacking = rocm.narrow(request).err();
                 lacking
                     .filter(|lacking| lacking.kind() == ErrorKind::Arch)
                     .unwrap_or(error)
@@ -162,8 +162,4 @@ fn assemble(
             .map(|(units, bundle)| embed::member(config, units, &bundle)),
     );
     Ok(Content::Archive(members))
-}
-
-fn version_line(rocm: &Rocm) -> Result<String> {
-    Toolchain::Rocm(rocm.clone()).version_line()
 }

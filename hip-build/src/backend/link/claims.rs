@@ -22,7 +22,7 @@ use crate::resolve::options::Output;
 use crate::support::files;
 
 /// The name of the object that holds the markers.
-pub const CLAIMS_MEMBER: &str = "claims.o";
+const CLAIMS_MEMBER: &str = "claims.o";
 
 /// What a library's groups take from the libraries below it.
 #[derive(Default)]
@@ -125,6 +125,11 @@ impl Claims {
             self.required
                 .insert(presence_marker(party.library, &unit.id));
         }
+    }
+
+    /// Whether a library has [`Self::member`]. One from a pack has nothing but its members to show it.
+    pub fn are_among(members: &[Member]) -> bool {
+        members.iter().any(|member| member.name == CLAIMS_MEMBER)
     }
 
     /// The object that holds the markers, if there are any.

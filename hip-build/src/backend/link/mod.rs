@@ -6,7 +6,7 @@ mod graph;
 mod groups;
 mod interface;
 
-pub use claims::{CLAIMS_MEMBER, Claims, presence_marker};
+pub use claims::{Claims, presence_marker};
 pub use errors::explain_undefined;
 pub use groups::{Group, Plan};
 pub use interface::Interface;

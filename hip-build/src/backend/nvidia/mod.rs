@@ -10,23 +10,22 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::resolve::arch::{Arch, NvidiaArch};
 use crate::resolve::config::Packs;
 use crate::resolve::options::Output;
-use crate::resolve::toolchain::{Cuda, Toolchain};
+use crate::resolve::toolchain::{Cuda, Tools};
 
 pub fn build(session: &mut Session) -> Result<Built> {
     let config = session.config;
-    let cuda = Cuda::find(&config.env, &config.target)?;
-    let toolchain = Toolchain::Cuda(cuda.clone());
+    let cuda = Cuda::find(&config.env)?;
     let archs = config
         .archs
         .as_ref()
-        .map_or(Ok(Vec::new()), |request| toolchain.narrow(request))?;
+        .map_or(Ok(Vec::new()), |request| cuda.narrow(request))?;
     let nvidia_archs: Vec<NvidiaArch> = archs.iter().filter_map(Arch::as_nvidia).cloned().collect();
     refuse_what_does_not_apply(session, &nvidia_archs)?;
-    session.report.compiler = toolchain.version_line()?;
+    session.report.compiler = cuda.version_line()?;
     let (content, residents) = plan::compile_and_link(session, &cuda, &nvidia_archs)?;
     // Without `static=`, the static runtime is left to the final link, so that a program has only
     // one. `static:-bundle` would do that too, but rustc refuses it twice from one build script.
-    let libraries = ["cudadevrt", "cudart_static", "dl", "rt", "pthread"];
+    let libraries = Cuda::RUNTIME_LIBRARIES;
     Ok(Built {
         content,
         archs,

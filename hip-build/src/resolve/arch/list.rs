@@ -2,7 +2,7 @@
 
 use super::nvidia::NVIDIA_PROCESSORS;
 use super::table::PROCESSORS;
-use super::{Arch, TargetId, error};
+use super::{Arch, Origin, TargetId, error};
 use crate::error::{Error, Result};
 use crate::resolve::manifest::Tables;
 use crate::resolve::spelling;
@@ -15,7 +15,7 @@ pub const NATIVE: &str = "native";
 /// A list that has been split into words, each of which remembers where it was written.
 #[derive(Clone, Debug)]
 pub struct List {
-    origin: String,
+    origin: Origin,
     words: Vec<Word>,
 }
 
@@ -39,15 +39,20 @@ pub enum Item {
 }
 
 impl List {
-    /// The list in `text`. `origin` names its source in messages.
-    pub fn new(origin: impl Into<String>, text: &str) -> Self {
-        let origin = origin.into();
-        let mut list = Self::empty(origin.clone());
-        list.push(text, &origin);
+    /// The list in `text`.
+    pub fn new(origin: Origin, text: &str) -> Self {
+        let place = origin.to_string();
+        let mut list = Self::empty(origin);
+        list.push(text, &place);
         list
     }
 
-    pub(crate) fn empty(origin: String) -> Self {
+    /// One list of several texts, such as the values of a repeated option.
+    pub fn joined(origin: Origin, texts: &[String]) -> Self {
+        Self::new(origin, &texts.join(","))
+    }
+
+    pub(crate) fn empty(origin: Origin) -> Self {
         let words = Vec::new();
         Self { origin, words }
     }
@@ -65,7 +70,7 @@ impl List {
     }
 
     /// Where the list comes from.
-    pub fn origin(&self) -> &str {
+    pub fn origin(&self) -> &Origin {
         &self.origin
     }
 

@@ -3,6 +3,7 @@
 mod list;
 pub mod native;
 mod nvidia;
+mod origin;
 mod request;
 mod table;
 mod target_id;
@@ -12,9 +13,9 @@ use std::str::FromStr;
 
 pub use list::{ALL, Item, List, NATIVE, can_name_a_set};
 pub use nvidia::{NVIDIA_PROCESSORS, NvidiaArch, NvidiaProcessor};
+pub use origin::Origin;
 pub use request::{
-    ARCHS_VARIABLE, BUILDER_ORIGIN, Request, Wanted, is_missing_list, list_in_force, request,
-    resolve,
+    ARCHS_VARIABLE, Request, Wanted, is_missing_list, list_in_force, request, resolve,
 };
 pub use table::{PROCESSORS, Processor};
 pub use target_id::TargetId;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use camino::Utf8Path;
 
 use super::list::{self, Item, List};
-use super::{Arch, Platform, error, native, platform_from_env};
+use super::{Arch, Origin, Platform, error, native, platform_from_env};
 use crate::error::{Error, Result};
 use crate::resolve::manifest::Tables;
 use crate::resolve::toolchain;
@@ -13,15 +13,15 @@ use crate::support::env::Env;
 
 /// The variable that outranks every other source.
 pub const ARCHS_VARIABLE: &str = "HIP_ARCHS";
-/// How the origin of a list from the build script begins.
-pub const BUILDER_ORIGIN: &str = "`Build::archs` in the build script";
 
 /// The archs that a build is asked for, before the toolchain has had its say.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Request {
     /// The platform in force.
     pub platform: Platform,
-    /// Where the list comes from, as a phrase that can follow "from".
+    /// Where the list was written.
+    pub written: Origin,
+    /// Where the archs come from, be it GPUs or a fallback, as a phrase that can follow "from".
     pub origin: String,
     /// The platform's own archs: sorted, free of duplicates, and never empty.
     pub wanted: Vec<Wanted>,
@@ -75,7 +75,7 @@ pub fn list_in_force(
     tables: &Tables,
     from_builder: Option<&[String]>,
 ) -> List {
-    let from = |name: &str, text| List::new(format!("`{name}`"), text);
+    let from = |name: &str, text| List::new(Origin::Variable(name.to_owned()), text);
     let variable = |name| env.get(name).map(|text| from(name, text));
     // Variables that other AMD software has left behind say nothing about an NVIDIA build.
     let amd_variable = |name| match platform {
@@ -86,11 +86,11 @@ pub fn list_in_force(
         .map(|(name, text)| from(&name, text))
         .or_else(|| variable("GPU_TARGETS"))
         .or_else(|| amd_variable("AMDGPU_TARGETS"))
-        .or_else(|| from_builder.map(|words| List::new(BUILDER_ORIGIN, &words.join(","))))
+        .or_else(|| from_builder.map(|words| List::joined(Origin::Builder, words)))
         .or_else(|| tables.archs().cloned())
         .or_else(|| amd_variable("PYTORCH_ROCM_ARCH"))
         .or_else(|| amd_variable("HCC_AMDGPU_TARGET"))
-        .unwrap_or_else(|| List::new("the default, `native`", list::NATIVE))
+        .unwrap_or_else(|| List::new(Origin::Default, list::NATIVE))
 }
 
 /// Resolves one list, for `platform` or else for the platform that the list implies.
@@ -102,7 +102,7 @@ pub fn resolve(
     platform: Option<Platform>,
 ) -> Result<Request> {
     let items = list.items(tables)?;
-    let mut origin = list.origin().to_owned();
+    let mut origin = list.origin().to_string();
     let mut for_native = Vec::new();
     if items.contains(&Item::Native) {
         // Read even where there is a GPU, so that its author sees a mistake before others do.
@@ -134,12 +134,13 @@ pub fn resolve(
     }
     Ok(Request {
         platform,
+        written: list.origin().clone(),
         origin,
         wanted,
     })
 }
 
-fn fallback_items(tables: &Tables) -> Result<Option<(&str, Vec<Item>)>> {
+fn fallback_items(tables: &Tables) -> Result<Option<(&Origin, Vec<Item>)>> {
     let Some(list) = tables.fallback_archs() else {
         return Ok(None);
     };

@@ -7,7 +7,7 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::arch::{self, List};
+use super::arch::{self, List, Origin};
 use super::spelling;
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::support::env::Env;
@@ -197,7 +197,11 @@ impl File {
     }
 
     fn list(&self, value: &Spanned<DeValue>, name: &str) -> Result<List> {
-        let mut list = List::empty(format!("`{name}` at {}", self.place(value.span())));
+        let mut list = List::empty(Origin::Key {
+            name: name.to_owned(),
+            file: self.path.clone(),
+            position: Some(self.position(value.span())),
+        });
         let entries = match value.get_ref().as_array() {
             Some(array) => array.iter().collect(),
             None => vec![value],
@@ -242,10 +246,15 @@ impl File {
     }
 
     fn place(&self, span: Range<usize>) -> String {
+        let (line, column) = self.position(span);
+        format!("{}:{line}:{column}", self.path)
+    }
+
+    fn position(&self, span: Range<usize>) -> (usize, usize) {
         let before = self.text.get(..span.start).unwrap_or_default();
         let line = before.split('\n').count();
         let column = before.rsplit('\n').next().map_or(0, |l| l.chars().count()) + 1;
-        format!("{}:{line}:{column}", self.path)
+        (line, column)
     }
 }
 

@@ -2,7 +2,9 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Chosen, Version, ask, defined_number, hip_version, install, missing};
+use super::{
+    Chosen, Tools, Version, ask, ask_version, defined_number, hip_version, install, missing,
+};
 use crate::error::Result;
 use crate::resolve::arch::Arch;
 use crate::resolve::target::Target;
@@ -30,7 +32,12 @@ pub struct Cuda {
 }
 
 impl Cuda {
-    pub(crate) fn find(env: &Env, target: &Target) -> Result<Self> {
+    /// What a program with CUDA's runtime links with, in order.
+    pub const RUNTIME_LIBRARIES: [&str; 5] = ["cudadevrt", "cudart_static", "dl", "rt", "pthread"];
+
+    /// Looks only at files, and starts no compiler.
+    pub fn find(env: &Env) -> Result<Self> {
+        let target = &Target::from_env(env)?;
         let compiler = find_nvcc(env)?;
         let real = compiler
             .path
@@ -98,8 +105,18 @@ impl Cuda {
         }
         Ok(())
     }
+}
 
-    pub(super) fn supported(&self, archs: &[Arch]) -> Result<Vec<Arch>> {
+impl Tools for Cuda {
+    fn compiler(&self) -> &Chosen {
+        &self.compiler
+    }
+
+    fn version_line(&self) -> Result<String> {
+        ask_version(Invocation::new(&self.compiler.path))
+    }
+
+    fn supported(&self, archs: &[Arch]) -> Result<Vec<Arch>> {
         let listing = ask(Invocation::new(&self.compiler.path).arg("--list-gpu-code"))?.stdout;
         let is_listed = |capability: u16| {
             listing

@@ -8,6 +8,7 @@ mod rocm;
 mod runtime;
 
 use std::fmt;
+use std::ops::Deref;
 
 use camino::{Utf8Path, Utf8PathBuf};
 pub use cuda::{Cuda, find_nvcc};
@@ -17,7 +18,6 @@ pub use rocm::Rocm;
 pub use runtime::Runtime;
 
 use super::arch::{Arch, Platform, Request};
-use super::target::Target;
 use crate::error::{Error, ErrorKind, Result};
 use crate::support::env::Env;
 use crate::support::process::{Invocation, Output};
@@ -62,41 +62,37 @@ pub enum Toolchain {
 impl Toolchain {
     /// Looks only at files, and starts no compiler.
     pub fn find(env: &Env, platform: Platform) -> Result<Self> {
-        let target = Target::from_env(env)?;
         match platform {
             Platform::Amd => Rocm::find(env).map(Self::Rocm),
-            Platform::Nvidia => Cuda::find(env, &target).map(Self::Cuda),
+            Platform::Nvidia => Cuda::find(env).map(Self::Cuda),
         }
     }
+}
 
-    /// The compiler.
-    pub fn compiler(&self) -> &Chosen {
+impl Deref for Toolchain {
+    type Target = dyn Tools;
+
+    fn deref(&self) -> &Self::Target {
         match self {
-            Self::Rocm(rocm) => &rocm.compiler,
-            Self::Cuda(cuda) => &cuda.compiler,
+            Self::Rocm(rocm) => rocm,
+            Self::Cuda(cuda) => cuda,
         }
     }
+}
+
+/// What either vendor's toolchain can be asked.
+pub trait Tools {
+    /// The compiler.
+    fn compiler(&self) -> &Chosen;
 
     /// The line in which the compiler states its version.
-    pub fn version_line(&self) -> Result<String> {
-        let compiler = match self {
-            Self::Rocm(rocm) => rocm.clang(),
-            Self::Cuda(cuda) => Invocation::new(&cuda.compiler.path),
-        };
-        let output = ask(compiler.arg("--version"))?;
-        Ok(version_line(&output.stdout).to_owned())
-    }
+    fn version_line(&self) -> Result<String>;
 
     /// Those of `archs` that this toolchain can build for.
-    pub fn supported(&self, archs: &[Arch]) -> Result<Vec<Arch>> {
-        match self {
-            Self::Rocm(rocm) => rocm.supported(archs),
-            Self::Cuda(cuda) => cuda.supported(archs),
-        }
-    }
+    fn supported(&self, archs: &[Arch]) -> Result<Vec<Arch>>;
 
     /// Drops the members of families that the toolchain lacks. Lacking a named arch is an error.
-    pub fn narrow(&self, request: &Request) -> Result<Vec<Arch>> {
+    fn narrow(&self, request: &Request) -> Result<Vec<Arch>> {
         let supported = self.supported(&request.archs())?;
         let lacking: Vec<String> = (request.wanted.iter())
             .filter(|wanted| {
@@ -135,6 +131,11 @@ pub fn version_line(output: &str) -> &str {
         .lines()
         .find(|line| line.contains(" version ") || line.contains(", release "));
     line.unwrap_or("unknown version").trim()
+}
+
+fn ask_version(compiler: Invocation) -> Result<String> {
+    let output = ask(compiler.arg("--version"))?;
+    Ok(version_line(&output.stdout).to_owned())
 }
 
 /// Runs a tool for what it prints.

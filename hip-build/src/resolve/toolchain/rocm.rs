@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::install::{self, numbered};
 use super::llvm_libraries::safe_library_path;
-use super::{Chosen, Version, ask, missing, version_line};
+use super::{Chosen, Tools, Version, ask, ask_version, missing};
 use crate::error::Result;
 use crate::format::bitcode;
 use crate::resolve::arch::Arch;
@@ -33,7 +33,8 @@ pub struct Rocm {
 }
 
 impl Rocm {
-    pub(crate) fn find(env: &Env) -> Result<Self> {
+    /// Looks only at files, and starts no compiler.
+    pub fn find(env: &Env) -> Result<Self> {
         let (root, hip_version) = install::with_headers(env)?;
         let named_libraries = named_device_libraries(env)?;
         let of_install = named_libraries
@@ -143,11 +144,20 @@ impl Rocm {
 
     /// The compiler's major version, which is also that of the newest bitcode it reads.
     pub fn llvm_major(&self) -> Result<Option<u32>> {
-        let output = ask(self.clang().arg("--version"))?;
-        Ok(major_after(version_line(&output.stdout), " version "))
+        Ok(major_after(&self.version_line()?, " version "))
+    }
+}
+
+impl Tools for Rocm {
+    fn compiler(&self) -> &Chosen {
+        &self.compiler
     }
 
-    pub(super) fn supported(&self, archs: &[Arch]) -> Result<Vec<Arch>> {
+    fn version_line(&self) -> Result<String> {
+        ask_version(self.clang())
+    }
+
+    fn supported(&self, archs: &[Arch]) -> Result<Vec<Arch>> {
         let output = ask(self.clang().args([
             "--target=amdgcn-amd-amdhsa",
             "-nogpulib",

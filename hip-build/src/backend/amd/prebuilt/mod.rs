@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::pack::{self, Pack};
 use crate::resolve::arch::TargetId;
 use crate::resolve::config::{Config, Packs};
-use crate::resolve::toolchain::{Rocm, Runtime};
+use crate::resolve::toolchain::{Rocm, Runtime, Tools};
 
 /// A library with the archs that it has.
 type Served = (Vec<TargetId>, Linked);
@@ -153,7 +153,7 @@ fn add_archs(
     linked: &mut Linked,
 ) -> Result<Result<(), Stale>> {
     // Host and device passes must agree on the names of lambdas and file-local kernels.
-    if super::version_line(rocm)? != linked.compiler {
+    if rocm.version_line()? != linked.compiler {
         return Ok(Err(format!(
             "its host code is from another compiler ({})",
             linked.compiler
