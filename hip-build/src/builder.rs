@@ -248,6 +248,9 @@ impl Build {
     }
 
     /// Sets whether headers are precompiled. On by default; `HIP_BUILD_NO_PCH` overrides it.
+    ///
+    /// A release build of a single file precompiles nothing, which makes its first build faster
+    /// and its edits slower. `precompile("hip/hip_runtime.h")` reverses that.
     pub fn precompiled_headers(&mut self, enabled: bool) -> &mut Self {
         self.options.no_precompiled_headers = !enabled;
         self

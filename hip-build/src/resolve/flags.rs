@@ -73,6 +73,11 @@ impl Flags {
         Ok(flags)
     }
 
+    /// Whether assertions are off.
+    pub fn is_release(&self) -> bool {
+        self.defines.iter().any(|define| define == "NDEBUG")
+    }
+
     /// Every compiler flag that the user gave as such.
     pub fn given(&self) -> impl Iterator<Item = &str> {
         [

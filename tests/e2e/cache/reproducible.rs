@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use hip_tests::{Project, Toolchain, on_toolchains};
+use hip_tests::{JobKind, Project, Toolchain, on_toolchains};
 
 on_toolchains!(drivers: folder_time_and_jobs_leave_no_trace);
 fn folder_time_and_jobs_leave_no_trace(toolchain: Toolchain) {
@@ -35,4 +35,63 @@ fn folder_time_and_jobs_leave_no_trace(toolchain: Toolchain) {
     other.env("TZ", "Asia/Tokyo");
     other.env("TMPDIR", other.path(".."));
     assert!(other.cargo(&["build", "-j8"]).archive() == first);
+}
+
+/// `pattern` eight times, with `#` counting up.
+fn eight(pattern: &str) -> String {
+    (0..8)
+        .map(|n| pattern.replace('#', &n.to_string()))
+        .collect()
+}
+
+// Clang lists what host code uses of the device in the order of its own heap.
+on_toolchains!(drivers: the_compilers_heap_leaves_no_trace);
+fn the_compilers_heap_leaves_no_trace(toolchain: Toolchain) {
+    let project = Project::new(toolchain).with_shared_cache();
+    // Debug information has a checksum of the source.
+    project.replace("build.rs", ".compile", ".debug(false).compile");
+    let read = |name: &str| format!("(void)hipMemcpyFromSymbol(p, {name}, 4);");
+    let files = [
+        (
+            "templates",
+            "template <int N> __global__ void own(int* p) { *p = N; }".to_owned(),
+            eight("own<#><<<1, 1>>>(p);"),
+        ),
+        (
+            "definitions",
+            eight("__device__ int shared#; __global__ void other#(int* p) { *p = shared#; }"),
+            String::new(),
+        ),
+        (
+            "declarations",
+            eight("extern __device__ int shared#; __global__ void other#(int*);"),
+            eight(&format!("other#<<<1, 1>>>(p); {}", read("shared#"))),
+        ),
+        (
+            "variables",
+            eight("static __constant__ int local# = #; inline __device__ int everywhere#;"),
+            eight(&(read("local#") + &read("everywhere#"))),
+        ),
+    ];
+    for (name, device, host) in &files {
+        let code = format!("{device}\nvoid use_{name}(int* p) {{ {host} }}");
+        project.hip(format!("kernels/{name}.hip"), &code);
+    }
+    let first = project.build();
+    let program = first.record();
+    program.assert_complete(&["gfx90a"]);
+    assert_eq!(program.kernels().len(), 16);
+    let archive = first.archive();
+
+    // A comment makes every pass run again, and must leave its output as it was.
+    for (name, ..) in &files {
+        project.append(
+            &format!("kernels/{name}.hip"),
+            &format!("// {}", project.root().display()),
+        );
+    }
+    let second = project.build();
+    assert_eq!(second.jobs(JobKind::Device).len(), files.len());
+    assert_eq!(second.jobs(JobKind::Link), super::NOTHING);
+    assert!(second.archive() == archive);
 }

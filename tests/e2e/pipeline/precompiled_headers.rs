@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hip_tests::{JobKind, Project, Toolchain, on_toolchains};
+use hip_tests::{JobKind, Project, Run, Toolchain, files_under, on_toolchains};
 
 const INCLUDE: &str = "#include <hip/hip_runtime.h>";
 /// Declares `renamed` if it is seen ahead of the HIP header.
@@ -90,10 +90,7 @@ fn only_a_real_first_include_counts() {
     for (name, code) in files {
         project.write(format!("kernels/{name}.hip"), code + "\n");
     }
-    // Enough plain files to make precompiling worth while.
-    project
-        .hip("kernels/a.hip", "__global__ void a() {}")
-        .hip("kernels/b.hip", "");
+    project.hip("kernels/a.hip", "__global__ void a() {}");
     assert_eq!(project.build().record().kernels(), ["a"]);
 }
 
@@ -192,4 +189,49 @@ fn a_precompiled_header_without_a_guard_is_read_once() {
         project.hip(format!("kernels/{name}.hip"), &code);
     }
     assert_eq!(project.build().record().kernels(), ["a", "b"]);
+}
+
+on_toolchains!(amd: only_hips_own_functions_are_spared_the_search_for_deferred_errors);
+fn only_hips_own_functions_are_spared_the_search_for_deferred_errors(toolchain: Toolchain) {
+    let project = precompiling(toolchain, "#pragma once");
+    project
+        .hip("kernels/a.hip", "#include <heavy.h>")
+        .hip("kernels/b.hip", "");
+    project.build();
+    let headers = files_under(project.path("target/debug/build")).into_iter();
+    let headers = headers.filter(|file| std::fs::read(file).unwrap().starts_with(b"CPCH"));
+    let mut have_the_list: Vec<bool> = headers
+        .map(|header| {
+            let mut analyzer = project.command(toolchain.llvm_tool("llvm-bcanalyzer"));
+            let records = analyzer.arg(header).run().stdout;
+            records.contains("DECLS_TO_CHECK_FOR_DEFERRED_DIAGS")
+        })
+        .collect();
+    have_the_list.sort();
+    assert_eq!(have_the_list, [false, false, true, true]);
+
+    project.hip(
+        "kernels/b.hip",
+        "int on_host();
+         inline __host__ __device__ int both() { return on_host(); }
+         __device__ int on_device() { return both(); }",
+    );
+    project
+        .build_error()
+        .assert_says(&["reference to __host__ function 'on_host'"]);
+}
+
+#[test]
+fn a_lone_file_is_precompiled_for_development_or_on_request() {
+    let project = Project::fixture(Toolchain::System, "light");
+    project.remove("kernels/b.hip");
+    let precompiles = |arguments| project.cargo(arguments).jobs(JobKind::Precompile).len();
+    assert_eq!(precompiles(&["build"]), 2);
+    assert_eq!(precompiles(&["build", "--release"]), 0);
+    project.replace(
+        "build.rs",
+        ".compile",
+        r#".precompile("hip/hip_runtime.h").compile"#,
+    );
+    assert_eq!(precompiles(&["build", "--release"]), 2);
 }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::flags::list_headers_in;
-use super::host_object;
 use super::passes::Pass;
 use super::preamble::{Preamble, Start};
 use super::precompile::{self, Precompiled};
+use super::{host_object, ordering};
 use crate::backend::link::{Interface, Unit};
 use crate::backend::{Session, tool};
 use crate::engine::job::{Artifact, Job, JobId, KeyPart, Label, Product, Workspace};
 use crate::engine::report::JobKind;
 use crate::error::{ErrorKind, Result};
-use crate::format::{bitcode, depfile};
+use crate::format::depfile;
 use crate::support::digest::Digest;
 use crate::support::files;
 use crate::support::process::Invocation;
@@ -46,9 +46,7 @@ impl Compiler {
         let party = session.parties[unit.party].clone();
         let source_key = party.source_key(source, &unit.id)?;
         let place = party.library.roots.locate(source);
-        let start = session
-            .config
-            .precompiled_headers
+        let start = (session.config.precompiled_headers && precompile::pays(party.library))
             .then(|| Start::read(&place));
         let weight = party.source_size(source);
         let mut add = |pass: &&Arc<Pass>| {
@@ -161,20 +159,20 @@ impl Compile {
         {
             read.extend(precompiled.read);
         }
-        let bytes = files::read(&output)?;
         let within = |error: crate::Error| {
             error.within(format!("the compiler's output for `{}`", self.unit.name))
         };
         let outputs = match self.pass.arch {
             Some(_) => {
-                let interface = Interface::of(bitcode::summarize(&bytes).map_err(within)?);
+                let (bytes, module) =
+                    ordering::settle(&output, &self.pass.converter).map_err(within)?;
                 vec![
-                    Artifact::File(output),
-                    Artifact::Bytes(interface.to_bytes()),
+                    Artifact::Bytes(bytes),
+                    Artifact::Bytes(Interface::of(module).to_bytes()),
                 ]
             }
             None => vec![Artifact::Bytes(
-                host_object::normalize(&bytes, &self.unit.id).map_err(within)?,
+                host_object::normalize(&files::read(&output)?, &self.unit.id).map_err(within)?,
             )],
         };
         Ok(Product {

@@ -67,6 +67,15 @@ pub fn bare_link(rocm: &Rocm, flags: &Flags, arch: &TargetId) -> Invocation {
         .args(["-x", "ir"])
 }
 
+/// Reads IR and writes it again unchanged.
+pub fn converter(rocm: &Rocm, triple: Option<&str>) -> Invocation {
+    rocm.clang()
+        .args(triple.map(|triple| format!("--target={triple}")))
+        .args(["-nogpulib", "-Qunused-arguments", "-emit-llvm"])
+        .args(to_front_end(["-disable-llvm-passes"]))
+        .args(["-x", "ir"])
+}
+
 /// Unoptimised device code often breaks the back end, so the profile has no say in it.
 fn code_generation(flags: &Flags, arch: Option<&TargetId>) -> Vec<String> {
     let level: &[&str] = if flags.device_debug {

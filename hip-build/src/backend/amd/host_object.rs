@@ -4,8 +4,9 @@
 //! its bundle, and the handle that the bundle's units share. Clang 15 uses the same two names in all
 //! files, so that two libraries would clash; the new offload driver emits a table and no code.
 
+use crate::backend::link::USED_BY_HOST;
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::elf::{Binding, Object};
+use crate::format::elf::{self, Binding, Object};
 use crate::format::rdc_object;
 use crate::support::os;
 
@@ -102,7 +103,12 @@ pub fn normalize(bytes: &[u8], unit_id: &str) -> Result<Vec<u8>> {
         }
     }
     object.drop_sections(rdc_object::is_device_section);
-    Ok(object.finish())
+    let mut bytes = object.finish();
+    // Up to clang 19, its order differs from run to run.
+    if os::find(&bytes, USED_BY_HOST.as_bytes()).is_some() {
+        elf::sort_addresses(&mut bytes, USED_BY_HOST)?;
+    }
+    Ok(bytes)
 }
 
 /// The table of a normalised object, if it has one.

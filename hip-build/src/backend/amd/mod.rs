@@ -10,6 +10,7 @@ mod host_object;
 mod intermediates;
 mod link;
 mod linked;
+mod ordering;
 mod passes;
 mod plan;
 mod preamble;

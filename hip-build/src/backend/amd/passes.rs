@@ -23,6 +23,8 @@ pub struct Pass {
     /// `None` for the host.
     pub arch: Option<TargetId>,
     pub clang: Invocation,
+    /// Turns this pass's IR into text with `-S`, and into bitcode with `-c`.
+    pub converter: Invocation,
     pub key: Vec<KeyPart>,
     /// The digest of the files that the flags name, which is in the key too.
     pub device_libraries: Digest,
@@ -102,6 +104,7 @@ impl Passes {
             let pass = |arch: &TargetId| {
                 let clang = flags::device(rocm, &config.target, party, std::slice::from_ref(arch));
                 Pass::new(
+                    rocm,
                     party,
                     Some(arch),
                     clang,
@@ -114,6 +117,7 @@ impl Passes {
         let host = answers.last().filter(|_| with_host);
         let host = host.map(|answer| {
             Pass::new(
+                rocm,
                 session.own(),
                 None,
                 answer.question.clone(),
@@ -169,6 +173,7 @@ impl Identities {
 
 impl Pass {
     fn new(
+        rocm: &Rocm,
         party: &Party,
         arch: Option<&TargetId>,
         clang: Invocation,
@@ -227,6 +232,7 @@ impl Pass {
             device_libraries,
             forces_includes: front_end.pairs().any(is_forced),
             preambles: preamble::Memo::default(),
+            converter: flags::converter(rocm, front_end.value_of("-triple")),
             clang,
             key,
         }))

@@ -10,7 +10,8 @@ use crate::engine::inputs::InputSet;
 use crate::engine::job::{Artifact, Job, KeyPart, Label, Outcome, Product, Workspace};
 use crate::engine::report::JobKind;
 use crate::error::{ErrorKind, Result};
-use crate::format::directives;
+use crate::format::{directives, pch};
+use crate::resolve::library::Library;
 use crate::support::digest::Digest;
 use crate::support::{files, os};
 
@@ -25,12 +26,22 @@ extern \"C\" __attribute__((device)) inline void __assert_fail(const char*, cons
 #endif
 ";
 
+/// Lists each function in a precompiled header. Every compile would load them all, in up to half of
+/// its time, only to look for calls from them to faulty code of its own. HIP's header has none.
+const FUNCTIONS_TO_CHECK: &str = "DECLS_TO_CHECK_FOR_DEFERRED_DIAGS";
+
 /// A precompiled header that a compile may use.
 pub struct Precompiled {
     pub flags: Vec<String>,
     /// The files in it.
     pub read: Vec<String>,
     pub diagnostics: String,
+}
+
+/// Precompiling costs more than one parse, so a lone file gains only when it is edited. As with
+/// rustc's incremental compilation, development builds pay for that and release builds do not.
+pub fn pays(library: &Library) -> bool {
+    library.sources.len() > 1 || !library.flags.is_release() || !library.precompile.is_empty()
 }
 
 /// With no headers, it still holds the one that clang puts in front of every HIP file.
@@ -138,8 +149,12 @@ fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result
         std::fs::read(roots.locate(path)).is_ok_and(|text| !may_define_device_variable(&text))
     };
     if users.iter().all(is_safe) {
+        let mut header = files::read(&output)?;
+        if users.is_empty() && !preamble.has_further_headers() {
+            pch::hide_record(&mut header, FUNCTIONS_TO_CHECK);
+        }
         product.outputs = vec![
-            Artifact::File(output),
+            Artifact::Bytes(header),
             Artifact::Bytes(read.join("\n").into_bytes()),
         ];
     }

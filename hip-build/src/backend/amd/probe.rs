@@ -112,7 +112,7 @@ impl Command {
         self.args.iter().any(|arg| arg == flag)
     }
 
-    fn value_of(&self, flag: &str) -> Option<&str> {
+    pub fn value_of(&self, flag: &str) -> Option<&str> {
         self.pairs()
             .find(|(first, _)| *first == flag)
             .map(|(_, value)| value)

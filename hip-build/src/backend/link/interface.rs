@@ -21,6 +21,9 @@ const KINDS: [(u8, Kind); 7] = [
     (b'a', Kind::Alias),
 ];
 
+/// Clang's array of the kernels and variables that a file's host code uses ahead of any definition.
+pub const USED_BY_HOST: &str = "__clang_gpu_used_external";
+
 impl Interface {
     pub fn of(module: Module) -> Self {
         let has_constructors = (module.symbols.iter()).any(|symbol| {
@@ -28,7 +31,7 @@ impl Interface {
         });
         let mut symbols = module.symbols;
         symbols.retain(|symbol| {
-            let is_bookkeeping = ["llvm.", "__hip_cuid_", "__clang_gpu_used_external"]
+            let is_bookkeeping = ["llvm.", "__hip_cuid_", USED_BY_HOST]
                 .iter()
                 .any(|prefix| symbol.name.starts_with(prefix));
             let is_private_copy = symbol.linkage == Linkage::Local

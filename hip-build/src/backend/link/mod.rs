@@ -9,7 +9,7 @@ mod interface;
 pub use claims::{Claims, presence_marker};
 pub use errors::explain_undefined;
 pub use groups::{Group, Plan};
-pub use interface::Interface;
+pub use interface::{Interface, USED_BY_HOST};
 
 use super::Session;
 use crate::error::Result;

@@ -2,9 +2,11 @@
 //!
 //! A call names its callee by counting values backwards, so this follows LLVM's value numbering.
 
-use super::stream::{Block, Item, Stream};
+use crate::format::bitstream::{Block, Item, Stream};
 
 pub const CONSTANTS_BLOCK: u64 = 11;
+/// The only record of that block that makes no value.
+pub const SET_TYPE: u64 = 1;
 
 /// What value numbering needs to know of a type.
 #[derive(Clone, Copy)]
@@ -98,7 +100,6 @@ pub fn read_constants(
     first: u64,
     assembly: &mut Vec<u64>,
 ) -> Option<u64> {
-    const SET_TYPE: u64 = 1;
     const INLINE_ASSEMBLY: u64 = 30;
     let mut next = first;
     stream.records(block, |code, _| {

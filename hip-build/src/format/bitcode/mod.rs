@@ -2,12 +2,13 @@
 //!
 //! `llvm-nm` would cost a process for each file, and cannot tell state from constants.
 
+mod array;
 mod calls;
-mod stream;
 
+pub(crate) use array::Array;
 use calls::{CONSTANTS_BLOCK, Scope};
-use stream::{BLOCK_INFO, Block, Item, Stream};
 
+use super::bitstream::{BLOCK_INFO, Block, Item, Stream};
 use crate::error::{Error, ErrorKind, Result};
 
 const MAGIC: &[u8] = b"BC\xC0\xDE";

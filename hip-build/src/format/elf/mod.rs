@@ -1,6 +1,7 @@
 //! Small jobs on 64-bit little-endian ELF files, done without starting `objcopy` or an assembler.
 
 mod edit;
+mod relocations;
 mod write;
 
 pub use edit::Object;
@@ -8,6 +9,7 @@ use object::LittleEndian;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{Dyn, FileHeader};
 use object::read::{ReadCache, ReadRef};
+pub use relocations::sort_addresses;
 pub use write::{Binding, NewObject};
 
 use crate::error::{Error, ErrorKind};

@@ -43,12 +43,7 @@ pub fn check(session: &Session, index: &Index, runtime: Option<&Runtime>) -> Res
 /// Profiles differ for a pack only in whether they keep assertions.
 pub fn file_name(config: &Config) -> String {
     let library = &config.library;
-    let profile = if library
-        .flags
-        .defines
-        .iter()
-        .any(|define| define == "NDEBUG")
-    {
+    let profile = if library.flags.is_release() {
         "release"
     } else {
         "debug"

@@ -8,10 +8,11 @@ const ENTER_BLOCK: u64 = 1;
 const DEFINE_ABBREVIATION: u64 = 2;
 const UNABBREVIATED: u64 = 3;
 const FIRST_ABBREVIATION: u64 = 4;
-const SET_BLOCK_ID: u64 = 1;
 
 /// The block that defines abbreviations for other blocks.
 pub const BLOCK_INFO: u64 = 0;
+/// Its record that says which block the next ones are about.
+pub const SET_BLOCK_ID: u64 = 1;
 
 #[derive(Clone, Copy)]
 enum Operand {
@@ -49,6 +50,10 @@ pub struct Stream<'a> {
     shared: HashMap<u64, Vec<Abbreviation>>,
     pub operands: Vec<u64>,
     pub blob: &'a [u8],
+    /// The bit at which the last record's code starts, unless that record was abbreviated.
+    pub plain_code_at: Option<usize>,
+    /// The bit at which the last array starts and its elements' width, if they have a fixed one.
+    pub fixed_array_at: Option<(usize, u32)>,
 }
 
 impl<'a> Stream<'a> {
@@ -60,12 +65,25 @@ impl<'a> Stream<'a> {
             shared: HashMap::new(),
             operands: Vec::new(),
             blob: &[],
+            plain_code_at: None,
+            fixed_array_at: None,
         }
     }
 
     /// Enters the next outermost block. Gives `None` at the end too.
     pub fn next_top_level(&mut self) -> Option<Block> {
         (self.fixed(2)? == ENTER_BLOCK).then(|| self.enter())?
+    }
+
+    /// Skips to the next outermost block with this ID.
+    pub fn enter_top_level(&mut self, id: u64) -> Option<Block> {
+        loop {
+            let block = self.next_top_level()?;
+            if block.id == id {
+                return Some(block);
+            }
+            self.skip(&block);
+        }
     }
 
     pub fn skip(&mut self, block: &Block) {
@@ -169,6 +187,7 @@ impl<'a> Stream<'a> {
     }
 
     fn plain_record(&mut self) -> Option<u64> {
+        self.plain_code_at = Some(self.position);
         let code = self.variable(6)?;
         self.operands.clear();
         self.array(Operand::Variable(6))?;
@@ -176,6 +195,7 @@ impl<'a> Stream<'a> {
     }
 
     fn abbreviated_record(&mut self, layout: &[Operand]) -> Option<u64> {
+        self.plain_code_at = None;
         let code = self.scalar(*layout.first()?)?;
         self.operands.clear();
         let mut at = 1;
@@ -198,6 +218,10 @@ impl<'a> Stream<'a> {
 
     fn array(&mut self, element: Operand) -> Option<()> {
         let mut left = self.variable(6)?;
+        self.fixed_array_at = match element {
+            Operand::Fixed(width) => Some((self.position, width)),
+            _ => None,
+        };
         // Literals take no input, so the input would not bound their number.
         if matches!(element, Operand::Literal(_)) && left > 1 << 10 {
             return None;
@@ -266,5 +290,13 @@ impl<'a> Stream<'a> {
 
     fn align(&mut self) {
         self.position = self.position.next_multiple_of(32);
+    }
+}
+
+/// Replaces the `width` bits at `position`, which a [`Stream`] has read.
+pub fn overwrite(bytes: &mut [u8], position: usize, width: u32, value: u64) {
+    for (bit, at) in (0..width).zip(position..) {
+        let byte = &mut bytes[at / 8];
+        *byte = *byte & !(1 << (at % 8)) | ((value >> bit & 1) as u8) << (at % 8);
     }
 }
