@@ -30,7 +30,7 @@ pub struct Pass {
     pub device_libraries: Digest,
     pub headers: Headers,
     /// The `-isystem` folders that are not the toolchain's.
-    pub vendor_folders: Vec<String>,
+    vendor_folders: Vec<String>,
     /// Set if a flag puts a header in front of every file, or lets files import modules.
     pub forces_includes: bool,
     pub preambles: preamble::Memo,
@@ -65,31 +65,8 @@ impl Passes {
             config.env.get(name);
         }
         let batches = batches(archs);
-        let mut questions: Vec<(Invocation, &[&str], Vec<String>)> = Vec::new();
-        for party in &session.parties {
-            // Without `-c`, the answer has the link too.
-            let ask = |batch: &Vec<TargetId>| {
-                (
-                    flags::device(rocm, &config.target, party, batch),
-                    &[][..],
-                    Vec::new(),
-                )
-            };
-            questions.extend(batches.iter().map(ask));
-        }
         let with_host = with_host && config.output != Output::Module;
-        if with_host {
-            let optional = config.library.flags.inherited_host.clone();
-            questions.push((
-                flags::host(rocm, &config.target, session.own()),
-                &["-c"],
-                optional,
-            ));
-        }
-        let answers = pool::map(questions, |(clang, mode, optional)| {
-            probe::ask(clang, mode, &optional)
-        })?;
-        let answers = answers.into_iter().collect::<Result<Vec<Answer>>>()?;
+        let answers = ask_driver(session, rocm, &batches, with_host)?;
         let answer_for = |party: usize, arch: &TargetId| {
             &answers[party * batches.len()
                 + batches
@@ -137,6 +114,32 @@ impl Passes {
                 .collect::<Result<_>>()?,
         })
     }
+}
+
+/// The answers for each party's device passes, batch by batch, and last for the host pass.
+fn ask_driver(
+    session: &Session,
+    rocm: &Rocm,
+    batches: &[Vec<TargetId>],
+    with_host: bool,
+) -> Result<Vec<Answer>> {
+    let config = session.config;
+    let mut questions: Vec<(Invocation, &[&str], Vec<String>)> = Vec::new();
+    for party in &session.parties {
+        for batch in batches {
+            // Without `-c`, the answer has the link too.
+            let clang = flags::device(rocm, &config.target, party, batch);
+            questions.push((clang, &[], Vec::new()));
+        }
+    }
+    if with_host {
+        let clang = flags::host(rocm, &config.target, session.own());
+        questions.push((clang, &["-c"], config.library.flags.inherited_host.clone()));
+    }
+    let answers = pool::map(questions, |(clang, mode, optional)| {
+        probe::ask(clang, mode, &optional)
+    })?;
+    answers.into_iter().collect()
 }
 
 /// Sets of archs that one question can cover, and whose commands the processor tells apart.
@@ -236,6 +239,12 @@ impl Pass {
             clang,
             key,
         }))
+    }
+
+    /// Whether a header comes with the compiler, HIP or the system.
+    pub fn is_toolchains(&self, path: &str) -> bool {
+        let is_vendors = |folder: &String| path.starts_with(folder);
+        self.headers.is_system(path) && !self.vendor_folders.iter().any(is_vendors)
     }
 
     pub fn arch_name(&self) -> Option<String> {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use camino::Utf8Path;
+
 use super::flags::{list_headers_in, to_front_end};
 use super::passes::Pass;
 use super::preamble::Preamble;
@@ -76,6 +78,53 @@ fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result
         workspace.scratch.join("out.pch"),
         workspace.scratch.join("out.d"),
     );
+    let diagnostics = match run_clang(pass, preamble, &output, &listing) {
+        Ok(diagnostics) => diagnostics,
+        // The compile of the file that includes it will say this better.
+        Err(error) if preamble.has_further_headers() && error.remedies().is_empty() => {
+            return Ok(Product {
+                volatile: true,
+                ..Product::default()
+            });
+        }
+        Err(error) => return Err(error),
+    };
+    let listing = files::read(&listing)?;
+    let read = super::compile::files_read(&listing);
+    let mut product = pass.headers.account(None, &read, workspace.started);
+    let roots = &pass.headers.inputs.roots;
+    let users: Vec<&String> = read
+        .iter()
+        .filter(|path| !pass.is_toolchains(path))
+        .collect();
+    if !users.is_empty() {
+        product.input_sets.push(InputSet::package_at(roots));
+    }
+    let is_safe = |path: &&String| {
+        std::fs::read(roots.locate(path)).is_ok_and(|text| !may_define_device_variable(&text))
+    };
+    if users.iter().all(is_safe) {
+        let mut header = files::read(&output)?;
+        if users.is_empty() && !preamble.has_further_headers() {
+            pch::hide_record(&mut header, FUNCTIONS_TO_CHECK);
+        }
+        product.outputs = vec![
+            Artifact::Bytes(header),
+            Artifact::Bytes(read.join("\n").into_bytes()),
+        ];
+    }
+    Ok(Product {
+        diagnostics,
+        ..product
+    })
+}
+
+fn run_clang(
+    pass: &Pass,
+    preamble: &Preamble,
+    output: &Utf8Path,
+    listing: &Utf8Path,
+) -> Result<String> {
     let clang = (pass.clang.clone())
         .arg("-fsyntax-only")
         // The cache checks content, so a header that was only touched must not invalidate this.
@@ -99,7 +148,7 @@ fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result
         .map(|header| format!("#include \"{header}\"\n"))
         .collect();
     let run = |prelude: &str| {
-        let source = workspace.scratch.join("source");
+        let source = output.with_file_name("source");
         files::write(&source, format!("{prelude}{includes}").as_bytes())?;
         tool::run(
             clang.clone().reading(source),
@@ -107,61 +156,17 @@ fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result
             "the HIP headers did not compile",
         )
     };
-    let result = match run(if preamble.has_hip_header() {
+    let prelude = if preamble.has_hip_header() {
         LAZY_ASSERT
     } else {
         ""
-    }) {
+    };
+    match run(prelude) {
         // Another release may declare it differently, and then nothing may be said of it.
         Ok(said) if said.contains("__assert_fail") => run(""),
         Err(error) if error.message().contains("__assert_fail") => run(""),
         result => result,
-    };
-    let diagnostics = match result {
-        Ok(diagnostics) => diagnostics,
-        // The compile of the file that includes it will say this better.
-        Err(error) if preamble.has_further_headers() && error.remedies().is_empty() => {
-            return Ok(Product {
-                volatile: true,
-                ..Product::default()
-            });
-        }
-        Err(error) => return Err(error),
-    };
-    let listing = files::read(&listing)?;
-    let read = super::compile::files_read(&listing);
-    let mut product = pass.headers.account(None, &read, workspace.started);
-    let roots = &pass.headers.inputs.roots;
-    let users: Vec<&String> = read
-        .iter()
-        .filter(|path| {
-            !pass.headers.is_system(path)
-                || pass
-                    .vendor_folders
-                    .iter()
-                    .any(|folder| path.starts_with(folder))
-        })
-        .collect();
-    if !users.is_empty() {
-        product.input_sets.push(InputSet::package_at(roots));
     }
-    let is_safe = |path: &&String| {
-        std::fs::read(roots.locate(path)).is_ok_and(|text| !may_define_device_variable(&text))
-    };
-    if users.iter().all(is_safe) {
-        let mut header = files::read(&output)?;
-        if users.is_empty() && !preamble.has_further_headers() {
-            pch::hide_record(&mut header, FUNCTIONS_TO_CHECK);
-        }
-        product.outputs = vec![
-            Artifact::Bytes(header),
-            Artifact::Bytes(read.join("\n").into_bytes()),
-        ];
-    }
-    Ok(Product {
-        diagnostics,
-        ..product
-    })
 }
 
 /// Clang does not save in a precompiled header which device variables its host code uses, and

@@ -10,6 +10,7 @@ use crate::backend::{Session, tool};
 use crate::engine::job::KeyPart;
 use crate::error::{Error, ErrorKind, Result};
 use crate::resolve::arch::NvidiaArch;
+use crate::resolve::library::Library;
 use crate::resolve::toolchain::Cuda;
 use crate::support::digest::Digest;
 use crate::support::process::Invocation;
@@ -56,32 +57,7 @@ impl<'a> Nvcc<'a> {
     pub fn probe(session: &Session, cuda: &'a Cuda, archs: &[NvidiaArch]) -> Result<Self> {
         let (config, inputs) = (session.config, &session.own().inputs);
         let host = &cuda.host_compiler.path;
-        let verbose = Invocation::new(host).variable("LC_ALL", Some("C")).args([
-            "-E",
-            "-v",
-            "-x",
-            "c++",
-            "/dev/null",
-            "-o",
-            "/dev/null",
-        ]);
-        let said = tool::run(
-            verbose,
-            ErrorKind::Toolchain,
-            "the host C++ compiler does not work",
-        )?;
-        let listed = said
-            .lines()
-            .skip_while(|line| !line.starts_with("#include <...>"))
-            .skip(1);
-        let host_search: Vec<String> = listed
-            .map_while(|line| line.strip_prefix(' '))
-            .map(str::to_owned)
-            .collect();
-        let front_end = said
-            .split_whitespace()
-            .filter(|word| word.ends_with("/cc1plus"))
-            .map(Utf8PathBuf::from);
+        let (host_search, front_end) = ask_host_compiler(host)?;
         let real = cuda
             .compiler
             .path
@@ -156,45 +132,8 @@ impl<'a> Nvcc<'a> {
         };
         let (plain, awkward): (Vec<&String>, Vec<&String>) =
             flags.defines.iter().partition(is_plain);
-        let warnings: &[&str] = match flags.warnings {
-            Some(true) => &["-Xcompiler=-Wall,-Wextra"],
-            Some(false) => &["-w"],
-            None => &[],
-        };
         let hip_include = self.cuda.hip.path.join("include");
-        let for_host = [
-            &flags.profile[..],
-            &flags.inherited_common,
-            &flags.inherited_host,
-            &flags.host,
-        ]
-        .concat();
-        let nvcc = (self.base.clone())
-            .in_folder(library.roots.package())
-            .args([
-                "-x",
-                "cu",
-                if flags.rdc { "-dc" } else { "-c" },
-                "-forward-unknown-to-host-compiler",
-            ])
-            .args([
-                "-D__HIP_PLATFORM_NVIDIA__",
-                &format!("-std={}", flags.std.replace("gnu++", "c++")),
-            ])
-            .args(warnings)
-            .args(flags.device_debug.then_some("-G"))
-            .args(flags.fast_math.then_some("--use_fast_math"))
-            .args(library.includes.iter().map(|folder| format!("-I{folder}")))
-            .args(plain.iter().map(|define| format!("-D{define}")))
-            .args(for_host.iter().map(|flag| for_host_compiler(flag)))
-            .args(
-                flags
-                    .common
-                    .iter()
-                    .chain(&flags.device)
-                    .filter(|flag| *flag != "-fgpu-rdc"),
-            )
-            .args((hip_include != "/usr/include").then(|| format!("-isystem={hip_include}")));
+        let nvcc = self.command(library, &plain, &hip_include);
         let defines: String = awkward
             .iter()
             .map(|define| format!("#define {}\n", define.replacen('=', " ", 1)))
@@ -221,6 +160,53 @@ impl<'a> Nvcc<'a> {
             key,
             headers,
         }))
+    }
+
+    fn command(
+        &self,
+        library: &Library,
+        defines: &[&String],
+        hip_include: &Utf8Path,
+    ) -> Invocation {
+        let flags = &library.flags;
+        let warnings: &[&str] = match flags.warnings {
+            Some(true) => &["-Xcompiler=-Wall,-Wextra"],
+            Some(false) => &["-w"],
+            None => &[],
+        };
+        let for_host = [
+            &flags.profile[..],
+            &flags.inherited_common,
+            &flags.inherited_host,
+            &flags.host,
+        ]
+        .concat();
+        (self.base.clone())
+            .in_folder(library.roots.package())
+            .args([
+                "-x",
+                "cu",
+                if flags.rdc { "-dc" } else { "-c" },
+                "-forward-unknown-to-host-compiler",
+            ])
+            .args([
+                "-D__HIP_PLATFORM_NVIDIA__",
+                &format!("-std={}", flags.std.replace("gnu++", "c++")),
+            ])
+            .args(warnings)
+            .args(flags.device_debug.then_some("-G"))
+            .args(flags.fast_math.then_some("--use_fast_math"))
+            .args(library.includes.iter().map(|folder| format!("-I{folder}")))
+            .args(defines.iter().map(|define| format!("-D{define}")))
+            .args(for_host.iter().map(|flag| for_host_compiler(flag)))
+            .args(
+                flags
+                    .common
+                    .iter()
+                    .chain(&flags.device)
+                    .filter(|flag| *flag != "-fgpu-rdc"),
+            )
+            .args((hip_include != "/usr/include").then(|| format!("-isystem={hip_include}")))
     }
 
     fn search_path(&self, party: &Party, hip_include: &Utf8Path) -> Vec<SearchFolder> {
@@ -270,6 +256,37 @@ impl<'a> Nvcc<'a> {
             )
             .collect()
     }
+}
+
+/// Its search path for headers, and the programs that it compiles with.
+fn ask_host_compiler(host: &Utf8Path) -> Result<(Vec<String>, Vec<Utf8PathBuf>)> {
+    let verbose = Invocation::new(host).variable("LC_ALL", Some("C")).args([
+        "-E",
+        "-v",
+        "-x",
+        "c++",
+        "/dev/null",
+        "-o",
+        "/dev/null",
+    ]);
+    let said = tool::run(
+        verbose,
+        ErrorKind::Toolchain,
+        "the host C++ compiler does not work",
+    )?;
+    let listed = said
+        .lines()
+        .skip_while(|line| !line.starts_with("#include <...>"))
+        .skip(1);
+    let host_search: Vec<String> = listed
+        .map_while(|line| line.strip_prefix(' '))
+        .map(str::to_owned)
+        .collect();
+    let front_end = said
+        .split_whitespace()
+        .filter(|word| word.ends_with("/cc1plus"))
+        .map(Utf8PathBuf::from);
+    Ok((host_search, front_end.collect()))
 }
 
 fn code_generation(arch: &NvidiaArch) -> Vec<String> {
