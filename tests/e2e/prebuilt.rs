@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use hip_tests::{
-    JobKind, Outcome, Project, Run, Toolchain, assert_json_shape, fixture, on_toolchains,
+    JobKind, Outcome, Project, Ran, Run, Toolchain, assert_json_shape, fixture, on_toolchains,
 };
 
 const PACK: &str = "hip-prebuilt/kernels.x86_64-unknown-linux-gnu.debug.hippack";
@@ -213,4 +213,107 @@ fn a_device_library_and_its_user_are_served_from_their_packs() {
     program.assert_complete(&["gfx90a"]);
     assert_eq!(program.copies_of("hits", "gfx90a"), 1);
     assert_eq!(program.bundle_of("hits"), program.bundle_of("user"));
+}
+
+fn light() -> Project {
+    Project::fixture(Toolchain::System, "light")
+}
+
+fn prebuild(project: &Project, more: &[&str]) -> Ran {
+    project.cargo_hip(&[&["prebuild", "--profile=dev"], more].concat())
+}
+
+#[test]
+fn what_cannot_be_tracked_is_not_packed() {
+    let project = light();
+    project.write("data", "1");
+    for code in [
+        r#"asm(".incbin \"data\"");"#,
+        "#define NAME <absent.h>\n#if __has_include(NAME)\n#endif\n",
+    ] {
+        project.write(
+            "kernels/c.hip",
+            format!("#ifndef __HIP_DEVICE_COMPILE__\n{code}\n#endif\n"),
+        );
+        prebuild(&project, &[])
+            .failed()
+            .assert_says(&["`kernels/c.hip` has `.incbin`", "stale"]);
+        assert!(!project.path("hip-prebuilt").exists());
+    }
+}
+
+#[test]
+fn headers_from_outside_the_package_count() {
+    for variable in ["CPATH", "CPLUS_INCLUDE_PATH"] {
+        let mut project = light();
+        project.write("../one/far.h", "").write("../two/far.h", "");
+        project.append("kernels/a.hip", "#include <far.h>");
+        let [one, two] = ["../one", "../two"].map(|folder| project.path(folder));
+        project.env(variable, &one);
+        prebuild(&project, &[])
+            .succeeded()
+            .assert_says(&["far.h` is outside the package"]);
+        prebuild(&project, &["--check"]).succeeded();
+
+        project.env(variable, two);
+        prebuild(&project, &["--check"])
+            .failed()
+            .assert_says(&[&format!("`{variable}` changed")]);
+        project.env(variable, one).write("../one/far.h", "// edit");
+        prebuild(&project, &["--check"])
+            .failed()
+            .assert_says(&["far.h` changed"]);
+    }
+}
+
+#[test]
+fn code_for_the_same_gpus_stands_in_where_nothing_can_be_compiled() {
+    let project = packed(Toolchain::System, "gfx908,gfx90a:xnack-");
+    let mut user = without_compiler(&project, Toolchain::System);
+    for (list, served) in [("cdna2", "gfx90a:xnack-"), ("gfx908:xnack+", "gfx908")] {
+        assert_eq!(user.env("HIP_ARCHS", list).build().report().archs, [served]);
+    }
+    user.env("HIP_ARCHS", "gfx90a")
+        .build_error()
+        .assert_says(&["not gfx90a"]);
+    user.env("HIP_ARCHS", "native")
+        .build_error()
+        .assert_says(&["no arch to build for", "`HIP_ARCHS=all"]);
+}
+
+#[test]
+fn an_author_is_told_of_lost_archs_and_keeps_the_editors_commands() {
+    let project = light();
+    prebuild(&project, &["--arch", "gfx90a,gfx1030"]).succeeded();
+    prebuild(&project, &[])
+        .succeeded()
+        .assert_says(&["no longer has gfx1030"]);
+    let commands = project
+        .cargo_hip(&["compile-commands", "--json"])
+        .succeeded();
+    assert_eq!(commands.json()["files"].as_array().unwrap().len(), 2);
+
+    project.write("kernels/c.hip", "");
+    prebuild(&project, &["--check"])
+        .failed()
+        .assert_says(&["from [...] to [..., kernels/c.hip]"]);
+}
+
+#[test]
+fn a_member_is_packed_with_its_own_features_and_its_user_is_told_if_it_is_not() {
+    let project = light();
+    let script = project.read("build.rs").replace(
+        ".compile(",
+        r#".define(if cfg!(feature = "wide") { "WIDE" } else { "NARROW" }, None).compile("#,
+    );
+    project
+        .manifest("[dependencies]\nlower = { path = \"lower\", features = [\"wide\"] }")
+        .member("lower", "[features]\nwide = []", "")
+        .write("lower/build.rs", script)
+        .write("lower/kernels/a.hip", "");
+    prebuild(&project, &["--workspace"]).succeeded();
+    prebuild(&project, &["--check", "-p", "lower"]).succeeded();
+    prebuild(&project, &["--check"])
+        .succeeded()
+        .assert_says(&["no pack serves the dependency `lower`"]);
 }

@@ -66,15 +66,15 @@ impl fmt::Write for BoundedText {
 }
 
 /// How many [`spellings`] there are.
-pub const SPELLINGS: usize = 4;
+pub const SPELLINGS: usize = 5;
 
-/// The ways to name a function: whole, then without parameters, template arguments and namespaces.
+/// The ways to name a function: whole, then without clang's suffix, parameters, template arguments and namespaces.
 pub fn spellings(symbol: &str) -> [String; SPELLINGS] {
     let stem = symbol.split('.').next().unwrap_or(symbol);
     let instance = demangle(stem, DemangleOptions::new().no_params()).unwrap_or(stem.to_owned());
     let template = instance.split('<').next().unwrap_or_default().to_owned();
     let last = template.rsplit("::").next().unwrap_or_default().to_owned();
-    [demangled(symbol), instance, template, last]
+    [demangled(symbol), demangled(stem), instance, template, last]
 }
 
 /// An arch or a set, as a part of a file's name that leads into no other folder.
@@ -117,6 +117,11 @@ mod tests {
     }
 
     #[test]
+    fn a_static_kernel_can_be_named_as_it_was_declared() {
+        assert!(spellings("_ZL1ki.intern.1f").contains(&"k(int)".to_owned()));
+    }
+
+    #[test]
     fn a_name_that_doubles_at_each_step_stays_mangled() {
         let mut name = "_Z1f1aI1bE".to_owned();
         for step in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ".chars() {
@@ -128,7 +133,13 @@ mod tests {
 
     #[test]
     fn a_function_has_ever_shorter_spellings() {
-        let expected = ["ns::k<int>(int*)", "ns::k<int>", "ns::k", "k"];
+        let expected = [
+            "ns::k<int>(int*)",
+            "ns::k<int>(int*)",
+            "ns::k<int>",
+            "ns::k",
+            "k",
+        ];
         assert_eq!(spellings("_ZN2ns1kIiEEvPT_"), expected);
     }
 

@@ -1,5 +1,6 @@
 //! `cargo hip prebuild`: put a crate's compiled kernels into the crate, or check that they are current.
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -15,8 +16,8 @@ use crate::units::byte_size;
 
 const EXAMPLES: &str = "\
 Examples:
-  cargo hip prebuild --arch cdna2,cdna3,rdna3    write hip-prebuilt/, to commit and publish
-  cargo hip prebuild --check                     fail if it is out of date";
+  cargo hip prebuild --arch cdna3,rdna3            write hip-prebuilt/, to commit and publish
+  cargo hip prebuild --arch cdna3,rdna3 --check    fail if it is out of date";
 
 /// Compile the kernels into packs that ship with the crate, so that its users need no compiler
 #[derive(Debug, clap::Args)]
@@ -65,7 +66,9 @@ struct Stale {
 }
 
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
-    let packages = args.selection.hip_packages()?;
+    args.selection.manifest()?;
+    let mut packages = args.selection.hip_packages()?;
+    packages.retain(|package| !package.name.is_empty());
     let mut document = Document::default();
     if args.check {
         document.stale = check(args, &packages, out)?;
@@ -92,17 +95,25 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
         ErrorKind::Prebuilt,
         format!("the prebuilt packs are out of date:{lines}"),
     )
-    .help("run `cargo hip prebuild`, and commit the result"))
+    .help("run this command without `--check`, and commit the result"))
 }
 
-/// Runs the build scripts for one profile, and gives the reports of `packages`.
+/// Runs the build scripts for one profile, and gives the reports of `package` and of its dependencies.
+///
+/// Each package is built alone, or Cargo would give it the features that other members ask for.
 fn build(
     args: &Args,
-    packages: &[Package],
+    package: &Package,
     profile: &str,
     pack_folder: &Utf8Path,
     out: &Output,
-) -> Result<Vec<Report>> {
+) -> Result<(Vec<Report>, Vec<Report>)> {
+    let selection = Selection {
+        package: vec![package.name.clone()],
+        workspace: false,
+        manifest_path: Some(package.manifest()),
+        target: args.selection.target.clone(),
+    };
     let mut cargo = Cargo::new("check", out);
     cargo.set_archs(&args.arch, &args.selection)?;
     (cargo.command)
@@ -110,75 +121,93 @@ fn build(
         // `require` would also stop at dependencies that have no packs.
         .env("HIP_BUILD_PREBUILT", "auto")
         .arg(format!("--profile={profile}"))
-        .args(args.selection.cargo_flags())
+        .args(selection.cargo_flags())
         .args(&args.for_cargo);
-    let mut reports = cargo.build(out)?.reports;
-    reports.retain(|report| {
-        packages
-            .iter()
-            .any(|package| package.dir == report.package_dir)
-    });
-    if reports.is_empty() {
-        let error = Error::new(
-            ErrorKind::Config,
-            "no selected package builds anything with hip-build",
-        );
-        return Err(error.help("choose a package that has kernels, with `--package`"));
-    }
-    Ok(reports)
+    let reports = cargo.build(out)?.reports.into_iter();
+    Ok(reports.partition(|report| report.package_dir == package.dir))
+}
+
+fn nothing_to_pack() -> Error {
+    let message = "no selected package builds anything with hip-build";
+    Error::new(ErrorKind::Config, message)
+        .help("choose a package that has kernels, with `--package`")
 }
 
 fn check(args: &Args, packages: &[Package], out: &Output) -> Result<Vec<Stale>> {
-    let mut stale = Vec::new();
-    for profile in &args.profile {
-        let reports = build(args, packages, profile, "".into(), out)?;
-        let unserved = reports
-            .into_iter()
-            .filter(|report| report.prebuilt.as_deref() != Some(PACK_USED));
-        stale.extend(unserved.map(|report| {
-            Stale {
-                package: report.package,
-                library: report.library,
-                profile: profile.clone(),
-                reason: report
-                    .prebuilt
-                    .unwrap_or_else(|| "there is no pack".to_owned()),
-            }
-        }));
+    let is_served = |report: &Report| report.prebuilt.as_deref() == Some(PACK_USED);
+    let (mut stale, mut unpacked, mut checked) = (Vec::new(), BTreeSet::new(), 0);
+    for package in packages {
+        for profile in &args.profile {
+            let (own, below) = build(args, package, profile, "".into(), out)?;
+            checked += own.len();
+            stale.extend(
+                own.into_iter()
+                    .filter(|report| !is_served(report))
+                    .map(|report| Stale {
+                        package: report.package,
+                        library: report.library,
+                        profile: profile.clone(),
+                        reason: (report.prebuilt).unwrap_or_else(|| "there is no pack".to_owned()),
+                    }),
+            );
+            let below = below.into_iter().filter(|report| !is_served(report));
+            unpacked.extend(below.map(|report| report.package));
+        }
     }
-    Ok(stale)
+    unpacked.retain(|name| packages.iter().all(|package| package.name != *name));
+    for name in unpacked {
+        out.warn(format_args!(
+            "no pack serves the dependency `{name}`, so users still need a compiler"
+        ));
+    }
+    (checked > 0).then_some(stale).ok_or_else(nothing_to_pack)
 }
 
-/// The crate changes only after every build has succeeded.
+/// The crates change only after every build has succeeded.
 fn write(args: &Args, packages: &[Package], out: &Output) -> Result<Vec<Written>> {
     let staging = tempfile::tempdir().cannot("write in", std::env::temp_dir())?;
     let staged = files::utf8(staging.path().to_owned())?;
-    for profile in &args.profile {
-        build(args, packages, profile, &staged, out)?;
+    for package in packages {
+        for profile in &args.profile {
+            build(args, package, profile, &staged.join(&package.name), out)?;
+        }
     }
     let mut written = Vec::new();
     for package in packages {
-        let folder = package.dir.join(pack::FOLDER);
-        let names = files::names_in(staged.join(&package.name));
+        // The build has written its dependencies' packs beside this folder.
+        let own = staged.join(&package.name).join(&package.name);
+        let names = files::names_in(&own);
         for name in &names {
-            let bytes = files::read(staged.join(&package.name).join(name))?;
-            let archs: Vec<String> = Pack::read(&bytes)?
-                .index
-                .archs
-                .into_iter()
-                .map(|(arch, _)| arch)
-                .collect();
-            let (path, size) = (folder.join(name), bytes.len() as u64);
-            files::write_if_changed(&path, &bytes)?;
-            out.status(
-                "Prebuilt",
-                format_args!("{path} ({}; {})", archs.join(", "), byte_size(size)),
-            );
-            written.push(Written { path, size, archs });
+            let path = package.dir.join(pack::FOLDER).join(name);
+            written.push(replace(path, &files::read(own.join(name))?, out)?);
         }
         warn_unless_published(package, &names, out);
     }
-    Ok(written)
+    (!written.is_empty())
+        .then_some(written)
+        .ok_or_else(nothing_to_pack)
+}
+
+fn replace(path: Utf8PathBuf, bytes: &[u8], out: &Output) -> Result<Written> {
+    let archs_in = |bytes: &[u8]| -> Result<Vec<String>> {
+        let archs = Pack::read(bytes)?.index.archs.into_iter();
+        Ok(archs.map(|(arch, _)| arch).collect())
+    };
+    let (archs, size) = (archs_in(bytes)?, bytes.len() as u64);
+    let mut lost = (files::read(&path).and_then(|old| archs_in(&old))).unwrap_or_default();
+    lost.retain(|arch| !archs.contains(arch));
+    files::write_if_changed(&path, bytes)?;
+    out.status(
+        "Prebuilt",
+        format_args!("{path} ({}; {})", archs.join(", "), byte_size(size)),
+    );
+    if !lost.is_empty() {
+        out.warn(format_args!(
+            "it no longer has {}: `--arch` names what it holds",
+            lost.join(", ")
+        ));
+    }
+    Ok(Written { path, size, archs })
 }
 
 /// `include`, `exclude` and git's ignore rules can each keep a pack out of the published crate.

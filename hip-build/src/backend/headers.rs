@@ -225,16 +225,20 @@ impl Collector<'_> {
             return self.volatile = true;
         };
         self.volatile |= !self.headers.time_is_pinned && reads_clock(&text);
+        // The assembler reads such a file without listing it.
+        let mut is_untracked = is_users && os::find(&text, b".incbin").is_some();
         for name in directives::probed_headers(&text) {
-            self.volatile |= is_users && name == HeaderName::Computed;
+            is_untracked |= is_users && name == HeaderName::Computed;
             if let Some(found) = self.follow_search(name, path) {
                 self.facts
                     .insert(Fact::Present(self.headers.inputs.roots.portable(&found)));
             }
         }
+        if is_untracked {
+            self.facts
+                .insert(Fact::Untracked(self.headers.inputs.roots.portable(path)));
+        }
         if is_users {
-            // The assembler reads such a file without listing it.
-            self.volatile |= os::find(&text, b".incbin").is_some();
             for name in directives::includes(&text) {
                 self.follow_search(name, path);
                 if name == HeaderName::Computed {

@@ -25,6 +25,8 @@ pub enum Fact {
     Present(String),
     /// The result holds the absolute path of the package.
     PackageAt(String),
+    /// This file has the tool look at others that it does not list, so no set with it holds again.
+    Untracked(String),
 }
 
 impl Fact {
@@ -36,6 +38,7 @@ impl Fact {
             "-" => Self::Absent(path),
             "+" => Self::Present(path),
             "@" => Self::PackageAt(path),
+            "?" => Self::Untracked(path),
             digest => Self::Content(path, Digest::parse(digest)?),
         })
     }
@@ -45,7 +48,8 @@ impl Fact {
             Self::Content(path, _)
             | Self::Absent(path)
             | Self::Present(path)
-            | Self::PackageAt(path) => path,
+            | Self::PackageAt(path)
+            | Self::Untracked(path) => path,
         }
     }
 
@@ -55,6 +59,7 @@ impl Fact {
             Self::Absent(_) => "-",
             Self::Present(_) => "+",
             Self::PackageAt(_) => "@",
+            Self::Untracked(_) => "?",
         }
     }
 }
@@ -162,6 +167,7 @@ impl Inputs {
             Fact::Absent(_) if self.snapshot.look(&path) != Found::Nothing => "appeared",
             Fact::Present(_) if !self.snapshot.is_file(&path) => "is gone",
             Fact::PackageAt(_) if path != self.roots.package() => "is another checkout",
+            Fact::Untracked(_) => "uses files that cannot be tracked",
             _ => return Ok(()),
         };
         Err(format!("`{}` {change}", fact.path()))

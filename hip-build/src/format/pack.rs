@@ -31,6 +31,9 @@ pub struct Index {
     pub settings: Vec<(String, String)>,
     /// For the library and each one below it, facts about its files, one on each line.
     pub inputs: Vec<String>,
+    /// Variables that a build must match, since they may have led to headers outside the package.
+    #[serde(default)]
+    pub variables: Vec<(String, String)>,
     /// The major version of the HIP runtime that the host objects are for.
     pub runtime_major: Option<u32>,
     /// The compiler's version line.

@@ -79,7 +79,9 @@ impl Config {
         let imports = exports::imports(&env)?;
         let library = Library::resolve(options, name, &imports, &env)?;
         check_combination(options, output, &library, &env)?;
-        let archs = match arch::request(&env, library.roots.package(), options.archs.as_deref()) {
+        let package = library.roots.package();
+        let archs = arch::request(&env, package, options.archs.as_deref());
+        let archs = match archs.map_err(|error| mention_packs(error, package)) {
             Err(error) if output != Output::DeviceLibrary || !arch::is_missing_list(&error) => {
                 return Err(error);
             }
@@ -156,6 +158,16 @@ pub fn library_name(given: &str) -> Result<&str> {
         return Err(error.help("use letters, digits, `_` and `-`, as in `compile(\"kernels\")`"));
     }
     Ok(name)
+}
+
+/// A published crate has lost its workspace's list, and its users cannot edit its manifest.
+fn mention_packs(error: Error, package: &Utf8Path) -> Error {
+    if !arch::is_missing_list(&error) || !package.join(pack::FOLDER).is_dir() {
+        return error;
+    }
+    error.help(
+        "for all the archs of its prebuilt kernels, set `HIP_ARCHS=all HIP_BUILD_PREBUILT=require`",
+    )
 }
 
 fn check_combination(

@@ -100,6 +100,11 @@ impl Invocation {
         self
     }
 
+    /// The program, and then its arguments.
+    pub fn words(&self) -> Vec<String> {
+        [&[self.program.to_string()], &self.args[..]].concat()
+    }
+
     /// Runs to the end. The child cannot outlive this process.
     pub fn run(&self) -> Result<Output> {
         let mut command = self.command();

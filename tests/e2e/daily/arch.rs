@@ -130,3 +130,13 @@ fn the_list_says_what_this_compiler_builds(toolchain: Toolchain) {
         .succeeded()
         .assert_says(&["warning", too_new]);
 }
+
+#[test]
+fn a_list_that_no_build_reads_points_to_the_pin() {
+    let project = Project::bare(Toolchain::System, "plain");
+    project
+        .write("Cargo.toml", "[package]\nname = \"plain\"\n[workspace]\n")
+        .write("src/lib.rs", "");
+    let edit = hip(&project, "arch set gfx90a").succeeded();
+    edit.assert_says(&["`plain` does not use hip-build", "--pin"]);
+}

@@ -75,7 +75,12 @@ pub fn run(
             (true, words) => out.status("Updated", format_args!("`{key}` in {file}: {words}")),
             (false, words) => out.status("Unchanged", format_args!("`{key}` in {file}: {words}")),
         }
-        if !list.is_empty() && !args.fallback {
+        if !list.is_empty() && place.keys[0] == "package" && place.reader.hip_script.is_none() {
+            out.warn(format_args!(
+                "`{}` does not use hip-build, and its dependencies have lists of their own: `--pin` sets theirs",
+                place.reader.name
+            ));
+        } else if !list.is_empty() && !args.fallback {
             place.warn_if_outranked(selection, out)?;
         }
         edits.push(Edited {

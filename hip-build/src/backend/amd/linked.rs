@@ -16,6 +16,8 @@ pub struct Linked {
     pub compiler: String,
     /// For each party, the lists of stored fact sets that its compiles rest on.
     pub input_sets: Vec<BTreeSet<Vec<Digest>>>,
+    /// The system folders whose headers are the user's choice, not the toolchain's.
+    pub vendor_folders: BTreeSet<String>,
 }
 
 /// One link group's device code.

@@ -32,6 +32,10 @@ pub fn build(session: &mut Session) -> Result<Built> {
     let config = session.config;
     let rocm = Rocm::find(&config.env);
     let runtime = Runtime::find(&config.env);
+    if let Ok(rocm) = &rocm {
+        // Editors need it for a module and beside a pack too, where no host pass runs.
+        session.report.host_command = flags::host(rocm, &config.target, session.own()).words();
+    }
     let (archs, linked) = match prebuilt::take(session, &rocm, runtime.as_ref().ok())? {
         Some((archs, linked)) => {
             if let Ok(rocm) = &rocm {

@@ -29,8 +29,8 @@ pub struct Pass {
     /// The digest of the files that the flags name, which is in the key too.
     pub device_libraries: Digest,
     pub headers: Headers,
-    /// The `-isystem` folders that are not the toolchain's.
-    vendor_folders: Vec<String>,
+    /// The system folders that the user has added, each with a slash at the end.
+    pub vendor_folders: Vec<String>,
     /// Set if a flag puts a header in front of every file, or lets files import modules.
     pub forces_includes: bool,
     pub preambles: preamble::Memo,
@@ -203,12 +203,6 @@ impl Pass {
                 .map(String::as_str),
         );
         let device_libraries = tool::identify_named_files(inputs, named.map(|(_, word)| word));
-        let given: Vec<&str> = party.library.flags.given().collect();
-        let vendor_folders = (front_end.pairs())
-            .filter(|(before, folder)| {
-                *before == "-isystem" && given.iter().any(|flag| flag.ends_with(folder))
-            })
-            .map(|(_, folder)| format!("{folder}/").replace("//", "/"));
         let key = vec![
             KeyPart::new(
                 "the compiler",
@@ -231,7 +225,7 @@ impl Pass {
                 &front_end.args,
                 front_end.has("-source-date-epoch"),
             ),
-            vendor_folders: vendor_folders.collect(),
+            vendor_folders: vendor_folders(rocm, party, front_end),
             device_libraries,
             forces_includes: front_end.pairs().any(is_forced),
             preambles: preamble::Memo::default(),
@@ -250,6 +244,21 @@ impl Pass {
     pub fn arch_name(&self) -> Option<String> {
         self.arch.as_ref().map(TargetId::to_string)
     }
+}
+
+/// Those of the flags and of `CPLUS_INCLUDE_PATH`, unless they only repeat the toolchain's.
+fn vendor_folders(rocm: &Rocm, party: &Party, front_end: &Command) -> Vec<String> {
+    let given: Vec<&str> = party.library.flags.given().collect();
+    let is_added = |(before, folder): &(&str, &str)| match *before {
+        "-cxx-isystem" => true,
+        "-isystem" | "-idirafter" => given.iter().any(|flag| flag.ends_with(folder)),
+        _ => false,
+    };
+    let own = [rocm.root.path.join("include"), "/usr/include".into()];
+    (front_end.pairs().filter(is_added))
+        .filter(|(_, folder)| !own.iter().any(|own| own == Utf8Path::new(folder)))
+        .map(|(_, folder)| format!("{folder}/").replace("//", "/"))
+        .collect()
 }
 
 impl Linker {

@@ -59,8 +59,7 @@ pub fn compile_and_link(
     let passes = Passes::probe(session, rocm, archs, settled.is_none())?;
     session.report.compiler.clone_from(&passes.version);
     if let Some(host) = &passes.host {
-        session.report.host_command =
-            [&[host.clang.program.to_string()], &host.clang.args[..]].concat();
+        session.report.host_command = host.clang.words();
     }
     let mut planner = Planner {
         input_sets: vec![BTreeSet::new(); session.parties.len()],
@@ -198,6 +197,10 @@ impl Planner<'_, '_> {
             },
             compiler: self.passes.version.clone(),
             input_sets: std::mem::take(&mut self.input_sets),
+            vendor_folders: (self.passes.device.iter().flatten())
+                .chain(&self.passes.host)
+                .flat_map(|pass| pass.vendor_folders.iter().cloned())
+                .collect(),
         })
     }
 

@@ -88,8 +88,7 @@ fn compile_all(session: &mut Session, nvcc: &Nvcc) -> Result<Compiled> {
     for (index, party) in session.parties.clone().iter().enumerate() {
         let pass = nvcc.pass(session, party)?;
         if party.import.is_none() {
-            session.report.host_command =
-                [&[pass.nvcc.program.to_string()], &pass.nvcc.args[..]].concat();
+            session.report.host_command = pass.nvcc.words();
         }
         for path in &party.library.sources {
             // PTX does not say which addresses are taken.

@@ -2,9 +2,11 @@
 
 use camino::Utf8PathBuf;
 
-use super::fit::{facts, file_name, runtime_major, settings};
+use super::fit::{file_name, runtime_major, settings};
+use super::sources;
 use crate::backend::amd::linked::{Image, Linked};
 use crate::backend::{Residents, Session};
+use crate::engine::inputs::InputSet;
 use crate::error::Result;
 use crate::format::archive::Member;
 use crate::format::pack::{self, Index, Pack};
@@ -43,13 +45,13 @@ pub fn unpack(pack: &Pack, archs: &[TargetId]) -> Result<Linked> {
             registering: index.registering.clone(),
         },
         compiler: index.compiler.clone(),
-        input_sets: Vec::new(),
+        ..Linked::default()
     })
 }
 
 /// Writes a pack, if `cargo hip prebuild` has asked for one.
 pub fn write(
-    session: &Session,
+    session: &mut Session,
     archs: &[TargetId],
     linked: &Linked,
     runtime: Option<&Runtime>,
@@ -60,12 +62,6 @@ pub fn write(
     };
     let mut index = Index {
         settings: settings(session),
-        inputs: session
-            .parties
-            .iter()
-            .zip(&linked.input_sets)
-            .map(|(party, sets)| facts(party, sets))
-            .collect::<Result<_>>()?,
         runtime_major: runtime_major(config, runtime),
         compiler: linked.compiler.clone(),
         groups: linked.residents.groups.clone(),
@@ -80,8 +76,9 @@ pub fn write(
             .iter()
             .map(|image| (image.name.clone(), image.units.clone()))
             .collect(),
-        archs: Vec::new(),
+        ..Index::default()
     };
+    record_sources(session, linked, &mut index)?;
     let mut chunks = vec![
         linked
             .members
@@ -103,4 +100,23 @@ pub fn write(
     }
     let path: Utf8PathBuf = folder.join(&config.library.package).join(file_name(config));
     files::write(&path, &pack::write(&index, &chunks)?)
+}
+
+fn record_sources(session: &mut Session, linked: &Linked, index: &mut Index) -> Result<()> {
+    const SEARCH_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
+    for (party, sets) in session.parties.iter().zip(&linked.input_sets) {
+        let facts = sources::facts(party, sets, &linked.vendor_folders)?;
+        index.inputs.push(InputSet::new(&facts).text.to_string());
+        if let Some(path) = sources::first_outside(&facts) {
+            session.warnings.add(&format!(
+                "`{}` is outside the package, so the pack serves only builds that have that file there",
+                party.display(path)
+            ));
+            let value = |name: &str| session.config.env.get(name).unwrap_or_default().to_owned();
+            index.variables = SEARCH_VARIABLES
+                .map(|name| (name.to_owned(), value(name)))
+                .into();
+        }
+    }
+    Ok(())
 }

@@ -1,17 +1,12 @@
-//! What a pack records of the build that made it, and whether another build matches that.
-
-use std::collections::BTreeSet;
+//! The settings that a pack records of the build that made it, and whether another build fits.
 
 use super::list;
-use crate::backend::session::Party;
-use crate::backend::{Session, tool};
-use crate::engine::inputs::{Fact, InputSet, Stale};
-use crate::error::{Error, ErrorKind, Result};
+use crate::backend::Session;
+use crate::engine::inputs::Stale;
 use crate::format::pack::{self, Index};
 use crate::resolve::config::Config;
 use crate::resolve::options::Output;
 use crate::resolve::toolchain::Runtime;
-use crate::support::digest::Digest;
 
 pub fn check(session: &Session, index: &Index, runtime: Option<&Runtime>) -> Result<(), Stale> {
     if session.config.keep {
@@ -23,7 +18,13 @@ pub fn check(session: &Session, index: &Index, runtime: Option<&Runtime>) -> Res
         .zip(&index.settings)
         .find(|(now, then)| now != then)
     {
-        return Err(format!("{name} changed from [{was}] to [{is}]"));
+        return Err(describe_change(name, was, is));
+    }
+    for (name, was) in &index.variables {
+        let is = session.config.env.get(name).unwrap_or_default();
+        if is != was {
+            return Err(describe_change(&format!("`{name}`"), was, is));
+        }
     }
     if now.len() != index.settings.len() || index.inputs.len() != session.parties.len() {
         return Err("the crate's device libraries changed".to_owned());
@@ -36,8 +37,26 @@ pub fn check(session: &Session, index: &Index, runtime: Option<&Runtime>) -> Res
         }
         _ => {}
     }
-    (session.parties.iter().zip(&index.inputs))
-        .try_for_each(|(party, facts)| party.inputs.check_text(facts))
+    (session.parties.iter().zip(&index.inputs)).try_for_each(|(party, facts)| {
+        (party.inputs.check_text(facts)).map_err(|reason| match party.import {
+            Some(_) => format!("in {}, {reason}", party.library.package),
+            None => reason,
+        })
+    })
+}
+
+/// Leaves out the items that two lists share, unless only their order differs.
+fn describe_change(name: &str, was: &str, is: &str) -> Stale {
+    let only_in = |one: &str, other: &str| {
+        let others: Vec<&str> = other.split(", ").collect();
+        let (shared, own): (Vec<&str>, Vec<&str>) =
+            (one.split(", ")).partition(|item| !item.is_empty() && others.contains(item));
+        list(shared.first().map(|_| "...").into_iter().chain(own))
+    };
+    match (only_in(was, is), only_in(is, was)) {
+        (was, is) if was != is => format!("{name} changed from [{was}] to [{is}]"),
+        _ => format!("{name} changed from [{was}] to [{is}]"),
+    }
 }
 
 /// Profiles differ for a pack only in whether they keep assertions.
@@ -135,46 +154,4 @@ pub fn settings(session: &Session) -> Vec<(String, String)> {
         );
     }
     settings
-}
-
-/// The facts about a library's own files. Those about the toolchain would hold on no other machine.
-pub fn facts(party: &Party, set_lists: &BTreeSet<Vec<Digest>>) -> Result<String> {
-    let library = party.library;
-    let mut facts = BTreeSet::new();
-    for path in library.sources.iter().chain(&library.archives) {
-        facts.insert(Fact::Content(
-            library.roots.portable(path),
-            party.source_digest(path)?,
-        ));
-    }
-    let flags = library
-        .flags
-        .given()
-        .chain(library.flags.link.iter().map(String::as_str));
-    for (path, digest) in tool::named_files(&party.inputs, flags) {
-        let content = party.inputs.snapshot.digest(&path).unwrap_or(digest);
-        let path = library.roots.portable(&path);
-        facts.extend((!path.starts_with('/')).then_some(Fact::Content(path, content)));
-    }
-    let sets: BTreeSet<(bool, &Digest)> = set_lists
-        .iter()
-        .flat_map(|sets| sets.iter().enumerate())
-        .map(|(at, set)| (at == 0, set))
-        .collect();
-    for (is_users, set) in sets {
-        let text = party.inputs.cache.text(set).ok_or_else(|| {
-            Error::new(ErrorKind::Io, "the cache was deleted during the build").help("build again")
-        })?;
-        facts.extend(
-            text.lines()
-                .filter_map(Fact::parse)
-                .filter(|fact| match fact {
-                    Fact::Content(path, _) => is_users || !path.starts_with('/'),
-                    Fact::Present(path) => is_users && !path.starts_with('/'),
-                    Fact::Absent(path) => !path.starts_with('/'),
-                    Fact::PackageAt(_) => false,
-                }),
-        );
-    }
-    Ok(InputSet::new(&facts).text.to_string())
 }

@@ -2,6 +2,9 @@
 
 mod contents;
 mod fit;
+mod sources;
+
+use std::collections::BTreeSet;
 
 use contents::unpack;
 pub use contents::write;
@@ -64,7 +67,8 @@ pub fn take(
 /// Tells a user without a compiler why the pack did not help.
 pub fn with_reason(session: &Session, error: Error) -> Error {
     match &session.report.prebuilt {
-        Some(reason) => error.help(format!("this crate has prebuilt kernels, but {reason}")),
+        Some(reason) => error.reword(|lack| {
+ format!("this crate has prebuilt kernels, but {reason}\nit cannot be compiled either: {lack}")}),
         None => error,
     }
 }
@@ -84,15 +88,11 @@ fn serve(
         Ok(pack) => pack,
         Err(reason) => return Ok(Err(reason)),
     };
-    let is_packed = |arch: &TargetId| {
-        pack.index
-            .archs
-            .iter()
-            .any(|(name, _)| *name == arch.to_string())
-    };
-    let archs = wanted_archs(config, rocm, is_packed);
+    let names = pack.index.archs.iter().map(|(name, _)| name);
+    let held: Vec<TargetId> = names.filter_map(|name| name.parse().ok()).collect();
+    let archs = wanted_archs(config, rocm, &held);
     let (packed, missing): (Vec<TargetId>, Vec<TargetId>) =
-        archs.iter().cloned().partition(is_packed);
+        archs.iter().cloned().partition(|arch| held.contains(arch));
     let mut linked = match unpack(&pack, &packed) {
         Ok(linked) => linked,
         Err(error) => return Ok(Err(error.to_string())),
@@ -102,15 +102,11 @@ fn serve(
         session.report.compiler.clone_from(&linked.compiler);
         return Ok(Ok((archs, linked)));
     }
-    let held = list(pack.index.archs.iter().map(|(name, _)| name));
-    let lack = format!(
-        "it holds {held}, not {}",
-        if missing.is_empty() {
-            "any arch of the list".to_owned()
-        } else {
-            list(&missing)
-        }
-    );
+    let origin = &config.request()?.origin;
+    let lack = match &missing[..] {
+        [] => format!("it holds {}, and no arch from {origin}", list(&held)),
+        _ => format!("it holds {}, not {}", list(&held), list(&missing)),
+    };
     let (Ok(rocm), Packs::Auto, false) = (rocm, &config.packs, packed.is_empty()) else {
         return Ok(Err(lack));
     };
@@ -126,11 +122,9 @@ fn serve(
 }
 
 /// Of a family, the members that the pack has or that the toolchain can add.
-fn wanted_archs(
-    config: &Config,
-    rocm: &Result<Rocm>,
-    is_packed: impl Fn(&TargetId) -> bool,
-) -> Vec<TargetId> {
+///
+/// Where an arch cannot be compiled, what the pack has for its GPUs stands in.
+fn wanted_archs(config: &Config, rocm: &Result<Rocm>, held: &[TargetId]) -> Vec<TargetId> {
     let wanted = config.archs.iter().flat_map(|request| &request.wanted);
     let wanted = wanted.filter_map(|wanted| Some((wanted.arch.as_amd()?, wanted.outright)));
     let buildable = match rocm {
@@ -139,10 +133,22 @@ fn wanted_archs(
         }
         _ => Vec::new(),
     };
-    wanted
-        .filter(|(arch, outright)| *outright || is_packed(arch) || buildable.contains(arch))
-        .map(|(arch, _)| arch.clone())
-        .collect()
+    let mut archs = BTreeSet::new();
+    for (arch, outright) in wanted {
+        let is_exact = held.contains(arch) || buildable.contains(arch);
+        let stands_in = |packed: &&TargetId| {
+            let is_stated = |feature| arch.features().any(|stated| stated == feature);
+            packed.processor() == arch.processor()
+                && (!outright || packed.features().all(is_stated))
+        };
+        let stand_ins: Vec<&TargetId> = held.iter().filter(stands_in).collect();
+        if is_exact || outright && stand_ins.is_empty() {
+            archs.insert(arch);
+        } else {
+            archs.extend(stand_ins);
+        }
+    }
+    archs.into_iter().cloned().collect()
 }
 
 /// Compiles only the device code of further archs, for the pack's host objects.
