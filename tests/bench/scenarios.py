@@ -1,5 +1,6 @@
 """What is measured, and the targets that it is held to."""
 
+import dataclasses
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -133,6 +134,13 @@ def tiny(session: Session) -> Iterator[Row]:
         yield from clean_and_edit(session.project(HipBuild, workload), peer, clean=1, edit=1)
 
 
+def tiny_precompiled(session: Session) -> Iterator[Row]:
+    """The same crate with HIP's header precompiled, as it is in development builds"""
+    workload = workloads.tiny()
+    precompiled = dataclasses.replace(workload, precompile="hip/hip_runtime.h")
+    yield from clean_and_edit(session.project(HipBuild, precompiled, tag="pch"), session.project(CMake, workload))
+
+
 def nvidia(session: Session) -> Iterator[Row]:
     """The corpus on NVIDIA (sm_80, sm_90), against cc's parallel CUDA mode"""
     ours = session.project(HipBuild, toolchain=session.nvidia, tag="nvidia")
@@ -171,6 +179,7 @@ SCENARIOS: dict[str, Callable[[Session], Iterator[Row]]] = {
     "pack": pack,
     "rocprim": rocprim,
     "tiny": tiny,
+    "tiny-pch": tiny_precompiled,
     "nvidia": nvidia,
     "dependencies": dependencies,
     "scale": scale,
