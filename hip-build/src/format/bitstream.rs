@@ -60,8 +60,15 @@ impl<'a> Stream<'a> {
     /// Starts after the magic number.
     pub fn new(bytes: &'a [u8]) -> Self {
         Self {
-            bytes,
             position: 32,
+            ..Self::without_magic(bytes)
+        }
+    }
+
+    pub fn without_magic(bytes: &'a [u8]) -> Self {
+        Self {
+            bytes,
+            position: 0,
             shared: HashMap::new(),
             operands: Vec::new(),
             blob: &[],
@@ -84,6 +91,13 @@ impl<'a> Stream<'a> {
             }
             self.skip(&block);
         }
+    }
+
+    /// The bytes that have not been read.
+    pub fn rest(&self) -> &'a [u8] {
+        self.bytes
+            .get(self.position.div_ceil(8)..)
+            .unwrap_or_default()
     }
 
     pub fn skip(&mut self, block: &Block) {
@@ -272,7 +286,7 @@ impl<'a> Stream<'a> {
         Some(value)
     }
 
-    fn variable(&mut self, width: u32) -> Option<u64> {
+    pub fn variable(&mut self, width: u32) -> Option<u64> {
         let more = 1 << (width - 1);
         let (mut value, mut shift) = (0, 0);
         while shift < 64 {

@@ -109,3 +109,38 @@ fn a_file_that_is_no_library_is_an_error() {
     project.write("libvendor.a", "!<arch>\ncut short");
     project.build_error().assert_says(&["libvendor.a"]);
 }
+
+on_toolchains!([rocm6, rocm7_new_driver]: older_code_is_linked_for_its_own_kernel_abi_or_refused);
+fn older_code_is_linked_for_its_own_kernel_abi_or_refused(toolchain: Toolchain) {
+    // Clang 15 makes version 4 without saying so; clang 19 makes version 5.
+    let (maker, version) = match toolchain {
+        Toolchain::Rocm6 => (Toolchain::System, 4),
+        _ => (Toolchain::Rocm6, 5),
+    };
+    let project = project_with_vendor_object(toolchain, maker, &["gfx90a"]);
+    // The vendor's kernel gets a link of its own, in which nothing of ours states a version.
+    project.hip("kernels/ours.hip", "__global__ void ours() {}");
+    let remedy = format!(r#".flag("-mcode-object-version={version}")"#);
+    let problem = format!("`vendor.o` is for code object version {version}");
+    project.build_error().assert_says(&[&problem, &remedy]);
+
+    project.replace("build.rs", ".compile", &(remedy + ".compile"));
+    let program = project.build().record();
+    program.assert_complete(&["gfx90a"]);
+    assert_eq!(program.bundles.len(), 2);
+    for bundle in &program.bundles {
+        const ABI_VERSION: usize = 8;
+        assert_eq!(bundle.code_objects[0].bytes[ABI_VERSION] + 2, version);
+    }
+}
+
+#[test]
+fn objects_joined_by_the_host_linker_are_named() {
+    let project = project_with_vendor_object(Toolchain::System, Toolchain::System, &["gfx90a"]);
+    let arguments = "-r --allow-multiple-definition vendor.o vendor.o -o joined.o";
+    project.command("ld").args(arguments.split(' ')).run();
+    link_with(&project, "joined.o");
+    project
+        .build_error()
+        .assert_says(&["`joined.o`", "`ld -r`"]);
+}

@@ -16,6 +16,7 @@ on_toolchains!([nvidia]:
     a_foreign_object_links,
     plugins_keep_their_kernels_to_themselves,
     a_module_links_no_runtime,
+    kernels_that_only_others_launch_are_kept,
 );
 
 fn libraries_with_and_without_rdc_share_a_program(toolchain: Toolchain) {
@@ -146,4 +147,19 @@ fn a_module_links_no_runtime(toolchain: Toolchain) {
     );
     let program = fs::read(build.executable()).unwrap();
     assert!(!String::from_utf8_lossy(&program).contains("libcuda.so"));
+}
+
+fn kernels_that_only_others_launch_are_kept(toolchain: Toolchain) {
+    let project = one_file(toolchain);
+    project.append(
+        "kernels/fill.hip",
+        "__global__ void for_others() {}\nvoid launch(int* p) { fill<<<1, 1>>>(p); }",
+    );
+    let code = DeviceCode::of(&project.build().executable());
+    assert_eq!(code.kernels("sm_80"), ["fill", "for_others"]);
+
+    project.replace("build.rs", "compile(", "compile_module(");
+    let mut kernels = fatbin::images_in(&project.build().archive())[0].kernels();
+    kernels.sort();
+    assert_eq!(kernels, ["fill", "for_others"]);
 }

@@ -78,7 +78,7 @@ fn read_member(
     let module = |arch: &TargetId| {
         let bytes = image_for(&images, arch)?;
         check_readable(bytes, needs.llvm_major)?;
-        let interface = Interface::of(bitcode::summarize(bytes)?);
+        let interface = Interface::of(only_module(bytes)?);
         Ok((party.inputs.cache.put_bytes_once(bytes)?, interface))
     };
     let id = party.library.unit_id(Digest::of(&member.bytes).as_str());
@@ -117,6 +117,16 @@ fn image_for<'a>(images: &[DeviceImage<'a>], arch: &TargetId) -> Result<&'a [u8]
             "get a build of it with `--offload-arch={arch}`, or take {arch} off the arch list"
         ))
     })
+}
+
+fn only_module(image: &[u8]) -> Result<bitcode::Module> {
+    let module = bitcode::summarize(image)?;
+    if module.is_followed {
+        let message = "its device code is that of several objects, joined as by `ld -r`";
+        return Err(Error::new(ErrorKind::Unsupported, message)
+            .help("give those objects, or an archive of them"));
+    }
+    Ok(module)
 }
 
 fn check_readable(image: &[u8], newest: Option<u32>) -> Result<()> {

@@ -1,7 +1,9 @@
 //! The AMD back end: clang for each file and pass, lld for each group and arch.
 
+mod abi;
 mod compile;
 mod compress;
+mod device_variables;
 mod embed;
 mod flags;
 mod foreign;

@@ -8,7 +8,7 @@ use super::foreign::{self, Needs};
 use super::link::ArchLink;
 use super::linked::{Image, Linked};
 use super::passes::{Pass, Passes};
-use super::{embed, host_members, intermediates};
+use super::{abi, embed, host_members, intermediates};
 use crate::backend::keep::Keep;
 use crate::backend::link::{self, Claims, Division, Interface, Plan, Program};
 use crate::backend::{Residents, Session};
@@ -210,6 +210,20 @@ impl Planner<'_, '_> {
             .collect()
     }
 
+    /// Compares the foreign units with one of ours, or else with each other.
+    fn check_abi(&self, arch: usize) -> Result<Option<String>> {
+        let is_foreign = |&unit: &usize| matches!(self.origins[unit], Origin::Foreign(_));
+        let (foreign, compiled): (Vec<usize>, Vec<usize>) =
+            (0..self.origins.len()).partition(is_foreign);
+        let ours = compiled.first().filter(|_| !foreign.is_empty());
+        let code = |&unit: &usize| {
+            let bitcode = self.bitcode[arch][unit].read()?;
+            Ok(abi::Code::new(&self.program.units[unit].name, &bitcode))
+        };
+        let units = ours.into_iter().chain(&foreign).map(code);
+        abi::linker_flag(&units.collect::<Result<Vec<_>>>()?)
+    }
+
     /// Gives the jobs by group, then by arch.
     fn add_links(&mut self, plan: &Plan) -> Result<Vec<Vec<JobId>>> {
         let mut jobs = vec![Vec::new(); plan.groups.len()];
@@ -219,6 +233,7 @@ impl Planner<'_, '_> {
                 arch,
                 linker: &self.passes.linkers[index],
                 bitcode: &self.bitcode[index],
+                version_flag: self.check_abi(index)?,
             };
             for (group, jobs) in plan.groups.iter().zip(&mut jobs) {
                 let job = link.job(self.session, &self.program, group)?;

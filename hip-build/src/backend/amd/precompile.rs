@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 
+use super::device_variables;
 use super::flags::{list_headers_in, to_front_end};
 use super::passes::Pass;
 use super::preamble::Preamble;
@@ -12,7 +13,7 @@ use crate::engine::inputs::InputSet;
 use crate::engine::job::{Artifact, Job, KeyPart, Label, Outcome, Product, Workspace};
 use crate::engine::report::JobKind;
 use crate::error::{ErrorKind, Result};
-use crate::format::{directives, pch};
+use crate::format::pch;
 use crate::resolve::library::Library;
 use crate::support::digest::Digest;
 use crate::support::{files, os};
@@ -101,7 +102,7 @@ fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result
         product.input_sets.push(InputSet::package_at(roots));
     }
     let is_safe = |path: &&String| {
-        std::fs::read(roots.locate(path)).is_ok_and(|text| !may_define_device_variable(&text))
+        std::fs::read(roots.locate(path)).is_ok_and(|text| !device_variables::may_define_one(&text))
     };
     if users.iter().all(is_safe) {
         let mut header = files::read(&output)?;
@@ -169,40 +170,6 @@ fn run_clang(
     }
 }
 
-/// Clang does not save in a precompiled header which device variables its host code uses, and
-/// would then neither emit nor register them.
-fn may_define_device_variable(text: &[u8]) -> bool {
-    let is_suspect = |(before, after): (&[u8], &[u8])| {
-        let is_also_host = before.trim_ascii_end().ends_with(b"__host__")
-            || after.trim_ascii_start().starts_with(b"__host__");
-        !is_also_host && !declares_function(after)
-    };
-    os::find(text, b"__constant__").is_some()
-        || os::find(text, b"__managed__").is_some()
-        || directives::around(text, "__device__").any(is_suspect)
-}
-
-/// Whether a parameter list comes before the end of the declaration that `text` starts in.
-fn declares_function(mut text: &[u8]) -> bool {
-    while let Some(at) = text.iter().position(|byte| b"(;=[{#".contains(byte)) {
-        let (head, rest) = text.split_at(at);
-        let is_attribute = ["__", "alignas", "decltype"]
-            .iter()
-            .any(|word| head.trim_ascii_end().ends_with(word.as_bytes()));
-        if rest[0] != b'(' || !is_attribute {
-            return os::find(head, b"operator").is_some()
-                || rest[0] == b'(' && !rest.starts_with(b"(*");
-        }
-        let mut depth = 0;
-        let closing = rest.iter().position(|&byte| {
-            depth += i32::from(byte == b'(') - i32::from(byte == b')');
-            depth == 0
-        });
-        text = &rest[closing.unwrap_or(rest.len())..];
-    }
-    false
-}
-
 /// What a finished [`job`] offers to a file with these include guards ahead of the headers.
 pub fn usable(outcome: &Outcome, pass: &Pass, guards: &[String]) -> Result<Option<Precompiled>> {
     let [header, listing] = outcome.outputs.as_slice() else {
@@ -243,28 +210,4 @@ pub fn usable(outcome: &Outcome, pass: &Pass, guards: &[String]) -> Result<Optio
         read,
         diagnostics: outcome.diagnostics.clone(),
     }))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn variables_are_told_from_functions() {
-        let suspect = |text: &str| super::may_define_device_variable(text.as_bytes());
-        for variable in [
-            "static __device__ int n;",
-            "__device__ __attribute__((aligned(16))) float t[4];",
-            "__device__ int (*hook)(int);",
-            "#define GLOBAL __device__\n#endif",
-            "__constant__ int c;",
-        ] {
-            assert!(suspect(variable), "{variable}");
-        }
-        for function in [
-            "__device__ int f(int x = 1);",
-            "__device__ __attribute__((noinline)) V operator[](int);",
-            "#define BOTH __host__ __device__\n#endif",
-        ] {
-            assert!(!suspect(function), "{function}");
-        }
-    }
 }

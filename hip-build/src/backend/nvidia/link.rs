@@ -32,6 +32,7 @@ pub fn command(session: &Session, nvcc: &Nvcc, input_count: usize) -> Invocation
     let config = session.config;
     (nvcc.base.clone())
         .args(["-dlink", "--keep"])
+        .args(&nvcc.keep_kernels)
         .args((config.output == Output::Module).then_some("-fatbin"))
         .args(config.library.flags.device_debug.then_some("-G"))
         .args(&config.library.flags.link)

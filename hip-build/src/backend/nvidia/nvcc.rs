@@ -41,6 +41,8 @@ pub struct Nvcc<'a> {
     /// What compiles and links have in common.
     pub base: Invocation,
     pub key: Vec<KeyPart>,
+    /// Stops nvlink from dropping the kernels that the library's own host code does not launch.
+    pub keep_kernels: Option<String>,
     host_search: Vec<String>,
 }
 
@@ -108,6 +110,7 @@ impl<'a> Nvcc<'a> {
             cuda,
             base,
             key,
+            keep_kernels: keep_kernels(&real.with_file_name("nvlink")),
             host_search,
         })
     }
@@ -256,6 +259,14 @@ impl<'a> Nvcc<'a> {
             )
             .collect()
     }
+}
+
+/// An nvlink that lacks the option drops nothing.
+fn keep_kernels(nvlink: &Utf8Path) -> Option<String> {
+    const OPTION: &str = "--ignore-host-info";
+    let help = Invocation::new(nvlink).arg("--help").run();
+    let lacks_it = help.is_ok_and(|help| !help.stdout.contains(OPTION));
+    (!lacks_it).then(|| format!("-Xnvlink={OPTION}"))
 }
 
 /// Its search path for headers, and the programs that it compiles with.

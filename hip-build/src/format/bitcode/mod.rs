@@ -4,9 +4,11 @@
 
 mod array;
 mod calls;
+mod flags;
 
 pub(crate) use array::Array;
 use calls::{CONSTANTS_BLOCK, Scope};
+pub use flags::code_object_version;
 
 use super::bitstream::{BLOCK_INFO, Block, Item, Stream};
 use crate::error::{Error, ErrorKind, Result};
@@ -27,6 +29,8 @@ pub struct Module {
     pub symbols: Vec<Symbol>,
     /// Whether it may call through a pointer. True if a body could not be followed.
     pub calls_indirectly: bool,
+    /// Whether more than padding comes after it, as when `ld -r` has joined several.
+    pub is_followed: bool,
 }
 
 /// A variable, function or alias.
@@ -136,6 +140,7 @@ fn read_file(bytes: &[u8]) -> Option<Module> {
             _ => stream.skip(&block),
         }
     }
+    module.is_followed = stream.rest().iter().any(|&byte| byte != 0);
     // Names do not overlap, which also bounds the memory that they take.
     let mut unclaimed = stream.blob.len();
     for ((offset, length), mut symbol) in unnamed? {
