@@ -9,7 +9,9 @@ use hip_build::internal::files::names_in;
 fn main() {
     let root = Path::new(SOURCE_DIR);
     let mut files = files_below(root, PathBuf::from("src"));
-    let wanted = |name: &String| name == "Cargo.toml" || name.starts_with("LICENSE");
+    let wanted = |name: &String| {
+        ["Cargo.toml", "build.rs"].contains(&name.as_str()) || name.starts_with("LICENSE")
+    };
     files.extend(names_in(root).into_iter().filter(wanted).map(PathBuf::from));
     let mut list = String::from("&[");
     for file in files {

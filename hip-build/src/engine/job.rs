@@ -111,8 +111,8 @@ pub struct Outcome {
 
 impl Job {
     pub(super) fn key_digest(&self) -> Digest {
-        // How a job treats a tool's output can change between releases.
-        let mut text = concat!(env!("CARGO_PKG_VERSION"), " ").to_owned();
+        // How a job treats a tool's output can change with any commit.
+        let mut text = concat!(env!("HIP_BUILD_CODE"), " ").to_owned();
         for part in &self.key {
             text.push_str(part.digest.as_str());
         }
