@@ -66,11 +66,11 @@ pub fn take(
 
 /// Tells a user without a compiler why the pack did not help.
 pub fn with_reason(session: &Session, error: Error) -> Error {
-    match &session.report.prebuilt {
-        Some(reason) => error.reword(|lack| {
- format!("this crate has prebuilt kernels, but {reason}\nit cannot be compiled either: {lack}")}),
-        None => error,
-    }
+    let Some(reason) = &session.report.prebuilt else {
+        return error;
+    };
+    let miss = format!("this crate has prebuilt kernels, but {reason}");
+    error.reword(|lack| format!("{miss}\nit cannot be compiled either: {lack}"))
 }
 
 /// The outer error fails the build; the inner one is a miss.
