@@ -7,6 +7,8 @@ use hip_tests::{
     JobKind, Outcome, Project, Ran, Run, Toolchain, assert_json_shape, fixture, on_toolchains,
 };
 
+use crate::cache::light;
+
 const PACK: &str = "hip-prebuilt/kernels.x86_64-unknown-linux-gnu.debug.hippack";
 
 fn packed(toolchain: Toolchain, archs: &str) -> Project {
@@ -213,10 +215,6 @@ fn a_device_library_and_its_user_are_served_from_their_packs() {
     program.assert_complete(&["gfx90a"]);
     assert_eq!(program.copies_of("hits", "gfx90a"), 1);
     assert_eq!(program.bundle_of("hits"), program.bundle_of("user"));
-}
-
-fn light() -> Project {
-    Project::fixture(Toolchain::System, "light")
 }
 
 fn prebuild(project: &Project, more: &[&str]) -> Ran {

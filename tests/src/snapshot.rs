@@ -27,8 +27,6 @@ pub fn assert_json_shape(name: &str, documents: &[&Value]) {
 }
 
 /// A line for each path to a value, with its type.
-///
-/// `null` is left out: whether a value is absent can depend on the machine.
 pub fn json_shape(document: &Value) -> BTreeSet<String> {
     let mut lines = BTreeSet::new();
     let mut pending = vec![(String::new(), document)];
@@ -43,7 +41,7 @@ pub fn json_shape(document: &Value) -> BTreeSet<String> {
                 pending.extend(items.iter().map(|item| (format!("{path}[]"), item)));
                 "array"
             }
-            Value::Null => continue,
+            Value::Null => "null",
             Value::Bool(_) => "boolean",
             Value::Number(_) => "number",
             Value::String(_) => "string",

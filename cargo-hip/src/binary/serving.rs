@@ -64,10 +64,7 @@ pub fn entry_order(name: &str) -> impl Ord + use<> {
 /// Whether `entry` is for `arch`: the same processor, with every feature that `arch` states.
 pub fn is_named(arch: &Arch, entry: &str) -> bool {
     match (arch, entry_arch(entry)) {
-        (Arch::Amd(named), Some(Arch::Amd(id))) => {
-            let is_stated = |feature| id.features().any(|own| own == feature);
-            named.processor() == id.processor() && named.features().all(is_stated)
-        }
+        (Arch::Amd(named), Some(Arch::Amd(id))) => named.covers(&id),
         (_, own) => own.as_ref() == Some(arch),
     }
 }

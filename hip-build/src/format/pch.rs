@@ -11,14 +11,12 @@ const TWO_CHUNKS: std::ops::Range<u64> = 1 << 5..1 << 10;
 /// Gives a record a code that clang does not know, and so skips. No offset in the file moves.
 ///
 /// The record is found by the name that the file itself gives it. Where there is none, or it is
-/// stored in another way than expected, nothing changes and the result is `false`.
-pub fn hide_record(pch: &mut [u8], name: &str) -> bool {
-    let Some(code_at) = position_of_code(pch, name) else {
-        return false;
-    };
-    // Filling the second chunk makes it 992 or more. Clang's codes are below 100.
-    bitstream::overwrite(pch, code_at + 6, 5, 0b11111);
-    true
+/// stored in another way than expected, nothing changes.
+pub fn hide_record(pch: &mut [u8], name: &str) {
+    if let Some(code_at) = position_of_code(pch, name) {
+        // Filling the second chunk makes it 992 or more. Clang's codes are below 100.
+        bitstream::overwrite(pch, code_at + 6, 5, 0b11111);
+    }
 }
 
 fn position_of_code(pch: &[u8], name: &str) -> Option<usize> {

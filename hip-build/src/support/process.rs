@@ -174,10 +174,13 @@ impl Invocation {
 /// The form to paste into a shell.
 impl fmt::Display for Invocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words =
-            std::iter::once(self.program.as_str()).chain(self.args.iter().map(String::as_str));
+        let words = self.words();
         let quoter = shlex::Quoter::new().allow_nul(true);
-        f.write_str(&quoter.join(words).map_err(|_| fmt::Error)?)
+        f.write_str(
+            &quoter
+                .join(words.iter().map(String::as_str))
+                .map_err(|_| fmt::Error)?,
+        )
     }
 }
 

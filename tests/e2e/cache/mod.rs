@@ -16,7 +16,7 @@ use hip_tests::{JobKind, Outcome, Project, Toolchain, files_under};
 const NOTHING: [&str; 0] = [];
 
 /// Two kernel files on the real compiler, with a HIP header of ten lines. `a.hip` uses `<value.h>`.
-fn light() -> Project {
+pub fn light() -> Project {
     Project::fixture(Toolchain::System, "light")
 }
 

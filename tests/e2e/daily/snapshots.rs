@@ -1,6 +1,7 @@
 //! Every verb's help, and the shape of the daily verbs' JSON.
 
 use hip_tests::{Run, assert_json_shape, assert_snapshot, cargo_hip, command};
+use serde_json::Value;
 
 use super::explain::project_with_groups;
 use super::hip;
@@ -26,6 +27,18 @@ fn help_pages(verb: &[&str]) -> String {
     )
 }
 
+/// Whether these verbs have a value can depend on the machine.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
+}
+
 #[test]
 fn help() {
     assert_snapshot("help", &help_pages(&[]));
@@ -47,7 +60,8 @@ fn json() {
         "compile-commands",
         "explain",
     ] {
-        let value = hip(&project, &format!("{verb} --json")).succeeded().json();
+        let mut value = hip(&project, &format!("{verb} --json")).succeeded().json();
+        drop_nulls(&mut value);
         let name: Vec<_> = verb.split(' ').take(2).collect();
         assert_json_shape(&name.join("-"), &[&value]);
     }

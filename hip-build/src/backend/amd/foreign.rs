@@ -92,12 +92,7 @@ fn read_member(
 
 /// Code for any setting of a feature serves a build for one setting, but not the other way round.
 fn image_for<'a>(images: &[DeviceImage<'a>], arch: &TargetId) -> Result<&'a [u8]> {
-    let serves = |id: TargetId| {
-        id.processor() == arch.processor()
-            && id
-                .features()
-                .all(|feature| arch.features().any(|wanted| wanted == feature))
-    };
+    let serves = |id: TargetId| id.covers(arch);
     let found = images
         .iter()
         .find(|image| image.target_id.parse().is_ok_and(serves));

@@ -27,8 +27,6 @@ pub struct ArchLink<'a> {
     pub linker: &'a Arc<Linker>,
     /// By unit.
     pub bitcode: &'a [Blob],
-    /// Sets the code object version, for code that does not state it.
-    pub version_flag: Option<String>,
 }
 
 impl ArchLink<'_> {
@@ -39,10 +37,6 @@ impl ArchLink<'_> {
             let name = format!("the device code of `{}`", program.units[unit].name);
             key.push(KeyPart::new(name, self.bitcode[unit].digest.clone()));
         }
-        let version_flag = self.version_flag.clone();
-        let version =
-            |flag: &String| KeyPart::new("the code object version", Digest::of(flag.as_bytes()));
-        key.extend(version_flag.iter().map(version));
         let script = match &session.config.exported_kernels {
             Some(wanted) => self.version_script(program, group, wanted)?,
             None => None,
@@ -78,8 +72,7 @@ impl ArchLink<'_> {
                     &linker,
                     inputs.iter().map(|blob| blob.path.as_path()),
                     &output,
-                )
-                .args(version_flag);
+                );
                 if let Some(script) = script {
                     let path = workspace.scratch.join("exports");
                     files::write(&path, script.as_bytes())?;

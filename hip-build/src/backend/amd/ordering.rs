@@ -48,7 +48,9 @@ fn sort_in_place(bytes: &mut [u8], module: &Module) -> bool {
             .is_some_and(|symbol| symbol.defined)
     };
     let is_enough = array.elements.len() == 1 || array.elements.iter().all(is_defined);
-    array.sort_in(bytes);
+    if is_enough {
+        array.sort_in(bytes);
+    }
     is_enough
 }
 

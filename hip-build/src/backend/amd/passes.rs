@@ -37,6 +37,7 @@ pub struct Pass {
 }
 
 /// How to link device code for one arch.
+#[derive(Clone)]
 pub struct Linker {
     pub lld: Invocation,
     pub key: Vec<KeyPart>,
@@ -262,6 +263,13 @@ fn vendor_folders(rocm: &Rocm, party: &Party, front_end: &Command) -> Vec<String
 }
 
 impl Linker {
+    /// Adds a flag to the command, and under `name` to the key.
+    pub fn add_flag(&mut self, name: &str, flag: &str) {
+        self.lld.args.push(flag.to_owned());
+        self.key
+            .push(KeyPart::new(name, Digest::of(flag.as_bytes())));
+    }
+
     fn new(
         session: &Session,
         rocm: &Rocm,

@@ -77,6 +77,7 @@ pub fn compile_and_link(
     };
     planner.add_units()?;
     planner.collect_device_code()?;
+    planner.settle_abi()?;
     planner
         .link(settled)
         .map_err(|error| link::explain_undefined(planner.session, &planner.program, error))
@@ -210,6 +211,16 @@ impl Planner<'_, '_> {
             .collect()
     }
 
+    fn settle_abi(&mut self) -> Result<()> {
+        for arch in 0..self.archs.len() {
+            if let Some(flag) = self.check_abi(arch)? {
+                Arc::make_mut(&mut self.passes.linkers[arch])
+                    .add_flag("the code object version", &flag);
+            }
+        }
+        Ok(())
+    }
+
     /// Compares the foreign units with one of ours, or else with each other.
     fn check_abi(&self, arch: usize) -> Result<Option<String>> {
         let is_foreign = |&unit: &usize| matches!(self.origins[unit], Origin::Foreign(_));
@@ -233,7 +244,6 @@ impl Planner<'_, '_> {
                 arch,
                 linker: &self.passes.linkers[index],
                 bitcode: &self.bitcode[index],
-                version_flag: self.check_abi(index)?,
             };
             for (group, jobs) in plan.groups.iter().zip(&mut jobs) {
                 let job = link.job(self.session, &self.program, group)?;

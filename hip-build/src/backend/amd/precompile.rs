@@ -105,14 +105,14 @@ fn precompile(pass: &Pass, preamble: &Preamble, workspace: &Workspace) -> Result
         std::fs::read(roots.locate(path)).is_ok_and(|text| !device_variables::may_define_one(&text))
     };
     if users.iter().all(is_safe) {
-        let mut header = files::read(&output)?;
-        if users.is_empty() && !preamble.has_further_headers() {
-            pch::hide_record(&mut header, FUNCTIONS_TO_CHECK);
-        }
-        product.outputs = vec![
-            Artifact::Bytes(header),
-            Artifact::Bytes(read.join("\n").into_bytes()),
-        ];
+        let header = if users.is_empty() && !preamble.has_further_headers() {
+            let mut bytes = files::read(&output)?;
+            pch::hide_record(&mut bytes, FUNCTIONS_TO_CHECK);
+            Artifact::Bytes(bytes)
+        } else {
+            Artifact::File(output)
+        };
+        product.outputs = vec![header, Artifact::Bytes(read.join("\n").into_bytes())];
     }
     Ok(Product {
         diagnostics,

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::calls::{CONSTANTS_BLOCK, SET_TYPE};
-use super::{ALIAS, FUNCTION, INDIRECT_FUNCTION, MODULE_BLOCK, VARIABLE};
-use crate::format::bitstream::{BLOCK_INFO, Block, Item, Stream};
+use super::values::{Value, Values};
+use crate::format::bitstream::{Block, Item, Stream};
 
 const METADATA_BLOCK: u64 = 15;
 
@@ -14,30 +13,15 @@ const NAMES: [&[u8]; 2] = [b"amdhsa_code_object_version", b"amdgpu_code_object_v
 /// The version that a module states. LLVM 15 and older state none for their default, version 4.
 pub fn code_object_version(bytes: &[u8]) -> Option<u64> {
     const INTEGER: u64 = 4;
-    let mut stream = Stream::new(bytes);
-    let mut module = stream.enter_top_level(MODULE_BLOCK)?;
-    let (mut next_value, mut integers) = (0, HashMap::new());
-    loop {
-        match stream.next(&mut module)? {
-            Item::Record(VARIABLE | FUNCTION | ALIAS | INDIRECT_FUNCTION) => next_value += 1,
-            Item::Record(_) => {}
-            Item::Block(inner) => match inner.id {
-                BLOCK_INFO => stream.learn_abbreviations(&inner)?,
-                CONSTANTS_BLOCK => stream.records(inner, |code, operands| {
-                    if let (INTEGER, [with_sign]) = (code, operands) {
-                        integers.insert(next_value, with_sign >> 1);
-                    }
-                    next_value += u64::from(code != SET_TYPE);
-                    Some(())
-                })?,
-                METADATA_BLOCK => {
-                    return Some(integers.get(&flag_value(&mut stream, inner)?)? / 100);
-                }
-                _ => stream.skip(&inner),
-            },
-            Item::End => return None,
+    let mut values = Values::new(bytes)?;
+    let mut integers = HashMap::new();
+    while let Some((number, value)) = values.next() {
+        if let (Value::Constant(INTEGER), [with_sign]) = (value, &values.stream.operands[..]) {
+            integers.insert(number, with_sign >> 1);
         }
     }
+    let metadata = values.enter(METADATA_BLOCK)?;
+    Some(integers.get(&flag_value(&mut values.stream, metadata)?)? / 100)
 }
 
 /// The value number in the node `!{behaviour, name, value}`.

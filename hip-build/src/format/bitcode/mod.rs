@@ -5,6 +5,7 @@
 mod array;
 mod calls;
 mod flags;
+mod values;
 
 pub(crate) use array::Array;
 use calls::{CONSTANTS_BLOCK, Scope};

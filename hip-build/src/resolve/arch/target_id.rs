@@ -63,6 +63,12 @@ impl TargetId {
         self.is_generic().then_some(6)
     }
 
+    /// Whether `other` is this ID or a narrower one: the same processor, with every feature stated here.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_stated = |feature| other.features().any(|stated| stated == feature);
+        self.processor == other.processor && self.features().all(is_stated)
+    }
+
     /// Whether one bundle cannot hold both: IDs for one processor must state the same features.
     pub fn conflicts_with(&self, other: &Self) -> bool {
         let stated = |id: &Self| (id.sramecc.is_some(), id.xnack.is_some());

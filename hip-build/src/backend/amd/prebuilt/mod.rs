@@ -137,9 +137,11 @@ fn wanted_archs(config: &Config, rocm: &Result<Rocm>, held: &[TargetId]) -> Vec<
     for (arch, outright) in wanted {
         let is_exact = held.contains(arch) || buildable.contains(arch);
         let stands_in = |packed: &&TargetId| {
-            let is_stated = |feature| arch.features().any(|stated| stated == feature);
-            packed.processor() == arch.processor()
-                && (!outright || packed.features().all(is_stated))
+            if outright {
+                packed.covers(arch)
+            } else {
+                packed.processor() == arch.processor()
+            }
         };
         let stand_ins: Vec<&TargetId> = held.iter().filter(stands_in).collect();
         if is_exact || outright && stand_ins.is_empty() {

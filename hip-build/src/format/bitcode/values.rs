@@ -1,0 +1,72 @@
+//! A module's symbols and constants, in the order in which LLVM numbers them.
+
+use super::calls::{CONSTANTS_BLOCK, SET_TYPE};
+use super::{ALIAS, FUNCTION, INDIRECT_FUNCTION, MODULE_BLOCK, VARIABLE};
+use crate::format::bitstream::{BLOCK_INFO, Block, Item, Stream};
+
+/// The record that makes a value, by its code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Value {
+    Symbol(u64),
+    Constant(u64),
+}
+
+/// A walk over them. Every method gives `None` for damaged input too.
+pub struct Values<'a> {
+    /// Has the operands of the last value.
+    pub stream: Stream<'a>,
+    module: Block,
+    constants: Option<Block>,
+    count: u64,
+}
+
+impl<'a> Values<'a> {
+    pub fn new(bytes: &'a [u8]) -> Option<Self> {
+        let mut stream = Stream::new(bytes);
+        Some(Self {
+            module: stream.enter_top_level(MODULE_BLOCK)?,
+            stream,
+            constants: None,
+            count: 0,
+        })
+    }
+
+    /// The next value and its number, or `None` once the constants have ended.
+    pub fn next(&mut self) -> Option<(u64, Value)> {
+        let value = loop {
+            if let Some(constants) = &mut self.constants {
+                match self.stream.next(constants)? {
+                    Item::Record(SET_TYPE) => continue,
+                    Item::Record(code) => break Value::Constant(code),
+                    Item::Block(_) | Item::End => return None,
+                }
+            }
+            match self.stream.next(&mut self.module)? {
+                Item::Record(code @ (VARIABLE | FUNCTION | ALIAS | INDIRECT_FUNCTION)) => {
+                    break Value::Symbol(code);
+                }
+                Item::Record(_) => {}
+                Item::Block(inner) => match inner.id {
+                    BLOCK_INFO => self.stream.learn_abbreviations(&inner)?,
+                    CONSTANTS_BLOCK => self.constants = Some(inner),
+                    _ => self.stream.skip(&inner),
+                },
+                Item::End => return None,
+            }
+        };
+        self.count += 1;
+        Some((self.count - 1, value))
+    }
+
+    /// Enters the module's next block with this ID, once the values have ended.
+    pub fn enter(&mut self, id: u64) -> Option<Block> {
+        loop {
+            match self.stream.next(&mut self.module)? {
+                Item::Block(inner) if inner.id == id => return Some(inner),
+                Item::Block(inner) => self.stream.skip(&inner),
+                Item::Record(_) => {}
+                Item::End => return None,
+            }
+        }
+    }
+}
