@@ -5,10 +5,14 @@ use std::process::ExitCode;
 
 use clap::builder::Styles;
 use clap::{Parser, Subcommand};
-use hip_build::internal::Result;
+use hip_toolchain::Result;
 
-use crate::output::{self, Output};
-use crate::verbs::{self, forward};
+use crate::output::{
+    Output, {self},
+};
+use crate::verbs::{
+    forward, {self},
+};
 
 const STYLES: Styles = Styles::styled()
     .header(output::GOOD)

@@ -1,12 +1,13 @@
 //! The only module that prints: results on stdout, and Cargo-style status lines on stderr.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{
+    IsTerminal, Write, {self},
+};
 
 use anstyle::{AnsiColor, Style};
 use clap::{ArgAction, ColorChoice, ValueEnum};
-use hip_build::Error;
-use hip_build::internal::{IoContext, Result};
+use hip_toolchain::{Error, IoContext, Result};
 use serde::Serialize;
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();

@@ -5,13 +5,15 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use camino::Utf8Path;
-use hip_build::internal::Result;
-use hip_build::internal::arch::{self, Arch, List, Origin, Platform, Request};
-use hip_build::internal::env::Env;
-use hip_build::internal::manifest::Tables;
-use hip_build::internal::process::{LIBRARY_PATH, RUNTIME_FOLDER_VARIABLE};
-use hip_build::internal::report::ArchSource;
-use hip_build::internal::toolchain::{Runtime, Toolchain};
+use hip_toolchain::Result;
+use hip_toolchain::arch::{
+    Arch, List, Origin, Platform, Request, {self},
+};
+use hip_toolchain::discovery::{Runtime, Toolchain};
+use hip_toolchain::manifest::Tables;
+use hip_toolchain::report::ArchSource;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::process::{LIBRARY_PATH, RUNTIME_FOLDER_VARIABLE};
 
 use crate::cargo::config::Config;
 use crate::cargo::{Package, Selection, Workspace, reports};

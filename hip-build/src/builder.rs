@@ -4,11 +4,14 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::emit::cargo::{self, Directives};
-use crate::error::Error;
+use hip_toolchain::Error;
+use hip_toolchain::support::env::Env;
+
+use crate::config::options::{Options, Output};
+use crate::emit::cargo::{
+    Directives, {self},
+};
 use crate::pipeline;
-use crate::resolve::options::{Options, Output};
-use crate::support::env::Env;
 
 /// Describes a set of HIP files, and compiles them.
 ///
@@ -352,6 +355,7 @@ impl Build {
 /// Builds a library outside a build script, and prints nothing.
 ///
 /// `env` must have `OUT_DIR`, `CARGO_MANIFEST_DIR`, `CARGO_PKG_NAME` and `CARGO_PKG_VERSION`.
+#[cfg(feature = "cargo-hip")]
 pub fn compile_in(build: &Build, name: &str, env: &Env) -> Result<PathBuf, Error> {
     let env = Arc::new(Env::from_pairs(env.iter()));
     pipeline::run(

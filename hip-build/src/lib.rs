@@ -31,27 +31,26 @@
 
 mod backend;
 mod builder;
+mod config;
 mod emit;
 mod engine;
-mod error;
 mod format;
 mod pipeline;
-mod resolve;
-mod support;
+mod roots;
 
 pub use builder::Build;
-pub use error::{Error, ErrorKind};
+pub use hip_toolchain::{Error, ErrorKind};
 
-/// What `cargo-hip` shares with this crate. It may change in any release.
+/// What `cargo hip doctor` and `cargo hip new` need from this crate. It may change in any release.
+#[cfg(feature = "cargo-hip")]
 #[doc(hidden)]
-pub mod internal {
+pub mod for_cargo_hip {
+    pub use crate::builder::compile_in;
+
     /// Where this crate's source was when it was compiled.
     pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
 
-    pub use crate::builder::compile_in;
-    pub use crate::engine::{report, store};
-    pub use crate::error::{IoContext, Result};
-    pub use crate::format::{bitcode, bundle, fields, pack, rdc_object};
-    pub use crate::resolve::{arch, manifest, shared_cache, spelling, toolchain};
-    pub use crate::support::{digest, env, files, process};
+    /// This crate's files by their relative paths.
+    pub const SOURCE_FILES: &[(&str, &[u8])] =
+        include!(concat!(env!("OUT_DIR"), "/source_files.rs"));
 }

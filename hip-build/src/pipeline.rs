@@ -4,22 +4,28 @@ use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::Result;
+use hip_toolchain::arch::Platform;
+use hip_toolchain::cache::shared;
+use hip_toolchain::cache::store::Store;
+use hip_toolchain::report::{
+    Report, {self},
+};
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::{files, lock};
 
-use crate::backend::{self, Built, Session};
+use crate::backend::{
+    Built, Session, {self},
+};
+use crate::config::options::{Options, Output};
+use crate::config::{
+    Config, {self},
+};
 use crate::emit;
 use crate::emit::cargo::Directives;
 use crate::engine::cache::Cache;
-use crate::engine::report::{self, Report};
 use crate::engine::runner::Runner;
 use crate::engine::snapshot::Snapshot;
-use crate::engine::store::Store;
-use crate::error::Result;
-use crate::resolve::arch::Platform;
-use crate::resolve::config::{self, Config};
-use crate::resolve::options::{Options, Output};
-use crate::resolve::shared_cache;
-use crate::support::env::Env;
-use crate::support::{files, lock};
 
 /// How often a build starts over because a file changed under it.
 const MOST_ATTEMPTS: usize = 3;
@@ -113,8 +119,8 @@ fn open_cache(config: &Config) -> Result<Cache> {
     if !config.cache {
         return Ok(Cache::forgetful(own));
     }
-    let shared = match shared_cache::store(&config.env)? {
-        Some(store) => Some((store, shared_cache::size_limit(&config.env)?)),
+    let shared = match shared::store(&config.env)? {
+        Some(store) => Some((store, shared::size_limit(&config.env)?)),
         None => None,
     };
     // The script's other libraries have precompiled headers, and device libraries their bitcode.

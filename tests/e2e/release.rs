@@ -130,7 +130,7 @@ fn forget_earlier_installs() {
         for entry in fs::read_dir(target.join(folder)).into_iter().flatten() {
             let entry = entry.unwrap();
             let name = entry.file_name().into_string().unwrap();
-            if ["hip-build-", "cargo-hip-", "saxpy-"]
+            if ["hip-build-", "hip-toolchain-", "cargo-hip-", "saxpy-"]
                 .iter()
                 .any(|ours| name.starts_with(ours))
             {
@@ -195,10 +195,12 @@ fn it_installs_from_packaged_crates() {
     let mut terminal = Terminal::new();
     let checkout = terminal.clone_checkout();
     terminal.project.unset("CARGO_NET_OFFLINE");
-    terminal.type_in("cargo package --no-verify --package hip-build --package cargo-hip");
+    terminal.type_in(
+        "cargo package --no-verify --package hip-toolchain --package hip-build --package cargo-hip",
+    );
     terminal.type_in("cd ..");
     let version = env!("CARGO_PKG_VERSION");
-    for name in ["hip-build", "cargo-hip"] {
+    for name in ["hip-toolchain", "hip-build", "cargo-hip"] {
         terminal.type_in(&format!(
             "tar -xf checkout/target/package/{name}-{version}.crate"
         ));
@@ -215,9 +217,11 @@ fn it_installs_from_packaged_crates() {
     fs::remove_dir_all(checkout).unwrap();
     terminal.set_installing(true);
     terminal.project.env("CARGO_NET_OFFLINE", "true");
-    let unpublished = format!("patch.crates-io.hip-build.path='hip-build-{version}'");
+    let unpublished = ["hip-build", "hip-toolchain"]
+        .map(|name| format!("--config patch.crates-io.{name}.path='{name}-{version}'"))
+        .join(" ");
     terminal.type_in(&format!(
-        "cargo install --path cargo-hip-{version} --config {unpublished}"
+        "cargo install --path cargo-hip-{version} {unpublished}"
     ));
     assert!(terminal.start_a_crate().contains("third-party/hip-build"));
 }

@@ -3,16 +3,20 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use hip_build::internal::Result;
-use hip_build::internal::arch::Processor;
-use hip_build::internal::bitcode;
+use hip_toolchain::Result;
+use hip_toolchain::arch::Processor;
+use hip_toolchain::format::bitcode;
 use object::{LittleEndian as LE, elf};
 use serde::Serialize;
 
 use super::elf::{Elf, is_elf};
-use super::metadata::{self, Resources};
+use super::metadata::{
+    Resources, {self},
+};
 use super::names::printable;
-use super::symbols::{self, Binding, DeviceSymbol, SymbolKind, kernel_name};
+use super::symbols::{
+    Binding, DeviceSymbol, SymbolKind, kernel_name, {self},
+};
 
 /// What an entry holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

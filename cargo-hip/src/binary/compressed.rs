@@ -1,12 +1,14 @@
 //! Compressed bundles (`CCOB`), and the codecs that they share with NVIDIA's fatbins.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
-use flate2::{Compression, Decompress, FlushDecompress, Status, write::ZlibEncoder};
-use hip_build::internal::Result;
-use hip_build::internal::bundle::{COMPRESSED_MAGIC, CompressedHeader, Method};
-use hip_build::internal::fields::{Fields, damaged};
-use hip_build::{Error, ErrorKind};
+use flate2::write::ZlibEncoder;
+use flate2::{Compression, Decompress, FlushDecompress, Status};
+use hip_toolchain::format::bundle::{COMPRESSED_MAGIC, CompressedHeader, Method};
+use hip_toolchain::format::fields::{Fields, damaged};
+use hip_toolchain::{Error, ErrorKind, Result};
 use md5::{Digest, Md5};
 
 /// What a compressed stream held.

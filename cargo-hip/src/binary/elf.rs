@@ -1,9 +1,11 @@
 //! A view of a 64-bit ELF file whose tables have been checked against the limits.
 
-use hip_build::Error;
-use hip_build::internal::{Result, fields::damaged};
+use hip_toolchain::format::fields::damaged;
+use hip_toolchain::{Error, Result};
 use object::LittleEndian as LE;
-use object::elf::{self, FileHeader64, Rela64, SectionHeader64};
+use object::elf::{
+    FileHeader64, Rela64, SectionHeader64, {self},
+};
 use object::read::elf::{Dyn, FileHeader, SectionHeader, SectionTable, Sym};
 
 use super::limits::{NameBytes, check_sharing};

@@ -4,9 +4,9 @@
 
 use std::borrow::Cow;
 
-use hip_build::internal::Result;
-use hip_build::internal::bundle::Method;
-use hip_build::internal::fields::{Fields, damaged};
+use hip_toolchain::Result;
+use hip_toolchain::format::bundle::Method;
+use hip_toolchain::format::fields::{Fields, damaged};
 
 use super::compressed;
 

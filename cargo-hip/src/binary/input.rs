@@ -1,10 +1,11 @@
 //! A file named on the command line, mapped so that its size costs no heap.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::{IoContext, Result};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use memmap2::Mmap;
 
 use super::{Binary, names};

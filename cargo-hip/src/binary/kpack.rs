@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use hip_build::internal::Result;
-use hip_build::internal::fields::Fields;
+use hip_toolchain::Result;
+use hip_toolchain::format::fields::Fields;
 use serde::{Deserialize, Serialize};
 
 use super::metadata::{Text, from_message_pack};

@@ -1,6 +1,7 @@
 //! Bounds on what a file can make us do. docs/inspecting.md states them for users.
 
-use hip_build::internal::{Result, fields::damaged};
+use hip_toolchain::Result;
+use hip_toolchain::format::fields::damaged;
 
 /// How many times over a file's bytes may be used, as by entries or names that overlap.
 const MOST_SHARING: u64 = 16;

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use hip_build::internal::{Result, fields::damaged};
+use hip_toolchain::Result;
+use hip_toolchain::format::fields::damaged;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

@@ -23,12 +23,13 @@ mod walk;
 use std::borrow::Cow;
 use std::fmt;
 
-use hip_build::internal::Result;
-use hip_build::internal::bundle::{self, CompressedHeader};
-use hip_build::internal::rdc_object::DeviceImage;
-use serde::Serialize;
-
 use code::Code;
+use hip_toolchain::Result;
+use hip_toolchain::format::bundle::{
+    CompressedHeader, {self},
+};
+use hip_toolchain::format::rdc_object::DeviceImage;
+use serde::Serialize;
 
 /// All the GPU code in one file.
 #[derive(Debug)]

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use cpp_demangle::DemangleOptions;
-use hip_build::internal::{Result, fields::damaged};
+use hip_toolchain::Result;
+use hip_toolchain::format::fields::damaged;
 
 /// Back references let a short mangled name spell out gigabytes.
 const MOST_DEMANGLED_BYTES: usize = 64 << 10;

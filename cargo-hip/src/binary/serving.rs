@@ -3,10 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use hip_build::internal::arch::{
-    Arch, NVIDIA_PROCESSORS, NvidiaArch, PROCESSORS, Platform, TargetId,
-};
-use hip_build::internal::bundle::SPIRV;
+use hip_toolchain::arch::{Arch, NVIDIA_PROCESSORS, NvidiaArch, PROCESSORS, Platform, TargetId};
+use hip_toolchain::format::bundle::SPIRV;
 
 /// Jetson's GPUs, which run no other arch's machine code, and no desktop's programs.
 const TEGRA: [u16; 4] = [53, 62, 72, 87];

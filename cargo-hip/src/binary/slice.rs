@@ -1,13 +1,17 @@
 //! Taking archs out of bundles, and putting code objects together.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read, Write};
+use std::io::{
+    Read, Write, {self},
+};
 
-use hip_build::internal::arch::{Arch, TargetId, Wanted};
-use hip_build::internal::{IoContext, Result, bundle};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::arch::{Arch, TargetId, Wanted};
+use hip_toolchain::format::bundle;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
-use super::compressed::{self, Effort};
+use super::compressed::{
+    Effort, {self},
+};
 use super::serving::{entries_for, entry_arch, entry_order, is_named};
 use super::{Binary, Bundle, Form, Kind};
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hip_build::internal::Result;
+use hip_toolchain::Result;
 use serde::Serialize;
 
 use super::Binary;

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use hip_build::internal::Result;
-use hip_build::internal::bitcode::{self, Kind, Linkage};
+use hip_toolchain::Result;
+use hip_toolchain::format::bitcode::{
+    Kind, Linkage, {self},
+};
 use object::elf;
 use serde::Serialize;
 

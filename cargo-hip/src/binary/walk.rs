@@ -1,8 +1,8 @@
 //! Finding the bundles in a file: by section names and stated sizes, never by searching.
 
-use hip_build::internal::fields::damaged;
-use hip_build::internal::{Result, bitcode, bundle, rdc_object};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::format::fields::damaged;
+use hip_toolchain::format::{bitcode, bundle, rdc_object};
+use hip_toolchain::{Error, ErrorKind, Result};
 use object::read::archive::ArchiveFile;
 
 use super::code::Code;

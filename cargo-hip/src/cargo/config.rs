@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use std::env::consts::{ARCH, OS};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::Result;
-use hip_build::internal::env::Env;
-use hip_build::internal::process::Invocation;
+use hip_toolchain::Result;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::process::Invocation;
 use toml_edit::Item;
 
 use super::{Selection, current_dir};

@@ -6,10 +6,12 @@
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::process::Command;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{
+    RecvTimeoutError, {self},
+};
 use std::time::Duration;
 
-use hip_build::internal::report::{PROGRESS_VARIABLE, Progress};
+use hip_toolchain::report::{PROGRESS_VARIABLE, Progress};
 
 use crate::output::{NOTE, Output};
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::Result;
-use hip_build::internal::files::names_in;
-use hip_build::internal::report::{self, Report};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::report::{
+    Report, {self},
+};
+use hip_toolchain::support::files::names_in;
+use hip_toolchain::{Error, ErrorKind, Result};
 use toml_edit::Item;
 
 use super::workspace::package_name;

@@ -4,12 +4,11 @@ use std::io::{BufReader, Seek};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use cargo_metadata::{Artifact, BuildScript, Message};
-use hip_build::internal::arch::{ARCHS_VARIABLE, List, Origin};
-use hip_build::internal::env::Env;
-use hip_build::internal::manifest::Tables;
-use hip_build::internal::report::Report;
-use hip_build::internal::{IoContext, Result};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::arch::{ARCHS_VARIABLE, List, Origin};
+use hip_toolchain::manifest::Tables;
+use hip_toolchain::report::Report;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
 use super::config::Config;
 use super::{Selection, child, progress, reports};

@@ -2,8 +2,8 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo_metadata::{DependencyKind, Metadata, MetadataCommand};
-use hip_build::internal::{IoContext, Result, files, spelling};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result, spelling};
 
 use crate::toml_file::TomlFile;
 

@@ -6,10 +6,9 @@ use std::fs;
 use std::io::ErrorKind::{NotFound, PermissionDenied};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::{IoContext, Result, files};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use toml_edit::{Document, DocumentMut, InlineTable, Item, Table, Value};
-
 pub use words::{new_array, set_words, words_in};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";

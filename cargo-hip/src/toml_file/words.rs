@@ -1,6 +1,6 @@
 //! Changes the words of an arch list in place, whether it is a string or an array of strings.
 
-use hip_build::internal::arch::List;
+use hip_toolchain::arch::List;
 use toml_edit::{Array, RawString, Value};
 
 /// An array on one line.

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use camino::Utf8Path;
-use hip_build::internal::store::{Store, Usage};
-use hip_build::internal::{Result, shared_cache};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::cache::shared;
+use hip_toolchain::cache::store::{Store, Usage};
+use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
 use crate::cargo::Selection;
@@ -59,17 +59,17 @@ struct Document<'a> {
 
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     let env = Config::load()?.build_script_env(&Selection::default());
-    let limit_bytes = shared_cache::size_limit(&env)?;
+    let limit_bytes = shared::size_limit(&env)?;
     let shrink_to = match &args.action {
         None | Some(Action::Show) => None,
         Some(Action::Prune { max_size }) => Some(
             max_size
                 .as_deref()
-                .map_or(Ok(limit_bytes), shared_cache::parse_size)?,
+                .map_or(Ok(limit_bytes), shared::parse_size)?,
         ),
         Some(Action::Clear) => Some(0),
     };
-    let store = shared_cache::store(&env)?;
+    let store = shared::store(&env)?;
     let removed = match (&store, shrink_to) {
         (Some(store), Some(size)) => shrink(store, size, out)?,
         (None, Some(_)) => {

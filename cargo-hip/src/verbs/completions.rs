@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use hip_build::internal::Result;
+use hip_toolchain::Result;
 
 use crate::cli::Cli;
 use crate::output::Output;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use camino::Utf8PathBuf;
-use hip_build::internal::process::Invocation;
-use hip_build::internal::toolchain::Rocm;
-use hip_build::internal::{IoContext, Result, files, spelling};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::discovery::Rocm;
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result, spelling};
 use serde::Serialize;
 
 use super::file_archs::FileArchs;
@@ -15,7 +15,8 @@ use crate::binary::code::Format;
 use crate::binary::input::Input;
 use crate::binary::symbols::{DeviceSymbol, SymbolKind};
 use crate::binary::{Binary, Entry, names};
-use crate::cargo::{Selection, config::Config};
+use crate::cargo::Selection;
+use crate::cargo::config::Config;
 use crate::output::{HEADING, Output};
 
 const OBJDUMP: &str = "llvm-objdump";

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use hip_build::internal::Result;
-use hip_build::internal::arch::{self, Item, List, Origin, Platform, Wanted, native};
-use hip_build::internal::env::Env;
-use hip_build::internal::manifest::Tables;
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::arch::{
+    Item, List, Origin, Platform, Wanted, native, {self},
+};
+use hip_toolchain::manifest::Tables;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::binary::serving::{entries_for, entry_platform};
 use crate::binary::{Binary, Entry, Form};

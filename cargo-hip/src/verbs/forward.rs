@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use hip_build::internal::Result;
+use hip_toolchain::Result;
 
 use crate::cargo::{Cargo, Selection};
-use crate::output::{self, Output};
+use crate::output::{
+    Output, {self},
+};
 use crate::setting::Setting;
 
 const VERBS: [&str; 9] = ["build", "b", "check", "c", "run", "r", "test", "t", "bench"];

@@ -4,17 +4,21 @@ use std::fs;
 use std::process::ExitCode;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::arch::Wanted;
-use hip_build::internal::bundle::Method;
-use hip_build::internal::{IoContext, Result, files};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::arch::Wanted;
+use hip_toolchain::format::bundle::Method;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use serde::Serialize;
 
 use super::file_archs::FileArchs;
 use crate::binary::code::Format;
-use crate::binary::compressed::{self, Effort};
+use crate::binary::compressed::{
+    Effort, {self},
+};
 use crate::binary::input::Input;
-use crate::binary::slice::{self, Rewritten, Selection};
+use crate::binary::slice::{
+    Rewritten, Selection, {self},
+};
 use crate::binary::{Binary, Entry, names};
 use crate::output::Output;
 use crate::units::{byte_size, count};

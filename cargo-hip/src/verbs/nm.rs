@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use camino::Utf8PathBuf;
-use hip_build::internal::Result;
+use hip_toolchain::Result;
 use serde::Serialize;
 
 use super::file_archs::FileArchs;

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::pack::{self, Pack};
-use hip_build::internal::report::{PACK_USED, Report};
-use hip_build::internal::{IoContext, Result, files};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::format::pack::{
+    Pack, {self},
+};
+use hip_toolchain::report::{PACK_USED, Report};
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use serde::Serialize;
 
 use crate::cargo::{Cargo, Package, Selection};

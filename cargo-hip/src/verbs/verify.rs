@@ -3,12 +3,13 @@
 use std::process::ExitCode;
 
 use camino::Utf8PathBuf;
-use hip_build::internal::Result;
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
 use super::file_archs::FileArchs;
-use crate::binary::check::{self, GapKind, Verdict};
+use crate::binary::check::{
+    GapKind, Verdict, {self},
+};
 use crate::binary::input::Input;
 use crate::output::Output;
 use crate::units::count;

@@ -1,9 +1,11 @@
 //! Everything that the verbs do to a file, for the property tests and the fuzzer.
 
-use cargo_hip::binary::slice::{self, Selection};
+use cargo_hip::binary::slice::{
+    Selection, {self},
+};
 use cargo_hip::binary::{Binary, check, names, summary};
-use hip_build::internal::Result;
-use hip_build::internal::arch::Wanted;
+use hip_toolchain::Result;
+use hip_toolchain::arch::Wanted;
 
 /// Panics if reading `bytes` does, or would put a control character on a terminal.
 pub fn exercise(bytes: &[u8]) {

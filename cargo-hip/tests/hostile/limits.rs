@@ -2,7 +2,9 @@
 
 use cargo_hip::binary::compressed::{Effort, compress};
 use cargo_hip::binary::{Binary, check, summary};
-use hip_build::internal::bundle::{self, Method};
+use hip_toolchain::format::bundle::{
+    Method, {self},
+};
 
 use crate::allocations::largest_during;
 use crate::sample;

@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 
 use cargo_hip::binary::compressed::{Effort, compress};
-use cargo_hip::binary::slice::{self, Selection};
+use cargo_hip::binary::slice::{
+    Selection, {self},
+};
 use cargo_hip::binary::{Binary, Form, summary};
-use hip_build::internal::arch::Wanted;
-use hip_build::internal::bundle::{self, Method};
+use hip_toolchain::arch::Wanted;
+use hip_toolchain::format::bundle::{
+    Method, {self},
+};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};

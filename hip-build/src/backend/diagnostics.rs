@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::error::Error;
+use hip_toolchain::Error;
 
 /// The distinct messages of many tool runs.
 #[derive(Default)]

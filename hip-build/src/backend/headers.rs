@@ -7,12 +7,15 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::{lock, os};
+
 use crate::engine::inputs::{Fact, InputSet, Inputs};
 use crate::engine::job::Product;
 use crate::engine::snapshot::Found;
-use crate::format::directives::{self, HeaderName};
-use crate::support::digest::Digest;
-use crate::support::{lock, os};
+use crate::format::directives::{
+    HeaderName, {self},
+};
 
 /// A folder in which the compiler looks for headers.
 #[derive(Clone, Debug)]

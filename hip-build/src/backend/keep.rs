@@ -3,14 +3,14 @@
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{ErrorKind, IoContext, Result};
 
 use super::tool;
+use crate::config::Config;
 use crate::engine::cache::Blob;
 use crate::engine::pool;
-use crate::error::{ErrorKind, IoContext, Result};
-use crate::resolve::config::Config;
-use crate::support::files;
-use crate::support::process::Invocation;
 
 /// The folder being filled. Its `commands.txt` has the command behind each file.
 pub struct Keep {

@@ -12,10 +12,10 @@ mod session;
 mod tool;
 
 use camino::Utf8PathBuf;
+use hip_toolchain::arch::Arch;
 pub use session::Session;
 
 use crate::format::archive::Member;
-use crate::resolve::arch::Arch;
 
 /// What a back end hands to the last stage.
 pub struct Built {

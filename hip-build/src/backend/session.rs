@@ -2,21 +2,26 @@
 
 use std::sync::Arc;
 
-use super::diagnostics::{self, Diagnostics};
+use hip_toolchain::report::Report;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
+
+use super::diagnostics::{
+    Diagnostics, {self},
+};
 use super::link::Unit;
+use crate::config::Config;
+use crate::config::exports::DeviceLibrary;
+use crate::config::library::Library;
 use crate::engine::cache::Cache;
 use crate::engine::inputs::Inputs;
 use crate::engine::job::{JobId, KeyPart, Outcome};
-use crate::engine::report::Report;
 use crate::engine::runner::Runner;
 use crate::engine::snapshot::{Found, Snapshot};
-use crate::error::{Error, ErrorKind, IoContext, Result};
-use crate::format::archive::{self, Member};
-use crate::resolve::config::Config;
-use crate::resolve::exports::DeviceLibrary;
-use crate::resolve::library::Library;
-use crate::support::digest::Digest;
-use crate::support::files;
+use crate::format::archive::{
+    Member, {self},
+};
 
 /// One attempt at a build.
 pub struct Session<'a> {

@@ -1,12 +1,12 @@
 //! Runs the toolchain's programs, and identifies them for cache keys.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::discovery::{faults, llvm_libraries};
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::engine::inputs::Inputs;
-use crate::error::{Error, ErrorKind, Result};
-use crate::resolve::toolchain::{faults, llvm_libraries};
-use crate::support::digest::Digest;
-use crate::support::process::Invocation;
 
 /// Runs a tool and gives its warnings. `title` says what has failed if it does.
 pub fn run(invocation: Invocation, kind: ErrorKind, title: &str) -> Result<String> {

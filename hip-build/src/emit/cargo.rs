@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write as _};
 use std::io::Write as _;
 
-use crate::error::Error;
+use hip_toolchain::Error;
 
 /// Lines for Cargo, collected so that a build is printed in one piece.
 #[derive(Debug, Default)]

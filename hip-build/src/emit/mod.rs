@@ -7,14 +7,18 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo::Directives;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
 use crate::backend::{Built, Content};
-use crate::error::{Error, ErrorKind, IoContext, Result};
+use crate::config::exports::{
+    DeviceLibrary, Export, {self},
+};
+use crate::config::options::Output;
+use crate::config::{
+    Config, {self},
+};
 use crate::format::archive;
-use crate::resolve::config::{self, Config};
-use crate::resolve::exports::{self, DeviceLibrary, Export};
-use crate::resolve::options::Output;
-use crate::support::files;
 
 /// Writes the archive or module to `path`, and adds the directives that link it.
 pub fn output(

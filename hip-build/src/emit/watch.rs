@@ -1,15 +1,17 @@
 //! Tells Cargo when to run the build script again.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::time::{Duration, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::env::Watched;
+use hip_toolchain::support::{files, os};
+use hip_toolchain::{IoContext, Result};
 
 use super::cargo::Directives;
-use crate::error::{IoContext, Result};
-use crate::support::digest::Digest;
-use crate::support::env::Watched;
-use crate::support::{files, os};
 
 const FOLDER_PREFIX: &str = "absent-";
 

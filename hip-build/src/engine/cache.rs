@@ -6,11 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-
-use super::store::Store;
-use crate::error::{IoContext, Result};
-use crate::support::digest::Digest;
-use crate::support::{files, lock};
+use hip_toolchain::cache::store::Store;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::{files, lock};
+use hip_toolchain::{IoContext, Result};
 
 /// A checked file in a store.
 #[derive(Clone, Debug)]

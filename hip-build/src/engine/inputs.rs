@@ -7,12 +7,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 use std::sync::{Arc, Mutex};
 
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::lock;
+
 use super::cache::Cache;
 use super::snapshot::{Found, Snapshot};
-use crate::support::digest::Digest;
-use crate::support::env::Env;
-use crate::support::lock;
-use crate::support::roots::Roots;
+use crate::roots::Roots;
 
 /// One thing that was true when a job ran. Paths are portable.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use camino::Utf8PathBuf;
+use hip_toolchain::Result;
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::digest::Digest;
 
 use super::cache::{Blob, Cache};
 use super::inputs::{DAMAGED, InputSet, Inputs, Stale};
-use super::report::JobKind;
-use crate::error::Result;
-use crate::support::digest::Digest;
 
 /// Names a job to people. It is no part of the key.
 #[derive(Clone, Debug)]
@@ -112,7 +112,7 @@ pub struct Outcome {
 impl Job {
     pub(super) fn key_digest(&self) -> Digest {
         // How a job treats a tool's output can change with any commit.
-        let mut text = concat!(env!("HIP_BUILD_CODE"), " ").to_owned();
+        let mut text = [env!("SOURCE_HASH"), hip_toolchain::SOURCE_HASH, " "].concat();
         for part in &self.key {
             text.push_str(part.digest.as_str());
         }

@@ -3,9 +3,9 @@
 use std::fs;
 
 use camino::Utf8PathBuf;
+use hip_toolchain::support::{files, os};
 
 use super::job::{KeyPart, Label};
-use crate::support::{files, os};
 
 /// A line for each job: its label, then the name and digest of each key part, between tabs.
 pub struct Ledger {

@@ -6,7 +6,5 @@ pub mod job;
 mod ledger;
 pub mod pool;
 mod progress;
-pub mod report;
 pub mod runner;
 pub mod snapshot;
-pub mod store;

@@ -2,16 +2,18 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::io;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
+use std::panic::{
+    AssertUnwindSafe, {self},
+};
+use std::sync::mpsc::{
+    Receiver, Sender, {self},
+};
 use std::time::Duration;
+use std::{io, thread};
 
+use hip_toolchain::support::os;
+use hip_toolchain::{IoContext, Result};
 use jobserver::{Acquired, Client, HelperThread};
-
-use crate::error::{IoContext, Result};
-use crate::support::os;
 
 /// Work that is told which lane it runs in.
 pub type Task<T> = Box<dyn FnOnce(usize) -> T + Send>;

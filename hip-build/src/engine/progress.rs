@@ -4,9 +4,9 @@ use std::fs::{File, OpenOptions};
 use std::io::Write;
 use std::sync::Mutex;
 
-use super::report::{PROGRESS_VARIABLE, Progress};
-use crate::support::env::Env;
-use crate::support::lock;
+use hip_toolchain::report::{PROGRESS_VARIABLE, Progress};
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::lock;
 
 /// Does nothing unless the variable names a file.
 pub struct ProgressFile(Option<Mutex<(File, Progress)>>);

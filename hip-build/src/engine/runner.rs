@@ -5,16 +5,20 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::report::{
+    JobKind, Report, {self},
+};
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, Result};
 
-use super::job::{self, Job, JobId, Outcome, Workspace};
+use super::job::{
+    Job, JobId, Outcome, Workspace, {self},
+};
 use super::ledger::Ledger;
 use super::pool::Pool;
 use super::progress::ProgressFile;
-use super::report::{self, JobKind, Report};
-use crate::error::{Error, Result};
-use crate::support::digest::Digest;
-use crate::support::env::Env;
-use crate::support::files;
 
 /// A job that no cache could answer.
 struct Miss {

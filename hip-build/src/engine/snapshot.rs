@@ -6,10 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::lock;
+use hip_toolchain::support::os::{
+    Stamp, {self},
+};
+
 use super::cache::Cache;
-use crate::support::digest::Digest;
-use crate::support::lock;
-use crate::support::os::{self, Stamp};
 
 /// What is at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,13 @@
 //! Static libraries in the GNU format, with a symbol index and no times or owners.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
+use hip_toolchain::{Error, ErrorKind, Result};
 use object::read::archive::ArchiveFile;
 
 use super::elf::Object;
-use crate::error::{Error, ErrorKind, Result};
 
 const MAGIC: &[u8] = b"!<arch>\n";
 const HEADER_SIZE: usize = 60;

@@ -1,6 +1,7 @@
 //! What can be told of C++ source without preprocessing it.
 
-use crate::support::os::find;
+use hip_toolchain::support::os::find;
+use hip_toolchain::support::text::around;
 
 /// The operand of an `#include` or a `__has_include`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,16 +139,6 @@ pub fn is_guarded(source: &[u8]) -> bool {
         }
     }
     lines.next().is_none()
-}
-
-/// The text before and after each occurrence of `word`.
-pub fn around<'a>(source: &'a [u8], word: &'a str) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
-    let mut from = 0;
-    std::iter::from_fn(move || {
-        let start = from + find(&source[from..], word.as_bytes())?;
-        from = start + word.len();
-        Some((&source[..start], &source[from..]))
-    })
 }
 
 /// Every `#include` in a file, those in comments and dead branches too.

@@ -1,6 +1,8 @@
 //! Clang's precompiled header, as far as taking one record out of it needs.
 
-use super::bitstream::{self, BLOCK_INFO, Block, Item, SET_BLOCK_ID, Stream};
+use hip_toolchain::format::bitstream::{
+    BLOCK_INFO, Block, Item, SET_BLOCK_ID, Stream, {self},
+};
 
 const MAGIC: &[u8] = b"CPCH";
 const SET_RECORD_NAME: u64 = 3;

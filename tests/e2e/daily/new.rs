@@ -90,13 +90,15 @@ fn a_library_with_its_own_copy_of_hip_build_passes_its_test() {
     home.lock("my-kernels");
     assert_prints(&home.hip("my-kernels", "test").succeeded(), &["1 passed"]);
 
-    // Another commit of hip-build, under the same version number, takes none of those results.
-    let root = "my-kernels/third-party/hip-build/src/lib.rs";
-    let edited = home.read(root) + "// Another commit.\n";
-    home.project.write(home.path(root), edited);
-    home.hip("my-kernels", "test").succeeded();
-    let report = home.hip("my-kernels", "explain --json").succeeded().json();
-    assert_eq!(report["libraries"][0]["cached_jobs"], 0);
+    // Another commit of either crate, under the same version number, takes none of those results.
+    for package in ["hip-build", "hip-toolchain"] {
+        let root = format!("my-kernels/third-party/{package}/src/lib.rs");
+        let edited = home.read(&root) + "// Another commit.\n";
+        home.project.write(home.path(&root), edited);
+        home.hip("my-kernels", "test").succeeded();
+        let report = home.hip("my-kernels", "explain --json").succeeded().json();
+        assert_eq!(report["libraries"][0]["cached_jobs"], 0, "{package}");
+    }
 }
 
 #[test]

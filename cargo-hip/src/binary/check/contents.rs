@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use hip_build::internal::arch::Arch;
-use hip_build::internal::{Result, bundle};
+use hip_toolchain::Result;
+use hip_toolchain::arch::Arch;
+use hip_toolchain::format::bundle;
 
 use super::coverage::{Offer, Role};
 use super::{Findings, GapKind};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hip_build::internal::arch::{Arch, Platform};
+use hip_toolchain::arch::{Arch, Platform};
 
 use super::{Findings, GapKind};
 use crate::binary::names::some_of;

@@ -5,11 +5,13 @@ mod coverage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hip_build::internal::Result;
-use hip_build::internal::arch::Arch;
+use hip_toolchain::Result;
+use hip_toolchain::arch::Arch;
 use serde::Serialize;
 
-use super::host::{self, Registrations};
+use super::host::{
+    Registrations, {self},
+};
 use super::names::{some_of, some_symbols};
 use super::{Binary, Form, Kind, limits};
 use crate::units::count;

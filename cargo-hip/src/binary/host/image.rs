@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hip_build::internal::Result;
+use hip_toolchain::Result;
 use object::LittleEndian as LE;
 
 use crate::binary::elf::{Elf, Section, Symbol};

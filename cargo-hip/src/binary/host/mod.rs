@@ -6,15 +6,15 @@ mod x86;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use hip_build::internal::Result;
+use entries::Tables;
+use hip_toolchain::Result;
+use image::{Image, Place};
 use object::elf;
+use x86::{Runtime, Tracer};
 
 use super::elf::Symbol;
 use super::limits::NameBytes;
 use super::{Binary, HostFile, names, offset_in, walk};
-use entries::Tables;
-use image::{Image, Place};
-use x86::{Runtime, Tracer};
 
 const WRAPPER_SECTIONS: [&[u8]; 2] = [b".hipFatBinSegment", b".nvFatBinSegment"];
 

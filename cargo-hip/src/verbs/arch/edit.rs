@@ -1,11 +1,12 @@
 //! `cargo hip arch set`, `add` and `remove`.
 
 use camino::Utf8PathBuf;
-use hip_build::internal::Result;
-use hip_build::internal::arch::{self, ARCHS_VARIABLE, Arch, Item, List, Origin, Request};
-use hip_build::internal::env::Env;
-use hip_build::internal::manifest::{ARCHS, FALLBACK_ARCHS, Tables};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::arch::{
+    ARCHS_VARIABLE, Arch, Item, List, Origin, Request, {self},
+};
+use hip_toolchain::manifest::{ARCHS, FALLBACK_ARCHS, Tables};
+use hip_toolchain::support::env::Env;
+use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
 use crate::cargo::{Package, Selection, Workspace, config};

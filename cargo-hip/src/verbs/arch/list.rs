@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use hip_build::internal::Result;
-use hip_build::internal::arch::{
-    self, Arch, Item, List, NVIDIA_PROCESSORS, Origin, PROCESSORS, Platform, TargetId,
+use hip_toolchain::Result;
+use hip_toolchain::arch::{
+    Arch, Item, List, NVIDIA_PROCESSORS, Origin, PROCESSORS, Platform, TargetId, {self},
 };
-use hip_build::internal::manifest::Tables;
-use hip_build::internal::toolchain::Toolchain;
+use hip_toolchain::discovery::Toolchain;
+use hip_toolchain::manifest::Tables;
 use serde::Serialize;
 
 use crate::cargo::Selection;

@@ -6,15 +6,16 @@ mod list;
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use hip_build::internal::Result;
-use hip_build::internal::arch::{self, Arch, Platform, native};
-use hip_build::{Error, ErrorKind};
+use edit::Change;
+use hip_toolchain::arch::{
+    Arch, Platform, native, {self},
+};
+use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
 use crate::cargo::Selection;
 use crate::output::Output;
 use crate::setting::Setting;
-use edit::Change;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,9 +1,10 @@
 //! Rewrites an nvcc command as the clang command that clangd needs.
 
-use hip_build::internal::env::Env;
-use hip_build::internal::report::Report;
-use hip_build::internal::toolchain::Cuda;
-use hip_build::internal::{Result, files};
+use hip_toolchain::Result;
+use hip_toolchain::discovery::Cuda;
+use hip_toolchain::report::Report;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::files;
 
 /// The flags that both compilers spell alike, and that change how a file parses.
 const SHARED: [&str; 6] = ["-D", "-U", "-I", "-isystem", "-include", "-std"];

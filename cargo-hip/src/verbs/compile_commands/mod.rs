@@ -5,11 +5,11 @@ mod clang_for_cuda;
 use std::process::ExitCode;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::arch::Platform;
-use hip_build::internal::env::Env;
-use hip_build::internal::report::Report;
-use hip_build::internal::{Result, files};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::arch::Platform;
+use hip_toolchain::report::Report;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, Result};
 use serde_json::{Value, json};
 
 use crate::cargo::{Cargo, Profile, Selection, Workspace, reports};

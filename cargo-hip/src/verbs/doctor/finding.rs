@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use hip_build::Error;
-use hip_build::internal::Result;
+use hip_toolchain::{Error, Result};
 use serde::Serialize;
 
 use crate::output::{BAD, GOOD, NOTE, WARNING};

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::arch::{Origin, Platform, Request, Wanted, native};
-use hip_build::internal::env::Env;
-use hip_build::internal::files;
-use hip_build::internal::toolchain::Toolchain;
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::arch::{Origin, Platform, Request, Wanted, native};
+use hip_toolchain::discovery::Toolchain;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind};
 
 use super::finding::Finding;
 

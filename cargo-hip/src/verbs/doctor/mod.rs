@@ -7,17 +7,18 @@ mod probe;
 
 use std::process::ExitCode;
 
-use hip_build::internal::Result;
-use hip_build::internal::arch::{self, Arch, Platform, Request};
-use hip_build::internal::toolchain::Toolchain;
-use hip_build::{Error, ErrorKind};
+use finding::{Finding, Status};
+use hip_toolchain::arch::{
+    Arch, Platform, Request, {self},
+};
+use hip_toolchain::discovery::Toolchain;
+use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
 use crate::cargo::{Package, Selection};
 use crate::output::Output;
 use crate::setting::Setting;
 use crate::units::count;
-use finding::{Finding, Status};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,12 +1,11 @@
 //! The parts of the toolchain: which were chosen, and whether they fit together.
 
 use camino::Utf8Path;
-use hip_build::internal::env::Env;
-use hip_build::internal::toolchain::{
-    Chosen, Cuda, Rocm, Runtime, Toolchain, Version, hip_version,
-};
-use hip_build::internal::{Result, bitcode, files};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::discovery::{Chosen, Cuda, Rocm, Runtime, Toolchain, Version, hip_version};
+use hip_toolchain::format::bitcode;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::finding::Finding;
 

@@ -3,12 +3,14 @@
 use std::time::Instant;
 
 use camino::Utf8Path;
-use hip_build::internal::arch::{ARCHS_VARIABLE, Arch, Platform};
-use hip_build::internal::env::Env;
-use hip_build::internal::process::Invocation;
-use hip_build::internal::toolchain::{Cuda, Runtime, Toolchain, faults};
-use hip_build::internal::{IoContext, Result, compile_in, files};
-use hip_build::{Build, Error, ErrorKind};
+use hip_build::Build;
+use hip_build::for_cargo_hip::compile_in;
+use hip_toolchain::arch::{ARCHS_VARIABLE, Arch, Platform};
+use hip_toolchain::discovery::{Cuda, Runtime, Toolchain, faults};
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
 use super::finding::Finding;
 

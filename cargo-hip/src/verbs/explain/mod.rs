@@ -6,8 +6,9 @@ mod trace;
 use std::process::ExitCode;
 
 use camino::Utf8PathBuf;
-use hip_build::internal::report::Report;
-use hip_build::internal::{Result, files};
+use hip_toolchain::Result;
+use hip_toolchain::report::Report;
+use hip_toolchain::support::files;
 use serde::Serialize;
 
 use crate::cargo::{Profile, Selection, reports};

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use hip_build::internal::report::{Group, Job, JobKind, Report};
+use hip_toolchain::report::{Group, Job, JobKind, Report};
 
 use crate::binary::names::demangled;
 use crate::output::{BAD, HEADING};

@@ -1,6 +1,6 @@
 //! The jobs as a timeline, in the Trace Event format.
 
-use hip_build::internal::report::Report;
+use hip_toolchain::report::Report;
 use serde_json::{Value, json};
 
 use super::text;

@@ -1,13 +1,17 @@
 //! `inspect --json`.
 
-use hip_build::internal::Result;
-use hip_build::internal::bundle::{self, Method};
+use hip_toolchain::Result;
+use hip_toolchain::format::bundle::{
+    Method, {self},
+};
 use serde::Serialize;
 
 use super::{Inspection, Kernel};
 use crate::binary::code::Format;
 use crate::binary::kpack::Kpack;
-use crate::binary::summary::{self, ArchTotal};
+use crate::binary::summary::{
+    ArchTotal, {self},
+};
 use crate::binary::{Bundle, Entry, Form, Kind, OpenBundle};
 use crate::output::{Lazily, Output};
 

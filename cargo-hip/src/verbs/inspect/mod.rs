@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use camino::Utf8PathBuf;
-use hip_build::internal::Result;
+use hip_toolchain::Result;
 use serde::Serialize;
 
 use super::file_archs::FileArchs;

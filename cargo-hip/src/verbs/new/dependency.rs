@@ -1,16 +1,23 @@
 //! Where a new crate gets hip-build from.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::{IoContext, Result, SOURCE_DIR, files};
-use hip_build::{Error, ErrorKind};
+use hip_build::for_cargo_hip::SOURCE_DIR;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use toml_edit::{InlineTable, Value};
 
 use crate::toml_file::TomlFile;
 
-const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/hip_build_files.rs"));
+type SourceFiles = &'static [(&'static str, &'static [u8])];
+
+/// The crates that `--vendor` copies, each with its files.
+const CRATES: [(&str, SourceFiles); 2] = [
+    ("hip-build", hip_build::for_cargo_hip::SOURCE_FILES),
+    ("hip-toolchain", hip_toolchain::SOURCE_FILES),
+];
 
 /// Not `vendor`, which `cargo vendor` empties.
-const VENDOR_FOLDER: &str = "third-party/hip-build";
+const VENDOR_FOLDER: &str = "third-party";
 
 #[derive(Debug, clap::Args)]
 #[group(multiple = false)]
@@ -53,13 +60,14 @@ impl Choice {
 impl Source {
     /// The value of the dependency in a manifest.
     pub fn entry(&self) -> Value {
+        let vendored = format!("{VENDOR_FOLDER}/hip-build");
         let fields = match self {
             Self::CratesIo => return env!("CARGO_PKG_VERSION").into(),
             Self::Git { url, commit } => {
                 vec![("git", Some(url.as_str())), ("rev", commit.as_deref())]
             }
             Self::Path(folder) => vec![("path", Some(folder.as_str()))],
-            Self::Copy => vec![("path", Some(VENDOR_FOLDER))],
+            Self::Copy => vec![("path", Some(vendored.as_str()))],
         };
         let fields = fields
             .into_iter()
@@ -69,18 +77,22 @@ impl Source {
 
     /// The files that it needs inside the crate.
     pub fn files(&self) -> Result<Vec<(Utf8PathBuf, Vec<u8>)>> {
-        let file = |(name, bytes): &(&str, &[u8])| {
-            let bytes = match *name {
-                "Cargo.toml" => standalone_manifest(&String::from_utf8_lossy(bytes))?.into_bytes(),
-                _ => bytes.to_vec(),
-            };
-            Ok((Utf8Path::new(VENDOR_FOLDER).join(name), bytes))
-        };
-        FILES
-            .iter()
-            .filter(|_| *self == Self::Copy)
-            .map(file)
-            .collect()
+        if *self != Self::Copy {
+            return Ok(Vec::new());
+        }
+        let mut files = Vec::new();
+        for (package, sources) in CRATES {
+            for &(name, bytes) in sources {
+                let bytes = match name {
+                    "Cargo.toml" => {
+                        standalone_manifest(&String::from_utf8_lossy(bytes))?.into_bytes()
+                    }
+                    _ => bytes.to_vec(),
+                };
+                files.push(([VENDOR_FOLDER, package, name].iter().collect(), bytes));
+            }
+        }
+        Ok(files)
     }
 }
 
@@ -141,9 +153,9 @@ fn remote_source(package: &str) -> Option<Source> {
     })
 }
 
-/// hip-build's manifest, without what it takes from its workspace or needs only for its own tests.
+/// A vendored crate's manifest, without what it takes from its workspace or needs only for its own tests.
 fn standalone_manifest(text: &str) -> Result<String> {
-    let mut manifest = TomlFile::parse("hip-build/Cargo.toml".into(), text.to_owned())?;
+    let mut manifest = TomlFile::parse("Cargo.toml".into(), text.to_owned())?;
     for keys in [
         &["lints"][..],
         &["dev-dependencies"],
@@ -160,6 +172,13 @@ fn standalone_manifest(text: &str) -> Result<String> {
     ] {
         manifest.remove(&["package", key])?;
         manifest.value_mut(&["package", key], value.into())?;
+    }
+    // `cargo package` removes the path, and the copy must not depend on a published crate.
+    if manifest.get(&["dependencies", "hip-toolchain"]).is_some() {
+        manifest.value_mut(
+            &["dependencies", "hip-toolchain", "path"],
+            "../hip-toolchain".into(),
+        )?;
     }
     Ok(manifest.text())
 }

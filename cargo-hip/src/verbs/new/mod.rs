@@ -5,16 +5,16 @@ mod dependency;
 use std::process::ExitCode;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::arch::{List, NATIVE, Origin};
-use hip_build::internal::env::Env;
-use hip_build::internal::manifest::{ARCHS, FALLBACK_ARCHS, Tables};
-use hip_build::internal::{IoContext, Result, files};
-use hip_build::{Error, ErrorKind};
+use dependency::Source;
+use hip_toolchain::arch::{List, NATIVE, Origin};
+use hip_toolchain::manifest::{ARCHS, FALLBACK_ARCHS, Tables};
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
 use crate::cargo::Cargo;
 use crate::output::Output;
 use crate::toml_file::{TomlFile, new_array, set_words};
-use dependency::Source;
 
 macro_rules! template {
     ($name:literal) => {

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use flate2::{Compression, write::GzEncoder};
-use hip_build::internal::{IoContext, Result, files};
-use hip_build::{Error, ErrorKind};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;

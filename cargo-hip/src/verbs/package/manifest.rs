@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::internal::Result;
-use hip_build::internal::arch::Platform;
-use hip_build::internal::report::Report;
+use hip_toolchain::Result;
+use hip_toolchain::arch::Platform;
+use hip_toolchain::report::Report;
 use object::elf::{DT_NEEDED, DT_SONAME};
 use serde::Serialize;
 

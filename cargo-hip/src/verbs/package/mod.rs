@@ -7,19 +7,18 @@ mod variants;
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
+use archive::{Archive, Shelf};
 use camino::Utf8PathBuf;
 use cargo_metadata::{Artifact, TargetKind};
-use hip_build::internal::Result;
-use hip_build::internal::report::{JobKind, Report};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::report::{JobKind, Report};
+use hip_toolchain::{Error, ErrorKind, Result};
+use manifest::{Manifest, Shipped};
 use serde::Serialize;
+use variants::Variant;
 
 use crate::cargo::{Built, Cargo, Package, Selection, Workspace};
 use crate::output::Output;
 use crate::units::{byte_size, count};
-use archive::{Archive, Shelf};
-use manifest::{Manifest, Shipped};
-use variants::Variant;
 
 const EXAMPLES: &str = "\
 Examples:

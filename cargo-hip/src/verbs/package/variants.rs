@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
-use hip_build::internal::Result;
-use hip_build::internal::arch::{self, ARCHS_VARIABLE, Arch, List, Origin, Platform, Request};
-use hip_build::internal::env::Env;
-use hip_build::internal::manifest::Tables;
-use hip_build::internal::report::{ArchSource, Report};
-use hip_build::{Error, ErrorKind};
+use hip_toolchain::arch::{
+    ARCHS_VARIABLE, Arch, List, Origin, Platform, Request, {self},
+};
+use hip_toolchain::manifest::Tables;
+use hip_toolchain::report::{ArchSource, Report};
+use hip_toolchain::support::env::Env;
+use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::Args;
 use crate::binary::names;

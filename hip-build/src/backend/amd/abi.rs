@@ -3,8 +3,8 @@
 //! A kernel finds its hidden arguments, such as `printf`'s buffer, at offsets that the version
 //! decides. lld refuses two stated versions, but links code that states none for any version.
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::format::bitcode;
+use hip_toolchain::format::bitcode;
+use hip_toolchain::{Error, ErrorKind, Result};
 
 /// What LLVM 15 and older make unless told otherwise, and do not state.
 const UNSTATED: u64 = 4;

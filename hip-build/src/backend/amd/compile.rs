@@ -3,21 +3,23 @@
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{ErrorKind, Result};
 
 use super::flags::list_headers_in;
 use super::passes::Pass;
 use super::preamble::{Preamble, Start};
-use super::precompile::{self, Precompiled};
+use super::precompile::{
+    Precompiled, {self},
+};
 use super::{host_object, ordering};
 use crate::backend::link::{Interface, Unit};
 use crate::backend::{Session, tool};
 use crate::engine::job::{Artifact, Job, JobId, KeyPart, Label, Product, Workspace};
-use crate::engine::report::JobKind;
-use crate::error::{ErrorKind, Result};
 use crate::format::depfile;
-use crate::support::digest::Digest;
-use crate::support::files;
-use crate::support::process::Invocation;
 
 /// Adds compile jobs, and the precompiled headers that they share.
 #[derive(Default)]

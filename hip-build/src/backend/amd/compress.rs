@@ -1,15 +1,16 @@
 //! Compressed bundles. The toolchain's bundler writes them, with the method that its release reads.
 
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::discovery::{Rocm, Version};
+use hip_toolchain::format::bundle;
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{Error, ErrorKind, Result};
+
 use crate::backend::{Session, tool};
 use crate::engine::job::{Artifact, Job, KeyPart, Label, Product, Workspace};
-use crate::engine::report::JobKind;
-use crate::error::{Error, ErrorKind, Result};
-use crate::format::bundle;
-use crate::resolve::arch::TargetId;
-use crate::resolve::toolchain::{Rocm, Version};
-use crate::support::digest::Digest;
-use crate::support::files;
-use crate::support::process::Invocation;
 
 /// Every runtime that reads compressed bundles reads this version.
 const FORMAT_VERSION: u16 = 2;

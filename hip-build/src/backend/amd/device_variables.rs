@@ -3,8 +3,8 @@
 //! Clang does not save in a precompiled header which device variables its host code uses, and would
 //! then neither emit nor register them. So all that is not plainly a function counts as one.
 
-use crate::format::directives;
-use crate::support::os;
+use hip_toolchain::support::os;
+use hip_toolchain::support::text::around;
 
 pub fn may_define_one(text: &[u8]) -> bool {
     let is_suspect = |(before, after): (&[u8], &[u8])| {
@@ -16,10 +16,10 @@ pub fn may_define_one(text: &[u8]) -> bool {
         |(before, after): (&[u8], &[u8])| before.ends_with(b"((") && after.starts_with(b"))");
     os::find(text, b"__constant__").is_some()
         || os::find(text, b"__managed__").is_some()
-        || directives::around(text, "__device__").any(is_suspect)
+        || around(text, "__device__").any(is_suspect)
         || ["device", "constant", "managed"]
             .iter()
-            .any(|word| directives::around(text, word).any(is_attribute))
+            .any(|word| around(text, word).any(is_attribute))
 }
 
 /// Words, and single characters between them.

@@ -1,17 +1,17 @@
 //! From code objects to bundles, and from bundles to objects that a host linker takes.
 
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::format::bundle;
+use hip_toolchain::{Error, ErrorKind, Result};
 use object::elf::{SHF_ALLOC, SHF_WRITE};
 
 use super::host_object::{bundle_symbol, handle_symbol};
 use super::linked::Image;
 use crate::backend::Session;
-use crate::error::{Error, ErrorKind, Result};
+use crate::config::Config;
+use crate::config::options::Output;
 use crate::format::archive::Member;
-use crate::format::bundle;
 use crate::format::elf::{Binding, NewObject};
-use crate::resolve::arch::TargetId;
-use crate::resolve::config::Config;
-use crate::resolve::options::Output;
 
 /// The bundle of one group. `archs` is sorted, so exact targets precede generic ones, which some
 /// runtimes would otherwise prefer.

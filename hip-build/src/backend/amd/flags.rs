@@ -1,11 +1,12 @@
 //! Clang's command line for each pass.
 
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::discovery::Rocm;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::target::Target;
+
 use crate::backend::session::Party;
-use crate::resolve::arch::TargetId;
-use crate::resolve::flags::Flags;
-use crate::resolve::target::Target;
-use crate::resolve::toolchain::Rocm;
-use crate::support::process::Invocation;
+use crate::config::flags::Flags;
 
 /// Variables that clang or its wrapper reads by itself. Their effect reaches keys through the probe.
 pub const VARIABLES: [&str; 8] = [

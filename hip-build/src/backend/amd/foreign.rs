@@ -1,17 +1,20 @@
 //! Archives and objects that someone else built with `hipcc -fgpu-rdc`.
 
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::format::bitcode;
+use hip_toolchain::format::rdc_object::{
+    DeviceImage, {self},
+};
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::target::Target;
+use hip_toolchain::{Error, ErrorKind, Result};
+
 use super::host_object;
 use crate::backend::link::Interface;
 use crate::backend::session::Party;
 use crate::engine::cache::Blob;
-use crate::error::{Error, ErrorKind, Result};
 use crate::format::archive::Member;
-use crate::format::bitcode;
 use crate::format::elf::Object;
-use crate::format::rdc_object::{self, DeviceImage};
-use crate::resolve::arch::TargetId;
-use crate::resolve::target::Target;
-use crate::support::digest::Digest;
 
 /// A foreign object with device code.
 pub struct Foreign {

@@ -1,14 +1,17 @@
 //! The archive members that a library's own files give.
 
-use super::host_object::{self, Table};
+use hip_toolchain::Result;
+
+use super::host_object::{
+    Table, {self},
+};
 use super::passes::Pass;
 use super::plan::{Origin, Planner};
 use super::registration;
 use crate::backend::link::presence_marker;
-use crate::error::Result;
+use crate::config::options::Output;
 use crate::format::archive::Member;
 use crate::format::elf::Object;
-use crate::resolve::options::Output;
 
 /// The host objects with their registration code, and the units among them that need a bundle.
 pub fn collect(planner: &mut Planner) -> Result<(Vec<Member>, Vec<usize>)> {

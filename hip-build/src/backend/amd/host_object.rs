@@ -4,11 +4,14 @@
 //! its bundle, and the handle that the bundle's units share. Clang 15 uses the same two names in all
 //! files, so that two libraries would clash; the new offload driver emits a table and no code.
 
+use hip_toolchain::format::rdc_object;
+use hip_toolchain::support::os;
+use hip_toolchain::{Error, ErrorKind, Result};
+
 use crate::backend::link::USED_BY_HOST;
-use crate::error::{Error, ErrorKind, Result};
-use crate::format::elf::{self, Binding, Object};
-use crate::format::rdc_object;
-use crate::support::os;
+use crate::format::elf::{
+    Binding, Object, {self},
+};
 
 const BUNDLE: &str = "__hip_fatbin";
 const HANDLE: &str = "__hip_gpubin_handle";

@@ -1,6 +1,9 @@
 //! What `HIP_BUILD_KEEP` keeps of an AMD build.
 
 use camino::Utf8PathBuf;
+use hip_toolchain::Result;
+use hip_toolchain::format::bundle;
+use hip_toolchain::support::files;
 
 use super::compile::Compile;
 use super::link;
@@ -8,9 +11,6 @@ use super::plan::{Origin, Planner};
 use crate::backend::keep::Keep;
 use crate::backend::link::Plan;
 use crate::engine::cache::Blob;
-use crate::error::Result;
-use crate::format::bundle;
-use crate::support::files;
 
 /// `code_objects` are by group, then by arch.
 pub fn keep(

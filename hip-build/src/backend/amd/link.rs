@@ -4,21 +4,20 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use camino::Utf8Path;
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::format::bitcode::Kind;
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{Error, ErrorKind, Result, spelling};
 
 use super::passes::Linker;
 use crate::backend::link::{Group, Program};
 use crate::backend::{Session, tool};
 use crate::engine::cache::Blob;
 use crate::engine::job::{Artifact, Job, KeyPart, Label, Product};
-use crate::engine::report::JobKind;
-use crate::error::{Error, ErrorKind, Result};
-use crate::format::bitcode::Kind;
 use crate::format::mangling;
-use crate::resolve::arch::TargetId;
-use crate::resolve::spelling;
-use crate::support::digest::Digest;
-use crate::support::files;
-use crate::support::process::Invocation;
 
 /// What linking needs of one arch.
 pub struct ArchLink<'a> {

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hip_toolchain::support::digest::Digest;
+
 use crate::backend::Residents;
 use crate::format::archive::Member;
-use crate::support::digest::Digest;
 
 /// Host objects, and code objects that are still apart, so that any subset of archs can be bundled.
 #[derive(Clone, Debug, Default)]

@@ -21,14 +21,14 @@ mod precompile;
 mod probe;
 mod registration;
 
+use hip_toolchain::arch::{Arch, TargetId};
+use hip_toolchain::discovery::{Rocm, Runtime, Tools, faults};
+use hip_toolchain::{Error, ErrorKind, Result};
 use linked::Linked;
 
 use super::{Built, Content, Session};
-use crate::error::{Error, ErrorKind, Result};
-use crate::resolve::arch::{Arch, TargetId};
-use crate::resolve::config::Config;
-use crate::resolve::options::Output;
-use crate::resolve::toolchain::{Rocm, Runtime, Tools, faults};
+use crate::config::Config;
+use crate::config::options::Output;
 
 pub fn build(session: &mut Session) -> Result<Built> {
     let config = session.config;

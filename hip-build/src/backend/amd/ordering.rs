@@ -5,14 +5,16 @@
 //! Left alone, one source gives other bitcode in each run, and so another code object.
 
 use camino::Utf8Path;
+use hip_toolchain::format::bitcode::{
+    Array, Kind, Module, {self},
+};
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{ErrorKind, Result};
 
 use crate::backend::link::USED_BY_HOST;
 use crate::backend::tool;
-use crate::error::{ErrorKind, Result};
-use crate::format::bitcode::{self, Array, Kind, Module};
 use crate::format::ir_text;
-use crate::support::files;
-use crate::support::process::Invocation;
 
 /// Settles the order of the bitcode in `file`, which `converter` can turn into text and back.
 pub fn settle(file: &Utf8Path, converter: &Invocation) -> Result<(Vec<u8>, Module)> {

@@ -3,20 +3,22 @@
 use std::sync::Arc;
 
 use camino::Utf8Path;
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::discovery::Rocm;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{Error, ErrorKind, Result};
 
-use super::probe::{self, Answer, Command};
+use super::probe::{
+    Answer, Command, {self},
+};
 use super::{flags, preamble};
 use crate::backend::headers::Headers;
 use crate::backend::session::Party;
 use crate::backend::{Session, tool};
+use crate::config::options::Output;
 use crate::engine::job::KeyPart;
 use crate::engine::pool;
-use crate::error::{Error, ErrorKind, Result};
-use crate::resolve::arch::TargetId;
-use crate::resolve::options::Output;
-use crate::resolve::toolchain::Rocm;
-use crate::support::digest::Digest;
-use crate::support::process::Invocation;
 
 /// How to compile any file of one library for the host or for one arch.
 pub struct Pass {

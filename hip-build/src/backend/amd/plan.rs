@@ -3,23 +3,28 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hip_toolchain::Result;
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::discovery::Rocm;
+use hip_toolchain::support::digest::Digest;
+
 use super::compile::Compiler;
-use super::foreign::{self, Needs};
+use super::foreign::{
+    Needs, {self},
+};
 use super::link::ArchLink;
 use super::linked::{Image, Linked};
 use super::passes::{Pass, Passes};
 use super::{abi, embed, host_members, intermediates};
 use crate::backend::keep::Keep;
-use crate::backend::link::{self, Claims, Division, Interface, Plan, Program};
+use crate::backend::link::{
+    Claims, Division, Interface, Plan, Program, {self},
+};
 use crate::backend::{Residents, Session};
+use crate::config::options::Output;
 use crate::engine::cache::Blob;
 use crate::engine::job::{JobId, Outcome};
-use crate::error::Result;
 use crate::format::archive::Member;
-use crate::resolve::arch::TargetId;
-use crate::resolve::options::Output;
-use crate::resolve::toolchain::Rocm;
-use crate::support::digest::Digest;
 
 /// Where a unit's code comes from.
 pub enum Origin {

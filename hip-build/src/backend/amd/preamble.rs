@@ -6,9 +6,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use hip_toolchain::support::lock;
+
 use super::passes::Pass;
-use crate::format::directives::{self, HeaderName, Line};
-use crate::support::lock;
+use crate::format::directives::{
+    HeaderName, Line, {self},
+};
 
 const HIP_HEADER: &str = "hip/hip_runtime.h";
 

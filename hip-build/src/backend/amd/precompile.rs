@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use camino::Utf8Path;
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::{files, os};
+use hip_toolchain::{ErrorKind, Result};
 
 use super::device_variables;
 use super::flags::{list_headers_in, to_front_end};
 use super::passes::Pass;
 use super::preamble::Preamble;
 use crate::backend::tool;
+use crate::config::library::Library;
 use crate::engine::inputs::InputSet;
 use crate::engine::job::{Artifact, Job, KeyPart, Label, Outcome, Product, Workspace};
-use crate::engine::report::JobKind;
-use crate::error::{ErrorKind, Result};
 use crate::format::pch;
-use crate::resolve::library::Library;
-use crate::support::digest::Digest;
-use crate::support::{files, os};
 
 /// C++20 turns modules on, and with them clang 15 and 19 take a precompiled `__host__` function and
 /// its `__device__` overload for two definitions of one function.

@@ -5,11 +5,11 @@
 //! keys are made from it.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::discovery::{faults, version_line};
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::backend::headers::{SearchFolder, SearchKind};
-use crate::error::{Error, ErrorKind, Result};
-use crate::resolve::toolchain::{faults, version_line};
-use crate::support::process::Invocation;
 
 /// What the driver would do.
 #[derive(Debug)]

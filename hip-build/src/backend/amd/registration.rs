@@ -2,17 +2,20 @@
 //!
 //! That driver leaves it to a wrapper around the final link, which Rust's linker is not.
 
-use super::host_object::{self, Table};
+use hip_toolchain::discovery::Rocm;
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::files;
+use hip_toolchain::target::Target;
+use hip_toolchain::{ErrorKind, Result};
+
+use super::host_object::{
+    Table, {self},
+};
 use super::passes::Pass;
 use crate::backend::tool;
 use crate::engine::job::{Artifact, Job, KeyPart, Label, Product};
-use crate::engine::report::JobKind;
-use crate::error::{ErrorKind, Result};
 use crate::format::elf::Object;
-use crate::resolve::target::Target;
-use crate::resolve::toolchain::Rocm;
-use crate::support::digest::Digest;
-use crate::support::files;
 
 const SOURCE: &str = include_str!("registration.c");
 const FILE_NAME: &str = "hip-build-registration.c";

@@ -8,18 +8,19 @@
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::format::bitcode::Linkage;
+use hip_toolchain::support::files;
+use hip_toolchain::support::text::around;
+use hip_toolchain::{Error, ErrorKind, Result};
 use object::elf::{SHF_ALLOC, SHF_GNU_RETAIN};
 
 use super::{Plan, Program, Unit};
 use crate::backend::Session;
-use crate::error::{Error, ErrorKind, Result};
+use crate::config::library::Library;
+use crate::config::options::Output;
 use crate::format::archive::Member;
-use crate::format::bitcode::Linkage;
 use crate::format::elf::{Binding, NewObject};
-use crate::format::{directives, mangling};
-use crate::resolve::library::Library;
-use crate::resolve::options::Output;
-use crate::support::files;
+use crate::format::mangling;
 
 /// The name of the object that holds the markers.
 const CLAIMS_MEMBER: &str = "claims.o";
@@ -188,7 +189,7 @@ fn strike_out(folder: &Utf8Path, words: &mut Vec<&str>, depth: usize) {
         match std::fs::read(&path) {
             Ok(text) => {
                 words.retain(|word| {
-                    let mut uses = directives::around(&text, word);
+                    let mut uses = around(&text, word);
                     !uses.any(|(before, after)| {
                         !is_word_byte(before.last()) && !is_word_byte(after.first())
                     })

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use hip_toolchain::format::bitcode::Symbol;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{Error, ErrorKind};
+
 use super::Program;
 use super::graph::Duplicate;
 use crate::backend::Session;
-use crate::error::{Error, ErrorKind};
-use crate::format::bitcode::Symbol;
 use crate::format::mangling;
-use crate::support::process::Invocation;
 
 pub(super) fn duplicate(session: &Session, program: &Program, duplicate: &Duplicate) -> Error {
     let message = format!(

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use hip_toolchain::format::bitcode::{Address, Kind, Linkage, Symbol};
+
 use super::Unit;
 use super::interface::{Interface, is_state, is_vtable};
-use crate::format::bitcode::{Address, Kind, Linkage, Symbol};
 
 /// Why a unit may be in only one code object.
 #[derive(Clone, Copy, Debug)]

@@ -5,10 +5,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use hip_toolchain::format::bitcode::Kind;
+use hip_toolchain::report;
+
 use super::graph::{Duplicate, Graph, Identity, Need};
 use super::{Constraints, Division, Program};
-use crate::engine::report;
-use crate::format::bitcode::Kind;
 
 /// Units that are linked into one code object for each arch.
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,6 @@
 //! What link groups need to know of one module, in a form that is quick to store and read.
 
-use crate::format::bitcode::{Address, Kind, Linkage, Module, Symbol};
+use hip_toolchain::format::bitcode::{Address, Kind, Linkage, Module, Symbol};
 
 /// A module's symbols, without those that can never tie it to another.
 #[derive(Clone, Debug, Default)]

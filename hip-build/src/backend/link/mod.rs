@@ -9,10 +9,10 @@ mod interface;
 pub use claims::{Claims, presence_marker};
 pub use errors::explain_undefined;
 pub use groups::{Group, Plan};
+use hip_toolchain::Result;
 pub use interface::{Interface, USED_BY_HOST};
 
 use super::Session;
-use crate::error::Result;
 
 /// A source file or a foreign object: what has one host object and one module for each arch.
 #[derive(Clone, Debug)]

@@ -3,6 +3,12 @@
 use std::sync::Arc;
 
 use camino::Utf8Path;
+use hip_toolchain::format::bitcode::Module;
+use hip_toolchain::format::ptx;
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{ErrorKind, Result};
 
 use super::nvcc::{Pass, for_host_compiler};
 use crate::backend::link::{Interface, Unit};
@@ -10,12 +16,7 @@ use crate::backend::session::Party;
 use crate::backend::tool;
 use crate::engine::inputs::InputSet;
 use crate::engine::job::{Artifact, Job, Label, Product, Workspace};
-use crate::engine::report::JobKind;
-use crate::error::{ErrorKind, Result};
-use crate::format::bitcode::Module;
-use crate::format::{depfile, ptx};
-use crate::support::files;
-use crate::support::process::Invocation;
+use crate::format::depfile;
 
 const DEFINES_FILE: &str = "hip-build-defines.h";
 

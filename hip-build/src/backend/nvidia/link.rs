@@ -5,20 +5,22 @@
 //! not clash, and so that a dependent crate's link can replace a device library's.
 
 use camino::Utf8Path;
+use hip_toolchain::discovery::Cuda;
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{ErrorKind, IoContext, Result};
 
 use super::nvcc::Nvcc;
 use crate::backend::{Session, tool};
+use crate::config::options::Output;
 use crate::engine::cache::Blob;
 use crate::engine::job::{Artifact, Job, KeyPart, Label, Product};
-use crate::engine::report::JobKind;
-use crate::error::{ErrorKind, IoContext, Result};
-use crate::format::archive::{self, Member};
+use crate::format::archive::{
+    Member, {self},
+};
 use crate::format::elf::{Binding, Object};
-use crate::resolve::options::Output;
-use crate::resolve::toolchain::Cuda;
-use crate::support::digest::Digest;
-use crate::support::files;
-use crate::support::process::Invocation;
 
 const REGISTER: &str = "__cudaRegisterLinkedBinary_";
 const UNLINKED_CODE: &str = "__fatbinwrap_";

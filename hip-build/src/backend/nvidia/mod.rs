@@ -5,12 +5,13 @@ mod link;
 mod nvcc;
 mod plan;
 
+use hip_toolchain::arch::{Arch, NvidiaArch};
+use hip_toolchain::discovery::{Cuda, Tools};
+use hip_toolchain::{Error, ErrorKind, Result};
+
 use super::{Built, Session};
-use crate::error::{Error, ErrorKind, Result};
-use crate::resolve::arch::{Arch, NvidiaArch};
-use crate::resolve::config::Packs;
-use crate::resolve::options::Output;
-use crate::resolve::toolchain::{Cuda, Tools};
+use crate::config::Packs;
+use crate::config::options::Output;
 
 pub fn build(session: &mut Session) -> Result<Built> {
     let config = session.config;

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::arch::NvidiaArch;
+use hip_toolchain::discovery::Cuda;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::backend::headers::{Headers, SearchFolder, SearchKind};
 use crate::backend::session::Party;
 use crate::backend::{Session, tool};
+use crate::config::library::Library;
 use crate::engine::job::KeyPart;
-use crate::error::{Error, ErrorKind, Result};
-use crate::resolve::arch::NvidiaArch;
-use crate::resolve::library::Library;
-use crate::resolve::toolchain::Cuda;
-use crate::support::digest::Digest;
-use crate::support::process::Invocation;
 
 /// Variables that nvcc or the host compiler reads by itself.
 const VARIABLES: [&str; 5] = [

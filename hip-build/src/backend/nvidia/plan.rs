@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
+use hip_toolchain::arch::NvidiaArch;
+use hip_toolchain::discovery::Cuda;
+use hip_toolchain::format::bitcode::Kind;
+use hip_toolchain::support::{files, os};
+use hip_toolchain::{Error, ErrorKind, Result};
+
 use super::nvcc::{Nvcc, Pass};
 use super::{compile, link};
 use crate::backend::keep::Keep;
 use crate::backend::link::{Claims, Division, Group, Interface, Program, Unit, explain_undefined};
 use crate::backend::{Content, Residents, Session};
+use crate::config::options::Output;
 use crate::engine::cache::Blob;
-use crate::error::{Error, ErrorKind, Result};
 use crate::format::archive::Member;
-use crate::format::bitcode::Kind;
 use crate::format::elf::{Binding, Object};
-use crate::resolve::arch::NvidiaArch;
-use crate::resolve::options::Output;
-use crate::resolve::toolchain::Cuda;
-use crate::support::{files, os};
 
 /// Every file of the library and of those below it, compiled. All lists are by unit.
 struct Compiled {

@@ -4,14 +4,16 @@
 
 use std::ffi::CStr;
 
+use hip_toolchain::Result;
 use object::LittleEndian;
-use object::elf::{self, SectionHeader64, Sym64};
+use object::elf::{
+    SectionHeader64, Sym64, {self},
+};
 use object::pod::{bytes_of, bytes_of_slice};
 use object::read::elf::{FileHeader, SectionHeader};
 
 use super::write::hidden_symbol;
 use super::{Binding, Header, LE, damaged, intern, place};
-use crate::error::Result;
 
 /// A relocatable object, with the edits made so far.
 pub struct Object<'a> {

@@ -5,52 +5,14 @@ mod relocations;
 mod write;
 
 pub use edit::Object;
+use hip_toolchain::{Error, ErrorKind};
 use object::LittleEndian;
-use object::elf::{self, FileHeader64};
-use object::read::elf::{Dyn, FileHeader};
-use object::read::{ReadCache, ReadRef};
+use object::elf::FileHeader64;
 pub use relocations::sort_addresses;
 pub use write::{Binding, NewObject};
 
-use crate::error::{Error, ErrorKind};
-
 type Header = FileHeader64<LittleEndian>;
 const LE: LittleEndian = LittleEndian;
-
-/// How a program or shared library is tied to others.
-#[derive(Debug, Default)]
-pub struct Dynamic {
-    pub machine: u16,
-    pub soname: Option<String>,
-    pub needed: Vec<String>,
-}
-
-/// Reads just the dynamic section of a file, or gives `None` if it is not ELF.
-pub fn dynamic(path: &camino::Utf8Path) -> Option<Dynamic> {
-    read_dynamic(&ReadCache::new(std::fs::File::open(path).ok()?))
-}
-
-fn read_dynamic<'a>(data: impl ReadRef<'a>) -> Option<Dynamic> {
-    let header = Header::parse(data).ok()?;
-    let sections = header.sections(LE, data).ok()?;
-    let mut found = Dynamic {
-        machine: header.e_machine(LE),
-        ..Dynamic::default()
-    };
-    if let Some((entries, names)) = sections.dynamic(LE, data).ok()? {
-        let names = sections.strings(LE, data, names).ok()?;
-        for entry in entries {
-            let name =
-                || Some(String::from_utf8_lossy(names.get(entry.val32(LE)?).ok()?).into_owned());
-            match entry.tag32(LE) {
-                Some(elf::DT_NEEDED) => found.needed.extend(name()),
-                Some(elf::DT_SONAME) => found.soname = name(),
-                _ => {}
-            }
-        }
-    }
-    Some(found)
-}
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::new(
@@ -77,6 +39,8 @@ fn place(file: &mut Vec<u8>, data: &[u8], alignment: usize) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use object::elf;
+
     use super::*;
 
     #[test]

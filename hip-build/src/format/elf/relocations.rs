@@ -1,12 +1,12 @@
 //! Puts an array of addresses in order, in a relocatable object.
 
+use hip_toolchain::Result;
 use object::elf::{Rela64, SHT_RELA, SHT_SYMTAB};
 use object::pod::bytes_of_slice;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, SectionIndex};
 
 use super::{Header, LE, damaged};
-use crate::error::Result;
 
 /// Sorts the elements of the variable `name` by the symbols that they point at, if it exists.
 pub fn sort_addresses(object: &mut [u8], name: &str) -> Result<()> {

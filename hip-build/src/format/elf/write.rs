@@ -1,6 +1,8 @@
 //! Writes objects that hold only data and symbols.
 
-use object::elf::{self, Ident, Rela64, SectionHeader64, Sym64};
+use object::elf::{
+    Ident, Rela64, SectionHeader64, Sym64, {self},
+};
 use object::pod::{bytes_of, bytes_of_slice};
 use object::{I64, LittleEndian, U16, U32, U64};
 

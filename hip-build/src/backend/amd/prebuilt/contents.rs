@@ -1,19 +1,21 @@
 //! From a linked library to a pack, and back.
 
 use camino::Utf8PathBuf;
+use hip_toolchain::Result;
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::discovery::Runtime;
+use hip_toolchain::format::pack::{
+    Index, Pack, {self},
+};
+use hip_toolchain::support::files;
 
 use super::fit::{file_name, runtime_major, settings};
 use super::sources;
 use crate::backend::amd::linked::{Image, Linked};
 use crate::backend::{Residents, Session};
+use crate::config::Packs;
 use crate::engine::inputs::InputSet;
-use crate::error::Result;
 use crate::format::archive::Member;
-use crate::format::pack::{self, Index, Pack};
-use crate::resolve::arch::TargetId;
-use crate::resolve::config::Packs;
-use crate::resolve::toolchain::Runtime;
-use crate::support::files;
 
 pub fn unpack(pack: &Pack, archs: &[TargetId]) -> Result<Linked> {
     let index = &pack.index;

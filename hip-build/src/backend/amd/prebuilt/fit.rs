@@ -1,12 +1,15 @@
 //! The settings that a pack records of the build that made it, and whether another build fits.
 
+use hip_toolchain::discovery::Runtime;
+use hip_toolchain::format::pack::{
+    Index, {self},
+};
+
 use super::list;
 use crate::backend::Session;
+use crate::config::Config;
+use crate::config::options::Output;
 use crate::engine::inputs::Stale;
-use crate::format::pack::{self, Index};
-use crate::resolve::config::Config;
-use crate::resolve::options::Output;
-use crate::resolve::toolchain::Runtime;
 
 pub fn check(session: &Session, index: &Index, runtime: Option<&Runtime>) -> Result<(), Stale> {
     if session.config.keep {

@@ -9,17 +9,19 @@ use std::collections::BTreeSet;
 use contents::unpack;
 pub use contents::write;
 use fit::{check, file_name};
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::discovery::{Rocm, Runtime, Tools};
+use hip_toolchain::format::pack::{
+    Pack, {self},
+};
+use hip_toolchain::report::PACK_USED;
+use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::linked::Linked;
 use super::plan;
 use crate::backend::Session;
+use crate::config::{Config, Packs};
 use crate::engine::inputs::Stale;
-use crate::engine::report::PACK_USED;
-use crate::error::{Error, ErrorKind, Result};
-use crate::format::pack::{self, Pack};
-use crate::resolve::arch::TargetId;
-use crate::resolve::config::{Config, Packs};
-use crate::resolve::toolchain::{Rocm, Runtime, Tools};
 
 /// A library with the archs that it has.
 type Served = (Vec<TargetId>, Linked);

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::{Error, ErrorKind, Result};
+
 use crate::backend::session::Party;
 use crate::backend::tool;
 use crate::engine::inputs::Fact;
-use crate::error::{Error, ErrorKind, Result};
-use crate::support::digest::Digest;
 
 /// The facts about a library's own files. Those about the toolchain would hold on no other machine.
 ///

@@ -1,0 +1,77 @@
+//! What a crate with a `links` key tells the build scripts of the crates that depend on it.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+
+use super::library::Library;
+
+/// The version of [`Export`]'s format.
+pub const FORMAT: u32 = 1;
+
+/// How the `cargo::metadata` keys that name export files begin.
+pub const KEY_PREFIX: &str = "hip_build_export_";
+
+/// One library's exports.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Export {
+    pub format: u32,
+    /// The file that this is stored in.
+    pub path: Utf8PathBuf,
+    pub package: String,
+    pub version: String,
+    pub package_dir: Utf8PathBuf,
+    pub out_dir: Utf8PathBuf,
+    pub includes: Vec<Utf8PathBuf>,
+    /// The files of the exports that it was built with. Cargo passes on only the direct ones.
+    pub imports: Vec<Utf8PathBuf>,
+    pub device: Option<DeviceLibrary>,
+}
+
+/// Device code for other crates to link with.
+///
+/// It is exported as sources and flags, not as bitcode, so that each user can have its own archs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeviceLibrary {
+    pub library: Library,
+    pub platform: String,
+    pub archive: Utf8PathBuf,
+    /// Whether it has taken over state from a library below it.
+    pub has_claims: bool,
+    /// For each of its link groups, the IDs of the files that live there.
+    pub groups: Vec<Vec<String>>,
+    /// The IDs of its own files whose host code registers kernels or variables.
+    pub registering: Vec<String>,
+}
+
+/// The exports of all dependencies, direct or not. Each comes before those that it depends on.
+pub fn imports(env: &Env) -> Result<Vec<Export>> {
+    let marker = format!("_{}", KEY_PREFIX.to_ascii_uppercase());
+    let mut exports = Vec::new();
+    for (name, path) in env.iter() {
+        if name.starts_with("DEP_") && name.contains(&marker) {
+            visit(path.into(), &mut exports)?;
+        }
+    }
+    exports.reverse();
+    Ok(exports)
+}
+
+fn visit(path: &Utf8Path, exports: &mut Vec<Export>) -> Result<()> {
+    if exports.iter().any(|export| export.path == path) {
+        return Ok(());
+    }
+    let export = serde_json::from_slice::<Export>(&files::read(path)?).ok();
+    let export = export.filter(|export| export.format == FORMAT).ok_or_else(|| {
+        Error::new(ErrorKind::Config, format!("`{path}` was written by another version of hip-build"))
+            .help("crates that share device code need the same version: see `cargo tree -i hip-build -e build`")
+    })?;
+    export
+        .imports
+        .iter()
+        .try_for_each(|import| visit(import, exports))?;
+    exports.push(export);
+    Ok(())
+}

@@ -1,0 +1,249 @@
+//! Compiler flags from the build script, the profile and the environment, sorted by pass.
+
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+
+use super::options::Options;
+
+/// Everything but paths that decides how a library's files compile.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Flags {
+    pub std: String,
+    /// `NAME` or `NAME=value`.
+    pub defines: Vec<String>,
+    /// For every pass.
+    pub common: Vec<String>,
+    pub host: Vec<String>,
+    pub device: Vec<String>,
+    pub link: Vec<String>,
+    /// The flags of `CXXFLAGS` that every pass must agree on.
+    pub inherited_common: Vec<String>,
+    /// Its other flags. They may be meant for another compiler.
+    pub inherited_host: Vec<String>,
+    /// The host's level and debug information, as the profile has them.
+    pub profile: Vec<String>,
+    pub device_debug: bool,
+    pub fast_math: bool,
+    pub warnings: Option<bool>,
+    pub rdc: bool,
+}
+
+impl Flags {
+    pub fn resolve(options: &Options, env: &Env) -> Result<Self> {
+        let mut common = options.flags.clone();
+        common.extend(split_variable(env, "HIPFLAGS")?);
+        let (mut host, common) = partition(common, is_for_host_only);
+        host.extend(options.opt_level.map(|level| format!("-O{level}")));
+        host.extend(
+            options
+                .debug
+                .map(|debug| if debug { "-g" } else { "-g0" }.to_owned()),
+        );
+        host.extend(options.host_flags.iter().cloned());
+        let (hardening, mut defines) = partition(options.defines.clone(), is_hardening_macro);
+        host.extend(hardening.iter().map(|define| format!("-D{define}")));
+        if !has_debug_assertions(env) {
+            defines.insert(0, "NDEBUG".to_owned());
+        }
+        let mut inherited = split_variable(env, "CXXFLAGS")?;
+        inherited.retain(|flag| !flag.starts_with("-std=") && !flag.starts_with("-specs="));
+        let (inherited_common, inherited_host) = partition(inherited, |flag| {
+            changes_declarations(flag) && !is_for_host_only(flag)
+        });
+        let flags = Self {
+            std: options.std.clone().unwrap_or_else(|| "c++17".to_owned()),
+            defines,
+            common: without_lto(common),
+            host: without_lto(host),
+            device: options.device_flags.clone(),
+            link: options.link_flags.clone(),
+            inherited_common,
+            inherited_host: without_lto(inherited_host),
+            profile: profile_flags(env),
+            device_debug: env
+                .switch("HIP_BUILD_DEVICE_DEBUG")?
+                .unwrap_or(options.device_debug),
+            fast_math: options.fast_math,
+            warnings: options.warnings,
+            rdc: !options.no_rdc,
+        };
+        flags.given().try_for_each(refuse_if_managed)?;
+        Ok(flags)
+    }
+
+    /// Whether assertions are off.
+    pub fn is_release(&self) -> bool {
+        self.defines.iter().any(|define| define == "NDEBUG")
+    }
+
+    /// Every compiler flag that the user gave as such.
+    pub fn given(&self) -> impl Iterator<Item = &str> {
+        [
+            &self.common,
+            &self.host,
+            &self.device,
+            &self.inherited_common,
+            &self.inherited_host,
+        ]
+        .into_iter()
+        .flatten()
+        .map(String::as_str)
+    }
+}
+
+fn profile_flags(env: &Env) -> Vec<String> {
+    let debug = !matches!(env.peek("DEBUG"), None | Some("false" | "0" | "none"));
+    let level = format!("-O{}", env.peek("OPT_LEVEL").unwrap_or("0"));
+    std::iter::once(level)
+        .chain(debug.then(|| "-g".to_owned()))
+        .collect()
+}
+
+fn split_variable(env: &Env, name: &str) -> Result<Vec<String>> {
+    let Some((name, value)) = env.get_for_target(name) else {
+        return Ok(Vec::new());
+    };
+    shlex::split(value).ok_or_else(|| {
+        Error::new(
+            ErrorKind::Config,
+            format!("`{name}` has an unclosed quote: {value}"),
+        )
+        .help(
+            "it is split as a shell would split it; close the quote, or put a backslash before it",
+        )
+    })
+}
+
+/// Splits flags by a test. A flag and its separate value stay together, and are tested joined.
+fn partition(flags: Vec<String>, test: impl Fn(&str) -> bool) -> (Vec<String>, Vec<String>) {
+    const TAKE_A_VALUE: &str = "-D -U -I -isystem -iquote -idirafter -include -imacros --sysroot \
+        -Xclang -mllvm -Xarch_host -Xarch_device -Xcompiler -Xptxas";
+    let (mut passed, mut failed) = (Vec::new(), Vec::new());
+    let mut flags = flags.into_iter();
+    while let Some(flag) = flags.next() {
+        let takes_a_value = TAKE_A_VALUE.split(' ').any(|known| known == flag);
+        let mut words = vec![flag];
+        words.extend(takes_a_value.then(|| flags.next()).flatten());
+        let side = if test(&words.concat()) {
+            &mut passed
+        } else {
+            &mut failed
+        };
+        side.extend(words);
+    }
+    (passed, failed)
+}
+
+fn starts_with_any(flag: &str, prefixes: &str) -> bool {
+    prefixes.split(' ').any(|prefix| flag.starts_with(prefix))
+}
+
+/// GPUs have none of these mechanisms, and the macros pull host-only functions into device code.
+fn is_for_host_only(flag: &str) -> bool {
+    let as_macro = flag.trim_start_matches("-Wp,");
+    (as_macro.strip_prefix("-D").or(as_macro.strip_prefix("-U"))).is_some_and(is_hardening_macro)
+        || starts_with_any(
+            flag,
+            "-fstack-protector -fstack-clash-protection -fcf-protection -mbranch-protection \
+             -fzero-call-used-regs -fno-plt -mshstk -march= -mtune=",
+        )
+}
+
+fn is_hardening_macro(definition: &str) -> bool {
+    starts_with_any(definition, "_FORTIFY_SOURCE _GLIBCXX_ASSERTIONS")
+}
+
+fn changes_declarations(flag: &str) -> bool {
+    starts_with_any(
+        flag,
+        "-D -U -I -isystem -iquote -idirafter -include -imacros --sysroot --gcc- -stdlib= \
+         -fsigned-char -funsigned-char -fshort-enums -ffile-prefix-map -fmacro-prefix-map",
+    )
+}
+
+/// With LTO a host object is bitcode, which Rust's linker may not read and whose symbols are needed here.
+fn without_lto(flags: Vec<String>) -> Vec<String> {
+    let is_lto = |flag: &str| {
+        let flag = flag
+            .trim_start_matches("-Xarch_host")
+            .trim_start_matches("-Xcompiler");
+        starts_with_any(
+            flag.trim_start_matches('='),
+            "-flto -ffat-lto-objects -fwhole-program-vtables",
+        ) && !flag.starts_with("-flto-partitions")
+    };
+    partition(flags, is_lto).1
+}
+
+/// Flags that would contradict the plan of the build.
+fn refuse_if_managed(flag: &str) -> Result<()> {
+    let remedy = if starts_with_any(
+        flag,
+        "--offload-arch --cuda-gpu-arch --amdgpu-target -gencode -arch= --generate-code",
+    ) {
+        "set the arch list with `HIP_ARCHS`, `Build::archs` or `archs` under [package.metadata.hip]"
+    } else if starts_with_any(flag, "-fno-gpu-rdc -rdc=false") {
+        "call `Build::rdc(false)`"
+    } else if flag == "--offload-compress" {
+        "call `Build::compress(true)`"
+    } else if starts_with_any(flag, "-save-temps --save-temps") {
+        "set `HIP_BUILD_KEEP=1`"
+    } else {
+        return Ok(());
+    };
+    let message = format!("the flag `{flag}` sets something that hip-build has to control");
+    Err(Error::new(ErrorKind::Config, message).help(format!("remove it, and {remedy}")))
+}
+
+fn has_debug_assertions(env: &Env) -> bool {
+    // Before 1.93, Cargo never sets the variable. Build dependencies inherit the profile's setting,
+    // so this crate's own is the best sign there.
+    let cargo_is_old = || {
+        let output = Invocation::new(env.peek("CARGO")?)
+            .arg("--version")
+            .run()
+            .ok()?;
+        let minor: u32 = output.stdout.split('.').nth(1)?.parse().ok()?;
+        Some(minor < 93)
+    };
+    env.iter()
+        .any(|(name, _)| name == "CARGO_CFG_DEBUG_ASSERTIONS")
+        || (cfg!(debug_assertions) && cargo_is_old() == Some(true))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resolve(name: &str, value: &str) -> Result<Flags> {
+        Flags::resolve(&Options::default(), &Env::from_pairs([(name, value)]))
+    }
+
+    #[test]
+    fn a_distributions_flags_reach_the_passes_that_can_take_them() {
+        let value =
+            "-O2 -flto=auto -fstack-protector-strong -D _FORTIFY_SOURCE=3 -isystem '/a b' -DABI=0";
+        let flags = resolve("CXXFLAGS", value).unwrap();
+        assert_eq!(flags.inherited_common, ["-isystem", "/a b", "-DABI=0"]);
+        assert_eq!(
+            flags.inherited_host,
+            ["-O2", "-fstack-protector-strong", "-D", "_FORTIFY_SOURCE=3"]
+        );
+
+        let flags = resolve("HIPFLAGS", value).unwrap();
+        assert_eq!(flags.common, ["-O2", "-isystem", "/a b", "-DABI=0"]);
+        assert_eq!(
+            flags.host,
+            ["-fstack-protector-strong", "-D", "_FORTIFY_SOURCE=3"]
+        );
+    }
+
+    #[test]
+    fn bad_flags_get_a_remedy() {
+        let error = |value| resolve("HIPFLAGS", value).unwrap_err().to_string();
+        assert!(error("--offload-arch=gfx90a").contains("HIP_ARCHS"));
+        assert!(error("-DA='x").contains("unclosed quote"));
+    }
+}

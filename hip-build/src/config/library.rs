@@ -1,0 +1,201 @@
+//! A library's sources and flags: all that it takes to compile it, for any arch.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::files;
+use hip_toolchain::{Error, ErrorKind, IoContext, Result, spelling};
+use serde::{Deserialize, Serialize};
+
+use super::exports::Export;
+use super::flags::Flags;
+use super::options::Options;
+use crate::roots::Roots;
+
+/// Paths are as the compiler is given them: relative to the package wherever they can be.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Library {
+    pub package: String,
+    pub version: String,
+    pub name: String,
+    pub roots: Roots,
+    pub sources: Vec<String>,
+    /// Foreign archives and objects with relocatable device code.
+    pub archives: Vec<String>,
+    pub includes: Vec<String>,
+    pub precompile: Vec<String>,
+    pub flags: Flags,
+}
+
+impl Library {
+    pub fn resolve(options: &Options, name: &str, imports: &[Export], env: &Env) -> Result<Self> {
+        let roots = roots(imports, env)?;
+        let spell = |paths: &[PathBuf]| -> Result<Vec<String>> {
+            let spell_one =
+                |path: &PathBuf| Ok(roots.for_compiler(&one_line(files::utf8(path.clone())?)?));
+            paths.iter().map(spell_one).collect()
+        };
+        let mut sources = spell(&options.files)?;
+        for folder in spell(&options.dirs)? {
+            env.watch(roots.locate(&folder));
+            find_sources(
+                &roots,
+                Utf8Path::new(&folder),
+                &mut BTreeSet::new(),
+                &mut sources,
+            )?;
+        }
+        let mut includes = spell(&options.includes)?;
+        let exported = spell(&options.exported_includes)?;
+        (exported.iter()).try_for_each(|folder| require(&roots, folder, "exported folder"))?;
+        includes.extend(exported);
+        let imported = imports.iter().flat_map(|export| &export.includes);
+        includes.extend(imported.map(|folder| folder.to_string()));
+        Ok(Self {
+            package: env.cargo("CARGO_PKG_NAME")?.to_owned(),
+            version: env.cargo("CARGO_PKG_VERSION")?.to_owned(),
+            name: name.to_owned(),
+            sources: distinct_files(&roots, sources, "source file")?,
+            archives: distinct_files(&roots, spell(&options.device_archives)?, "device archive")?,
+            includes,
+            precompile: spell(&options.precompile)?,
+            flags: Flags::resolve(options, env)?,
+            roots,
+        })
+    }
+
+    /// Differs between any two libraries of a program, and is the same in every checkout.
+    pub fn id(&self) -> Digest {
+        Digest::of_parts([&self.package, &self.version, &self.name])
+    }
+
+    /// The same for a file. `path` is portable.
+    pub fn unit_id(&self, path: &str) -> String {
+        let parts = [&self.package, &self.version, &self.name, path];
+        Digest::of_parts(parts).short().to_owned()
+    }
+
+    /// `-ffile-prefix-map` flags for the roots that this library's paths lead into. Others are left
+    /// out, since a launcher would hash them and miss in every other checkout.
+    pub fn prefix_maps(&self) -> Vec<String> {
+        let words = self
+            .sources
+            .iter()
+            .chain(&self.includes)
+            .map(String::as_str);
+        let words: Vec<&str> = words
+            .chain(self.flags.given())
+            .filter(|word| word.contains('/'))
+            .collect();
+        let used =
+            (self.roots.all()).filter(|(_, folder)| words.iter().any(|word| word.contains(folder)));
+        let mut maps: Vec<String> = used
+            .map(|(name, folder)| format!("-ffile-prefix-map={folder}={name}"))
+            .collect();
+        // The last match wins, so the innermost folder goes last.
+        maps.reverse();
+        maps
+    }
+}
+
+fn roots(imports: &[Export], env: &Env) -> Result<Roots> {
+    let mut others = vec![("OUT_DIR".to_owned(), env.cargo("OUT_DIR")?.into())];
+    for export in imports {
+        let name = format!("{}-{}", export.package, export.version);
+        others.push((format!("{name}-OUT_DIR"), export.out_dir.clone()));
+        others.push((name, export.package_dir.clone()));
+    }
+    Ok(Roots::new(env.cargo("CARGO_MANIFEST_DIR")?.into(), others))
+}
+
+/// Neither Cargo's directives nor a compiler's list of headers can hold a line break.
+fn one_line(path: Utf8PathBuf) -> Result<Utf8PathBuf> {
+    if path.as_str().contains(['\n', '\r']) {
+        let message = format!("the path {path:?} has a line break in it");
+        return Err(Error::new(ErrorKind::Config, message)
+            .help("rename it: Cargo cannot track such a path"));
+    }
+    Ok(path)
+}
+
+/// Adds every `*.hip` below a folder, but for hidden entries and build output.
+fn find_sources(
+    roots: &Roots,
+    folder: &Utf8Path,
+    visited: &mut BTreeSet<PathBuf>,
+    sources: &mut Vec<String>,
+) -> Result<()> {
+    require(roots, folder.as_str(), "source folder")?;
+    let place = Utf8PathBuf::from(roots.locate(folder.as_str()));
+    let is_build_output = !visited.is_empty() && place.join("CACHEDIR.TAG").exists();
+    // Symbolic links can lead in a circle.
+    if is_build_output || !visited.insert(place.canonicalize().cannot("read", &place)?) {
+        return Ok(());
+    }
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(&place).cannot("list", &place)? {
+        let entry = entry.cannot("list", &place)?;
+        entries.push((entry.file_name(), entry.path().is_dir()));
+    }
+    entries.sort();
+    for (name, is_folder) in entries {
+        let bytes = name.as_encoded_bytes();
+        if bytes.starts_with(b".") || !(is_folder || bytes.ends_with(b".hip")) {
+            continue;
+        }
+        let path = one_line(files::utf8(folder.as_std_path().join(name))?)?;
+        if is_folder {
+            find_sources(roots, &path, visited, sources)?;
+        } else {
+            sources.push(roots.for_compiler(&path));
+        }
+    }
+    Ok(())
+}
+
+/// Keeps the first of the names that lead to one file, which would otherwise define everything twice.
+fn distinct_files(roots: &Roots, paths: Vec<String>, what: &str) -> Result<Vec<String>> {
+    let mut seen = BTreeSet::new();
+    let mut distinct = Vec::new();
+    for path in paths {
+        require(roots, &path, what)?;
+        let place = fs::canonicalize(roots.locate(&path)).cannot("read", &path)?;
+        if place.is_dir() {
+            let error = Error::new(
+                ErrorKind::Config,
+                format!("the {what} `{path}` is a folder"),
+            );
+            return Err(error.help("`Build::dir` adds every .hip file below a folder"));
+        }
+        if seen.insert(place.into_os_string()) {
+            distinct.push(path);
+        }
+    }
+    Ok(distinct)
+}
+
+fn require(roots: &Roots, path: &str, what: &str) -> Result<()> {
+    let place = Utf8PathBuf::from(roots.locate(path));
+    if place.exists() {
+        return Ok(());
+    }
+    let mut error = Error::new(
+        ErrorKind::Config,
+        format!("the {what} `{path}` does not exist"),
+    );
+    let neighbours = place.parent().map(files::names_in).unwrap_or_default();
+    if let Some(near) = spelling::closest(place.file_name().unwrap_or_default(), neighbours) {
+        error = error.help(format!(
+            "did you mean `{}`?",
+            Utf8Path::new(path).with_file_name(near)
+        ));
+    }
+    Err(error.help(format!(
+        "relative paths start at the package's folder, `{}`",
+        roots.package()
+    )))
+}

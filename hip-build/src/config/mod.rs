@@ -1,0 +1,240 @@
+//! Everything that one build needs to know, checked.
+
+pub mod exports;
+pub mod flags;
+pub mod library;
+pub mod options;
+
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::arch::{
+    Platform, Request, {self},
+};
+use hip_toolchain::format::pack;
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::{files, os};
+use hip_toolchain::target::Target;
+use hip_toolchain::{Error, ErrorKind, Result, report};
+
+use self::exports::Export;
+use self::library::Library;
+use self::options::{Options, Output};
+
+/// One call of `compile` or its kin.
+pub struct Config {
+    pub env: Arc<Env>,
+    pub output: Output,
+    pub target: Target,
+    pub library: Library,
+    pub imports: Vec<Export>,
+    pub exported_includes: Vec<Utf8PathBuf>,
+    pub exported_kernels: Option<Vec<String>>,
+    pub platform: Platform,
+    /// A device library of functions alone needs no archs, so the lack of them is not yet a failure.
+    pub archs: Result<Request>,
+    pub out_dir: Utf8PathBuf,
+    pub compress: bool,
+    pub cache: bool,
+    pub precompiled_headers: bool,
+    pub link_groups: bool,
+    pub keep: bool,
+    pub launcher: Option<Utf8PathBuf>,
+    pub packs: Packs,
+}
+
+/// What a build does about prebuilt packs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Packs {
+    /// Uses one as far as it fits.
+    Auto,
+    /// Fails unless one fits.
+    Require,
+    Never,
+    /// Compiles from source, and writes one below this folder.
+    Write(Utf8PathBuf),
+}
+
+impl Packs {
+    fn from_env(env: &Env) -> Result<Self> {
+        if let Some(folder) = env.get(pack::OUT_VARIABLE) {
+            return Ok(Self::Write(folder.into()));
+        }
+        match env
+            .get("HIP_BUILD_PREBUILT")
+            .unwrap_or("auto")
+            .trim()
+            .to_ascii_lowercase()
+            .as_str()
+        {
+            "auto" => Ok(Self::Auto),
+            "require" => Ok(Self::Require),
+            "never" => Ok(Self::Never),
+            other => Err(Error::new(
+                ErrorKind::Config,
+                format!("`HIP_BUILD_PREBUILT` is set to `{other}`"),
+            )
+            .help("set it to `auto`, `require` or `never`")),
+        }
+    }
+}
+
+impl Config {
+    pub fn resolve(options: &Options, name: &str, output: Output, env: Arc<Env>) -> Result<Self> {
+        let target = Target::from_env(&env)?;
+        let imports = exports::imports(&env)?;
+        let library = Library::resolve(options, name, &imports, &env)?;
+        check_combination(options, output, &library, &env)?;
+        let package = library.roots.package();
+        let archs = arch::request(&env, package, options.archs.as_deref());
+        let archs = match archs.map_err(|error| mention_packs(error, package)) {
+            Err(error) if output != Output::DeviceLibrary || !arch::is_missing_list(&error) => {
+                return Err(error);
+            }
+            archs => archs,
+        };
+        let platform = match &archs {
+            Ok(request) => request.platform,
+            Err(_) => arch::platform_from_env(&env)?.unwrap_or(Platform::Amd),
+        };
+        let exported_includes = (options.exported_includes.iter())
+            .map(|folder| files::utf8(library.roots.package().as_std_path().join(folder)))
+            .collect::<Result<_>>()?;
+        let is_on =
+            |off_variable, off_option: bool| Ok(!env.switch(off_variable)?.unwrap_or(off_option));
+        let launcher = launcher(options, &env)?;
+        Ok(Self {
+            output,
+            target,
+            imports,
+            exported_includes,
+            exported_kernels: options.exported_kernels.clone(),
+            platform,
+            archs,
+            out_dir: env.cargo("OUT_DIR")?.into(),
+            compress: options.compress,
+            cache: is_on("HIP_BUILD_NO_CACHE", options.no_cache)?,
+            // A precompiled header is a large local file, whose hash would defeat a launcher's cache.
+            precompiled_headers: is_on("HIP_BUILD_NO_PCH", options.no_precompiled_headers)?
+                && launcher.is_none(),
+            // Only the optimiser says which addresses are taken.
+            link_groups: is_on("HIP_BUILD_NO_GROUPS", options.no_link_groups)?
+                && !library.flags.device_debug,
+            keep: env.switch("HIP_BUILD_KEEP")?.unwrap_or(false),
+            launcher,
+            packs: Packs::from_env(&env)?,
+            library,
+            env,
+        })
+    }
+
+    /// The folder of this library's cache, report and intermediates.
+    pub fn work_dir(&self) -> Utf8PathBuf {
+        self.out_dir
+            .join(report::WORK_FOLDER)
+            .join(&self.library.name)
+    }
+
+    /// The archs, or why there are none.
+    pub fn request(&self) -> Result<&Request> {
+        self.archs.as_ref().map_err(Error::clone)
+    }
+}
+
+/// The file that a build writes.
+pub fn output_path(out_dir: &Utf8Path, name: &str, output: Output) -> Utf8PathBuf {
+    out_dir.join(match output {
+        Output::Library | Output::DeviceLibrary => format!("lib{name}.a"),
+        Output::Module => format!("{name}.hipfb"),
+    })
+}
+
+/// Takes `libNAME.a` too, as `cc` does.
+pub fn library_name(given: &str) -> Result<&str> {
+    let name = (given
+        .strip_prefix("lib")
+        .and_then(|rest| rest.strip_suffix(".a")))
+    .unwrap_or(given);
+    let is_allowed = |c: char| c.is_alphanumeric() || "_-.+".contains(c);
+    if name.is_empty() || name.starts_with(['.', '-']) || !name.chars().all(is_allowed) {
+        let error = Error::new(
+            ErrorKind::Config,
+            format!("{given:?} cannot be a library's name"),
+        );
+        return Err(error.help("use letters, digits, `_` and `-`, as in `compile(\"kernels\")`"));
+    }
+    Ok(name)
+}
+
+/// A published crate has lost its workspace's list, and its users cannot edit its manifest.
+fn mention_packs(error: Error, package: &Utf8Path) -> Error {
+    if !arch::is_missing_list(&error) || !package.join(pack::FOLDER).is_dir() {
+        return error;
+    }
+    error.help(
+        "for all the archs of its prebuilt kernels, set `HIP_ARCHS=all HIP_BUILD_PREBUILT=require`",
+    )
+}
+
+fn check_combination(
+    options: &Options,
+    output: Output,
+    library: &Library,
+    env: &Env,
+) -> Result<()> {
+    let exports = output == Output::DeviceLibrary || !options.exported_includes.is_empty();
+    let has_code = !library.sources.is_empty() || !library.archives.is_empty();
+    let (problem, remedy) = if exports && env.peek("CARGO_MANIFEST_LINKS").is_none() {
+        (
+            "only a package with a `links` key can export headers or device code",
+            format!(
+                "add `links = \"{}\"` under [package] in Cargo.toml",
+                library.package
+            ),
+        )
+    } else if !has_code && output != Output::DeviceLibrary {
+        (
+            "there are no source files to compile",
+            "`Build::dir` takes only files named *.hip; add others with `Build::file`".to_owned(),
+        )
+    } else if options.no_rdc && (output != Output::Library || !library.archives.is_empty()) {
+        (
+            "device libraries, device archives and modules need relocatable device code",
+            "remove `rdc(false)`".to_owned(),
+        )
+    } else if options.exported_kernels.is_some() && output != Output::Module {
+        (
+            "`export_kernels` applies only to modules",
+            "call `compile_module`, or remove it: a library keeps every kernel".to_owned(),
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(ErrorKind::Config, problem).help(remedy))
+}
+
+fn launcher(options: &Options, env: &Env) -> Result<Option<Utf8PathBuf>> {
+    let from_builder = options.launcher.clone().map(files::utf8).transpose()?;
+    // Not watched: editors set it to their own wrapper, and results are as good either way.
+    let rustc_wrapper = (env.peek("RUSTC_WRAPPER").map(Utf8Path::new))
+        .filter(|wrapper| wrapper.file_stem() == Some("sccache"));
+    let named = env.get("HIP_BUILD_LAUNCHER").map(Utf8Path::new);
+    let launcher = match named.or(from_builder.as_deref()).or(rustc_wrapper) {
+        Some(launcher) if launcher != "none" => launcher,
+        _ => return Ok(None),
+    };
+    let found = match launcher.as_str().contains('/') {
+        true => Some(Utf8Path::new(env.cargo("CARGO_MANIFEST_DIR")?).join(launcher)),
+        false => env.find_program(launcher.as_str()),
+    };
+    let found = found
+        .filter(|path| os::is_executable(path))
+        .ok_or_else(|| {
+            Error::new(
+                ErrorKind::Config,
+                format!("the compiler launcher `{launcher}` was not found"),
+            )
+            .help("install it, or set `HIP_BUILD_LAUNCHER` to its path or to `none`")
+        })?;
+    Ok(Some(found))
+}

@@ -1,0 +1,63 @@
+//! Where an arch list was written.
+
+use std::fmt;
+
+use camino::Utf8PathBuf;
+
+use crate::report::ArchSource;
+
+/// The source of a list. It displays as a phrase that can follow "from".
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The environment variable of this name.
+    Variable(String),
+    /// `Build::archs`.
+    Builder,
+    /// A key of a TOML file.
+    Key {
+        /// Its dotted name.
+        name: String,
+        /// The file.
+        file: Utf8PathBuf,
+        /// The value's line and column, unless it has yet to be saved.
+        position: Option<(usize, usize)>,
+    },
+    /// The option `--arch`.
+    ArchOption,
+    /// Another argument of `cargo hip`.
+    CommandLine,
+    /// Nothing was set.
+    Default,
+}
+
+impl Origin {
+    /// What a build's report calls it. Arguments reach a build as a variable.
+    pub fn source(&self) -> ArchSource {
+        match self {
+            Self::Variable(_) | Self::ArchOption | Self::CommandLine => ArchSource::Variable,
+            Self::Builder => ArchSource::BuildScript,
+            Self::Key { .. } => ArchSource::Manifest,
+            Self::Default => ArchSource::Default,
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Variable(name) => write!(f, "`{name}`"),
+            Self::Builder => f.write_str("`Build::archs` in the build script"),
+            Self::Key {
+                name,
+                file,
+                position,
+            } => match position {
+                Some((line, column)) => write!(f, "`{name}` at {file}:{line}:{column}"),
+                None => write!(f, "`{name}` in {file}"),
+            },
+            Self::ArchOption => f.write_str("`--arch`"),
+            Self::CommandLine => f.write_str("the command line"),
+            Self::Default => f.write_str("the default, `native`"),
+        }
+    }
+}

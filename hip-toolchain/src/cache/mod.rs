@@ -1,0 +1,4 @@
+//! Cache folders.
+
+pub mod shared;
+pub mod store;

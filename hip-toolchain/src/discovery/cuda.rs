@@ -1,0 +1,211 @@
+//! nvcc, and the HIP headers that map onto CUDA.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{
+    Chosen, Tools, Version, ask, ask_version, defined_number, hip_version, install, missing,
+};
+use crate::arch::Arch;
+use crate::error::Result;
+use crate::support::env::Env;
+use crate::support::os;
+use crate::support::process::Invocation;
+use crate::target::Target;
+
+/// A CUDA toolkit with HIP's headers for it.
+#[derive(Clone, Debug)]
+pub struct Cuda {
+    /// nvcc.
+    pub compiler: Chosen,
+    /// The C++ compiler that nvcc runs.
+    pub host_compiler: Chosen,
+    /// The folder of `cuda_runtime.h`.
+    pub include: Utf8PathBuf,
+    /// The folder of the static runtime.
+    pub libraries: Utf8PathBuf,
+    /// The toolkit's version.
+    pub version: Version,
+    /// The install whose `include` has the HIP headers.
+    pub hip: Chosen,
+    /// The version of those headers.
+    pub hip_version: Version,
+}
+
+impl Cuda {
+    /// What a program with CUDA's runtime links with, in order.
+    pub const RUNTIME_LIBRARIES: [&str; 5] = ["cudadevrt", "cudart_static", "dl", "rt", "pthread"];
+
+    /// Looks only at files, and starts no compiler.
+    pub fn find(env: &Env) -> Result<Self> {
+        let target = &Target::from_env(env)?;
+        let compiler = find_nvcc(env)?;
+        let real = compiler
+            .path
+            .canonicalize_utf8()
+            .unwrap_or_else(|_| compiler.path.clone());
+        let roots: Vec<&Utf8Path> = [&compiler.path, &real]
+            .iter()
+            .filter_map(|nvcc| nvcc.parent()?.parent())
+            .collect();
+        let of_target = match target.gnu_name.starts_with("aarch64") {
+            true => "targets/sbsa-linux",
+            false => "targets/x86_64-linux",
+        };
+        let folder_with = |file: &str, folders: &[&str]| {
+            let mut candidates = roots
+                .iter()
+                .flat_map(|root| folders.iter().map(|folder| root.join(folder)));
+            candidates.find(|folder| folder.join(file).is_file()).ok_or_else(|| {
+                missing(format!("the CUDA toolkit of `{}` has no {file} for {}", compiler.path, target.triple))
+                    .help("install its runtime's development files (`cuda-cudart-dev`), or set `CUDA_PATH` to a whole toolkit")
+            })
+        };
+        let include = folder_with("cuda.h", &[&format!("{of_target}/include"), "include"])?;
+        let library_folders = [
+            &format!("{of_target}/lib"),
+            &format!("lib/{}", target.gnu_name),
+            "lib64",
+            "lib",
+        ];
+        let libraries = folder_with(
+            "libcudart_static.a",
+            &library_folders[..if target.is_cross { 2 } else { 4 }],
+        )?;
+        let header = std::fs::read(include.join("cuda.h")).unwrap_or_default();
+        let number = defined_number(&header, "CUDA_VERSION").unwrap_or(0);
+        let (hip, hip_version) = find_headers(env)?;
+        let cuda = Self {
+            host_compiler: find_host_compiler(env, target)?,
+            version: Version(number / 1000, number % 1000 / 10),
+            compiler,
+            include,
+            libraries,
+            hip,
+            hip_version,
+        };
+        cuda.check_versions()?;
+        Ok(cuda)
+    }
+
+    /// The archive that nvcc adds to every device link.
+    pub fn device_runtime(&self) -> Utf8PathBuf {
+        self.libraries.join("libcudadevrt.a")
+    }
+
+    /// Refuses the pairs that are known to fail. The compiler has the last word on the others.
+    fn check_versions(&self) -> Result<()> {
+        if self.version.0 >= 13 && self.hip_version.0 < 7 {
+            return Err(missing(format!(
+                "the HIP {} headers in `{}` use parts of CUDA that CUDA {} has removed",
+                self.hip_version, self.hip.path, self.version
+            ))
+            .help(
+                "set `CUDA_PATH` to a CUDA 12 toolkit, or `HIP_PATH` to headers made for this CUDA",
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Tools for Cuda {
+    fn compiler(&self) -> &Chosen {
+        &self.compiler
+    }
+
+    fn version_line(&self) -> Result<String> {
+        ask_version(Invocation::new(&self.compiler.path))
+    }
+
+    fn supported(&self, archs: &[Arch]) -> Result<Vec<Arch>> {
+        let listing = ask(Invocation::new(&self.compiler.path).arg("--list-gpu-code"))?.stdout;
+        let is_listed = |capability: u16| {
+            listing
+                .split_whitespace()
+                .any(|word| word == format!("sm_{capability}"))
+        };
+        let supported = archs.iter().filter(|arch| {
+            arch.as_nvidia()
+                .is_some_and(|sm| is_listed(sm.capability()))
+        });
+        Ok(supported.cloned().collect())
+    }
+}
+
+/// The nvcc that the environment names, or else the usual one.
+pub fn find_nvcc(env: &Env) -> Result<Chosen> {
+    let named = ["CUDA_PATH", "CUDA_HOME"]
+        .into_iter()
+        .find_map(|name| Some((name, env.get(name)?)));
+    if let Some((variable, root)) = named {
+        let nvcc = Utf8Path::new(root).join("bin/nvcc");
+        if nvcc.is_absolute() && os::is_executable(&nvcc) {
+            return Ok(Chosen::new(nvcc, format!("from `{variable}`")));
+        }
+        return Err(missing(format!(
+            "`{variable}` is set to `{root}`, which has no bin/nvcc"
+        ))
+        .help("set it to the toolkit's absolute root, such as /usr/local/cuda, or unset it"));
+    }
+    let usual =
+        Some(Utf8Path::new("/usr/local/cuda/bin/nvcc")).filter(|nvcc| os::is_executable(nvcc));
+    (usual.map(|nvcc| Chosen::new(nvcc, "the usual place of CUDA")))
+        .or_else(|| Some(Chosen::new(env.find_program("nvcc")?, "on `PATH`")))
+        .ok_or_else(|| {
+            missing(
+                "the NVIDIA platform needs nvcc, which is neither in /usr/local/cuda nor on `PATH`",
+            )
+            .help("install the CUDA toolkit, or set `CUDA_PATH` to it")
+        })
+}
+
+/// `HIP_PATH` comes first here: NVIDIA's headers are often apart from a ROCm install.
+fn find_headers(env: &Env) -> Result<(Chosen, Version)> {
+    let named = env
+        .get("HIP_PATH")
+        .map(Utf8Path::new)
+        .filter(|root| root.is_absolute());
+    let named = named.and_then(|root| {
+        Some((
+            Chosen::new(root, "from `HIP_PATH`"),
+            hip_version(env, &root.join("include"))?,
+        ))
+    });
+    let (root, version) = named.map_or_else(|| install::with_headers(env), Ok)?;
+    if !root.path.join("include/hip/nvidia_detail").is_dir() {
+        return Err(missing(format!("the HIP headers in `{}` are for AMD only: they lack hip/nvidia_detail", root.path))
+            .help("install AMD's `hip-runtime-nvidia` and `hip-dev` packages, or set `HIP_PATH` to headers that have it"));
+    }
+    Ok((root, version))
+}
+
+/// By `cc`'s conventions: `CXX` in its per-target forms, or else GCC for the target.
+fn find_host_compiler(env: &Env, target: &Target) -> Result<Chosen> {
+    let (name, why) = match env.get_for_target("CXX") {
+        // The value may start with a launcher and end with flags.
+        Some((variable, value)) => {
+            let mut programs = value
+                .split_whitespace()
+                .take_while(|word| !word.starts_with('-'));
+            let first = programs.next().unwrap_or(value);
+            let is_one_path = os::is_executable(value.into());
+            let name = if is_one_path {
+                value
+            } else {
+                programs.last().unwrap_or(first)
+            };
+            (name.to_owned(), format!("from `{variable}`"))
+        }
+        None if target.is_cross => (
+            format!("{}-g++", target.gnu_name),
+            "GCC for the target".to_owned(),
+        ),
+        None => ("g++".to_owned(), "on `PATH`".to_owned()),
+    };
+    let path = env.find_program(&name).ok_or_else(|| {
+        missing(format!(
+            "nvcc needs a host C++ compiler, and `{name}` was not found"
+        ))
+        .help("install it, or name another in `CXX`")
+    })?;
+    Ok(Chosen::new(path, why))
+}

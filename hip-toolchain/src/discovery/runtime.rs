@@ -1,0 +1,94 @@
+//! The HIP runtime library, which a machine may have without any compiler.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::install::{
+    numbered, {self},
+};
+use super::{Version, missing};
+use crate::error::{IoContext, Result};
+use crate::format::dynamic;
+use crate::support::env::Env;
+use crate::support::{files, os};
+use crate::target::Target;
+
+const FILE_NAME: &str = "libamdhip64.so";
+
+/// `libamdhip64`.
+#[derive(Clone, Debug)]
+pub struct Runtime {
+    /// The file to link with. Without the development package, its name has a version.
+    pub path: Utf8PathBuf,
+    /// The version in its name, which can differ from that of the headers.
+    pub version: Option<Version>,
+}
+
+impl Runtime {
+    /// The runtime for Cargo's target: that of the install with the headers, or else any.
+    pub fn find(env: &Env) -> Result<Self> {
+        let target = Target::from_env(env)?;
+        let with_headers = install::with_headers(env).ok().map(|(root, _)| root);
+        let found = match &with_headers {
+            Some(root) => Self::inside(&root.path, &target),
+            None => install::installs(env).find_map(|root| Self::inside(&root.path, &target)),
+        };
+        let runtime = found.ok_or_else(|| {
+            let place = with_headers.map_or(String::new(), |root| format!(" in `{}`", root.path));
+            missing(format!("the HIP runtime, {FILE_NAME} for {}, was not found{place}", target.triple))
+                .help("install it (`libamdhip64-dev` on Debian and Ubuntu, `hip-runtime-amd` from AMD), or set `ROCM_PATH` to an install that has it")
+        })?;
+        env.watch(&runtime.path);
+        Ok(runtime)
+    }
+
+    /// A folder in which the linker finds it as plain `-lamdhip64`: its own, or a new one in `work`.
+    ///
+    /// `+verbatim` would need no folder, but rustc refuses a library with a modifier that a build
+    /// script names twice, as one that compiles two libraries does.
+    pub fn folder_to_link_from(&self, work: &Utf8Path) -> Result<Utf8PathBuf> {
+        if let Some(folder) = self
+            .path
+            .parent()
+            .filter(|_| self.path.ends_with(FILE_NAME))
+        {
+            return Ok(folder.to_owned());
+        }
+        let folder = work.join("runtime");
+        let link = folder.join(FILE_NAME);
+        files::create_dir(&folder)?;
+        let _ = std::fs::remove_file(&link);
+        os::symlink(&self.path, &link).cannot("create", link)?;
+        Ok(folder)
+    }
+
+    fn inside(root: &Utf8Path, target: &Target) -> Option<Self> {
+        let folders =
+            [&format!("lib/{}", target.gnu_name), "lib", "lib64"].map(|folder| root.join(folder));
+        let plain = folders.iter().map(|folder| folder.join(FILE_NAME));
+        let versioned = folders
+            .iter()
+            .flat_map(|folder| numbered(folder, &format!("{FILE_NAME}.")));
+        plain.chain(versioned).find_map(|path| {
+            let dynamic =
+                dynamic::read(&path).filter(|dynamic| dynamic.machine == target.elf_machine)?;
+            let real = path.canonicalize_utf8().ok()?;
+            let version = [real.file_name(), dynamic.soname.as_deref()]
+                .into_iter()
+                .flatten()
+                .find_map(version_in);
+            Some(Self { path, version })
+        })
+    }
+}
+
+fn version_in(file_name: &str) -> Option<Version> {
+    let mut numbers = file_name
+        .split_once(".so.")?
+        .1
+        .split('.')
+        .map(|number| number.parse().ok());
+    Some(Version(
+        numbers.next()??,
+        numbers.next().flatten().unwrap_or(0),
+    ))
+}

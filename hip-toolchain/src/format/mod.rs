@@ -1,0 +1,10 @@
+//! The file formats that both tools read, as functions over byte slices.
+
+pub mod bitcode;
+pub mod bitstream;
+pub mod bundle;
+pub mod dynamic;
+pub mod fields;
+pub mod pack;
+pub mod ptx;
+pub mod rdc_object;

@@ -1,0 +1,118 @@
+//! Content hashes.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{
+    Read, {self},
+};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+/// 128 bits of a BLAKE3 hash, in hex: the form in which it names files and symbols.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Digest(String);
+
+impl Digest {
+    const HEX_DIGITS: usize = 32;
+
+    /// The hash of `bytes`.
+    pub fn of(bytes: &[u8]) -> Self {
+        Self::from_hash(&blake3::hash(bytes))
+    }
+
+    /// The hash of a list of strings, in which the boundaries count.
+    pub fn of_parts<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> Self {
+        let mut joined = String::new();
+        for part in parts {
+            joined.push_str(part.as_ref());
+            joined.push('\0');
+        }
+        Self::of(joined.as_bytes())
+    }
+
+    /// The hash of a file of any size, in constant memory.
+    pub fn of_file(path: impl AsRef<Path>) -> io::Result<Self> {
+        Self::of_open_file(&File::open(path)?)
+    }
+
+    /// As [`Digest::of_file`], from the file's position on.
+    pub fn of_open_file(mut file: &File) -> io::Result<Self> {
+        const BLOCK: u64 = 1 << 20;
+        let mut hasher = blake3::Hasher::new();
+        let mut block = vec![0; file.metadata()?.len().clamp(1, BLOCK) as usize];
+        loop {
+            match file.read(&mut block) {
+                Ok(0) => return Ok(Self::from_hash(&hasher.finalize())),
+                Ok(length) => drop(hasher.update(&block[..length])),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Reads what `as_str` gave.
+    pub fn parse(text: &str) -> Option<Self> {
+        let is_hex = text.len() == Self::HEX_DIGITS
+            && !text.starts_with('+')
+            && u128::from_str_radix(text, 16).is_ok();
+        is_hex.then(|| Self(text.to_owned()))
+    }
+
+    /// All the hex digits.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The first 64 bits, for names that only have to differ within one program.
+    pub fn short(&self) -> &str {
+        &self.0[..Self::HEX_DIGITS / 2]
+    }
+
+    fn from_hash(hash: &blake3::Hash) -> Self {
+        let mut half = [0; 16];
+        half.copy_from_slice(&hash.as_bytes()[..16]);
+        Self(format!("{:032x}", u128::from_be_bytes(half)))
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text).ok_or("not a digest")
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn part_boundaries_count() {
+        assert_ne!(Digest::of_parts(["ab", "c"]), Digest::of_parts(["a", "bc"]));
+    }
+
+    #[test]
+    fn a_file_hashes_as_its_bytes() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for size in [0, 5, (1 << 20) + 3] {
+            std::fs::write(&file, vec![7; size]).unwrap();
+            assert_eq!(Digest::of_file(&file).unwrap(), Digest::of(&vec![7; size]));
+        }
+    }
+
+    #[test]
+    fn only_hex_parses_so_a_digest_is_a_safe_file_name() {
+        let digest = Digest::of(b"x");
+        assert_eq!(Digest::parse(digest.as_str()), Some(digest));
+        assert_eq!(Digest::parse("../../../../../../../../../../xy"), None);
+    }
+}

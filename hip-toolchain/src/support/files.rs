@@ -1,0 +1,115 @@
+//! File operations that name their path when they fail and leave nothing half-written.
+
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    BufWriter, Write, {self},
+};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::error::{Error, ErrorKind, IoContext, Result};
+
+/// How the name of a file that is still being written ends.
+pub const PARTIAL_SUFFIX: &str = ".partial";
+
+/// Reads a whole file.
+pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
+    fs::read(&path).cannot("read", &path)
+}
+
+/// Makes a folder and its parents.
+pub fn create_dir(path: impl AsRef<Path>) -> Result<()> {
+    fs::create_dir_all(&path).cannot("create", &path)
+}
+
+/// Replaces `path` in one step, making its folder if need be.
+pub fn write(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
+    write_with(path, |out| out.write_all(bytes).cannot("write", path))
+}
+
+/// As [`write`], but leaves a file that already holds `bytes` alone.
+pub fn write_if_changed(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    write(path, bytes)
+}
+
+/// Replaces `path` in one step with what `fill` writes. If that fails, `path` stays as it was.
+pub fn write_with(
+    path: &Utf8Path,
+    fill: impl FnOnce(&mut BufWriter<File>) -> Result<()>,
+) -> Result<()> {
+    let partial = format!("{path}.{}{PARTIAL_SUFFIX}", unique_name());
+    let file = match (File::create(&partial), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
+            create_dir(folder)?;
+            File::create(&partial)
+        }
+        (result, _) => result,
+    };
+    let mut out = BufWriter::with_capacity(1 << 16, file.cannot("write", path)?);
+    let result = fill(&mut out).and_then(|()| {
+        out.flush()
+            .and_then(|()| fs::rename(&partial, path))
+            .cannot("write", path)
+    });
+    if result.is_err() {
+        let _ = fs::remove_file(&partial);
+    }
+    result
+}
+
+/// A name that no other thread, process or container sharing the folder will pick.
+pub fn unique_name() -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let now = SystemTime::now().duration_since(UNIX_EPOCH);
+    format!(
+        "{:x}-{:x}-{:x}",
+        std::process::id(),
+        now.unwrap_or_default().as_nanos(),
+        COUNT.fetch_add(1, Ordering::Relaxed)
+    )
+}
+
+/// The names in a folder, sorted. A folder that cannot be read has none.
+pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<String> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
+    names.sort_unstable();
+    names
+}
+
+/// Insists on UTF-8, as Cargo does for the paths that a build script prints.
+pub fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {
+    Utf8PathBuf::from_path_buf(path).map_err(|path| {
+        let message = format!("the path `{}` is not valid UTF-8", path.display());
+        Error::new(ErrorKind::Config, message).help("rename it: Cargo cannot track such a path")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_keeps_the_old_file_and_leaves_nothing_behind() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = utf8(folder.path().join("sub/file")).unwrap();
+        write(&path, b"old").unwrap();
+        let failed = write_with(&path, |out| {
+            out.write_all(b"new").unwrap();
+            Err(Error::new(ErrorKind::Io, "full"))
+        });
+        assert!(failed.is_err());
+        assert_eq!(read(&path).unwrap(), b"old");
+        assert_eq!(names_in(path.parent().unwrap()), ["file"]);
+    }
+}

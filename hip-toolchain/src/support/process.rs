@@ -1,0 +1,237 @@
+//! The only module that starts processes.
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use camino::Utf8PathBuf;
+
+use super::os;
+use crate::error::{IoContext, Result};
+
+/// Names a folder that `cargo hip` has put in `LD_LIBRARY_PATH` for the programs being built.
+///
+/// Our tools do not get it: it may hold an LLVM that is not the compiler's own.
+pub const RUNTIME_FOLDER_VARIABLE: &str = "HIP_BUILD_RUNTIME_FOLDER";
+
+/// The variable by which programs find shared libraries.
+pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+
+/// A program with its argument list. No shell ever sees it.
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    /// The program to start.
+    pub program: Utf8PathBuf,
+    /// Its arguments.
+    pub args: Vec<String>,
+    folder: Option<Utf8PathBuf>,
+    input: Option<Utf8PathBuf>,
+    variables: Vec<(String, Option<String>)>,
+}
+
+/// What a finished process left.
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// How it ended.
+    pub status: ExitStatus,
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+}
+
+impl Invocation {
+    /// An invocation with no arguments yet.
+    pub fn new(program: impl Into<Utf8PathBuf>) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            folder: None,
+            input: None,
+            variables: Vec::new(),
+        }
+    }
+
+    /// Adds an argument.
+    #[must_use]
+    pub fn arg(self, arg: impl AsRef<str>) -> Self {
+        self.args([arg])
+    }
+
+    /// Adds arguments.
+    #[must_use]
+    pub fn args<S: AsRef<str>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        self.args
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    /// Sets the working folder.
+    #[must_use]
+    pub fn in_folder(mut self, folder: impl Into<Utf8PathBuf>) -> Self {
+        self.folder = Some(folder.into());
+        self
+    }
+
+    /// Has [`Invocation::run`] give it a file as its standard input.
+    #[must_use]
+    pub fn reading(mut self, file: impl Into<Utf8PathBuf>) -> Self {
+        self.input = Some(file.into());
+        self
+    }
+
+    /// Sets a variable for the child, or with `None` removes it.
+    #[must_use]
+    pub fn variable(mut self, name: &str, value: Option<&str>) -> Self {
+        self.variables
+            .push((name.to_owned(), value.map(str::to_owned)));
+        self
+    }
+
+    /// Runs this through a compiler launcher such as `sccache`.
+    #[must_use]
+    pub fn through(mut self, launcher: impl Into<Utf8PathBuf>) -> Self {
+        let program = std::mem::replace(&mut self.program, launcher.into());
+        self.args.insert(0, program.into_string());
+        self
+    }
+
+    /// The program, and then its arguments.
+    pub fn words(&self) -> Vec<String> {
+        [&[self.program.to_string()], &self.args[..]].concat()
+    }
+
+    /// Runs to the end. The child cannot outlive this process.
+    pub fn run(&self) -> Result<Output> {
+        let mut command = self.command();
+        if let Some(file) = &self.input {
+            command.stdin(std::fs::File::open(file).cannot("read", file)?);
+        }
+        os::end_with_this_process(&mut command);
+        let output = command.output().cannot("run", &self.program)?;
+        Ok(Output {
+            status: output.status,
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        })
+    }
+
+    /// Runs for at most `limit`. After that, kills it and all that it started, and gives `None`.
+    pub fn run_for(&self, limit: Duration) -> Result<Option<Output>> {
+        let deadline = Instant::now() + limit;
+        let mut command = self.command();
+        os::lead_own_group(&mut command);
+        let mut child = command.spawn().cannot("run", &self.program)?;
+        let streams = [collect(child.stdout.take()), collect(child.stderr.take())];
+        let [stdout, stderr] = streams
+            .map(|stream| stream.recv_timeout(deadline.saturating_duration_since(Instant::now())));
+        if let (Ok(stdout), Ok(stderr)) = (stdout, stderr) {
+            while Instant::now() < deadline {
+                if let Some(status) = child.try_wait().cannot("wait for", &self.program)? {
+                    return Ok(Some(Output {
+                        status,
+                        stdout,
+                        stderr,
+                    }));
+                }
+                thread::sleep(Duration::from_millis(1));
+            }
+        }
+        os::kill_group(&mut child);
+        // A process stuck in a GPU driver may ignore even SIGKILL, so nothing waits for it here.
+        thread::spawn(move || child.wait());
+        Ok(None)
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command
+            .args(&self.args)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        if let Some(folder) = &self.folder {
+            // Clang prefers `PWD`, which may reach the folder through a link, when it spells paths.
+            command.current_dir(folder).env("PWD", folder);
+        }
+        if let Some(path) = library_path_for_tools() {
+            command.env(LIBRARY_PATH, path);
+        }
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
+    }
+}
+
+/// The form to paste into a shell.
+impl fmt::Display for Invocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words = self.words();
+        let quoter = shlex::Quoter::new().allow_nul(true);
+        f.write_str(
+            &quoter
+                .join(words.iter().map(String::as_str))
+                .map_err(|_| fmt::Error)?,
+        )
+    }
+}
+
+impl Output {
+    /// The signal that ended the process, if one did.
+    pub fn signal(&self) -> Option<i32> {
+        os::signal_of(self.status)
+    }
+}
+
+fn library_path_for_tools() -> Option<OsString> {
+    let added = std::env::var_os(RUNTIME_FOLDER_VARIABLE)?;
+    let path = std::env::var_os(LIBRARY_PATH)?;
+    std::env::join_paths(std::env::split_paths(&path).filter(|folder| *folder != added)).ok()
+}
+
+fn collect(stream: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {
+    const MOST_BYTES: u64 = 16 << 20;
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        if let Some(stream) = stream {
+            let _ = stream.take(MOST_BYTES).read_to_end(&mut bytes);
+        }
+        sender.send(String::from_utf8_lossy(&bytes).into_owned())
+    });
+    receiver
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_arrive_as_they_are() {
+        let output = Invocation::new("printf")
+            .args(["%s|", "a b", "$HOME", "'"])
+            .run();
+        assert_eq!(output.unwrap().stdout, "a b|$HOME|'|");
+    }
+
+    #[test]
+    fn a_hanging_program_gives_none() {
+        let output = Invocation::new("sleep")
+            .arg("600")
+            .run_for(Duration::from_millis(50));
+        assert!(output.unwrap().is_none());
+    }
+
+    #[test]
+    fn a_missing_program_is_named() {
+        let error = Invocation::new("/no/such/tool").run().unwrap_err();
+        assert!(error.to_string().contains("cannot run `/no/such/tool`"));
+    }
+}
