@@ -7,12 +7,8 @@ use clap::builder::Styles;
 use clap::{Parser, Subcommand};
 use hip_toolchain::Result;
 
-use crate::output::{
-    Output, {self},
-};
-use crate::verbs::{
-    forward, {self},
-};
+use crate::output::{self, Output};
+use crate::verbs::{self, forward};
 
 const STYLES: Styles = Styles::styled()
     .header(output::GOOD)

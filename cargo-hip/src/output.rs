@@ -1,12 +1,11 @@
 //! The only module that prints: results on stdout, and Cargo-style status lines on stderr.
 
 use std::fmt::Display;
-use std::io::{
-    IsTerminal, Write, {self},
-};
+use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use clap::{ArgAction, ColorChoice, ValueEnum};
+use hip_toolchain::format::json;
 use hip_toolchain::{Error, IoContext, Result};
 use serde::Serialize;
 
@@ -172,6 +171,25 @@ impl<F: Fn() -> I, I: Iterator<Item = Result<T>>, T: Serialize> Serialize for La
             array.serialize_element(&item.map_err(S::Error::custom)?)?;
         }
         array.end()
+    }
+}
+
+/// JSON from hip-toolchain, which does not use serde, as a part of a document that serde prints.
+pub struct Reprinted<'a>(pub &'a json::Value);
+
+impl Serialize for Reprinted<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use json::Value;
+        match self.0 {
+            Value::Null => serializer.serialize_none(),
+            Value::Boolean(value) => value.serialize(serializer),
+            Value::Number(_) => self.0.as_u64().serialize(serializer),
+            Value::Short(_) | Value::String(_) => self.0.as_str().serialize(serializer),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Reprinted)),
+            Value::Object(members) => {
+                serializer.collect_map(members.iter().map(|(key, value)| (key, Reprinted(value))))
+            }
+        }
     }
 }
 

@@ -6,12 +6,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use camino::Utf8Path;
 use hip_toolchain::Result;
-use hip_toolchain::arch::{
-    Arch, List, Origin, Platform, Request, {self},
-};
+use hip_toolchain::arch::{self, Arch, ArchSource, List, Origin, Platform, Request};
 use hip_toolchain::discovery::{Runtime, Toolchain};
 use hip_toolchain::manifest::Tables;
-use hip_toolchain::report::ArchSource;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::process::{LIBRARY_PATH, RUNTIME_FOLDER_VARIABLE};
 

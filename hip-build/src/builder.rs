@@ -8,9 +8,7 @@ use hip_toolchain::Error;
 use hip_toolchain::support::env::Env;
 
 use crate::config::options::{Options, Output};
-use crate::emit::cargo::{
-    Directives, {self},
-};
+use crate::emit::cargo::{self, Directives};
 use crate::pipeline;
 
 /// Describes a set of HIP files, and compiles them.

@@ -149,7 +149,7 @@ fn new_report(config: &Config, output: &Utf8Path) -> Report {
         library: library.name.clone(),
         output: output.to_owned(),
         target: config.target.triple.clone(),
-        platform: config.platform.to_string(),
+        platform: config.platform,
         archs: request
             .iter()
             .flat_map(|request| &request.wanted)

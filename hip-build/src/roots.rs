@@ -1,18 +1,20 @@
 //! Paths that mean the same in every checkout.
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
-use serde::{Deserialize, Serialize};
+use hip_toolchain::json_struct;
 
 /// The folders that move with a checkout.
 ///
 /// A *portable* path is relative to the package, or starts with a root's name, such as `$OUT_DIR`,
 /// or is absolute and outside all of them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Roots {
     package: Utf8PathBuf,
     /// Longest folder first, since roots may be inside one another. The package's name is empty.
     named: Vec<(String, String)>,
 }
+
+json_struct!(Roots { package, named });
 
 impl Roots {
     pub fn new(

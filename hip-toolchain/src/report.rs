@@ -1,7 +1,10 @@
 //! What a build tells `cargo hip`: live progress, and afterwards a report.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde::{Deserialize, Serialize};
+
+use crate::arch::{ArchSource, Platform};
+use crate::format::json::{Json, Value, json_enum};
+use crate::json_struct;
 
 /// The version of [`Report`]'s format.
 pub const FORMAT: u32 = 1;
@@ -12,16 +15,13 @@ pub const PROGRESS_VARIABLE: &str = "HIP_BUILD_PROGRESS";
 /// The folder in `OUT_DIR` that holds one folder for each library.
 pub const WORK_FOLDER: &str = "hip-build";
 
-/// [`Report::prebuilt`] when a pack served every arch.
-pub const PACK_USED: &str = "used for every arch";
-
 /// Where the build of `library` leaves its report, whether it succeeds or a job fails.
 pub fn path(out_dir: &Utf8Path, library: &str) -> Utf8PathBuf {
     out_dir.join(WORK_FOLDER).join(library).join("report.json")
 }
 
 /// One run of the build script, for one library.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     /// [`FORMAT`], when written.
     pub format: u32,
@@ -35,8 +35,8 @@ pub struct Report {
     pub output: Utf8PathBuf,
     /// Cargo's target triple.
     pub target: String,
-    /// `amd` or `nvidia`.
-    pub platform: String,
+    /// The GPU vendor.
+    pub platform: Platform,
     /// The archs built for.
     pub archs: Vec<String>,
     /// Where that list came from, for people.
@@ -48,7 +48,7 @@ pub struct Report {
     /// The file of the GPU runtime that programs load, if they need one.
     pub runtime: Option<Utf8PathBuf>,
     /// What became of the prebuilt pack, if the package has one.
-    pub prebuilt: Option<String>,
+    pub prebuilt: Option<PackUse>,
     /// When the build began, in milliseconds since 1970.
     pub started_ms: u64,
     /// How long it took.
@@ -67,24 +67,66 @@ pub struct Report {
     pub host_command: Vec<String>,
 }
 
-/// The kinds of place in which an arch list can be written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ArchSource {
-    /// An environment variable.
-    Variable,
-    /// `Build::archs`.
-    BuildScript,
-    /// The package's or the workspace's table.
-    Manifest,
-    /// None of them.
-    #[default]
-    Default,
+json_struct!(Report {
+    format,
+    package,
+    package_dir,
+    library,
+    output,
+    target,
+    platform,
+    archs,
+    arch_origin,
+    arch_source,
+    compiler,
+    runtime,
+    prebuilt,
+    started_ms,
+    duration_us,
+    error,
+    jobs,
+    cached_jobs,
+    groups,
+    sources,
+    host_command
+});
+
+/// How far a prebuilt pack served a build.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PackUse {
+    /// It had every arch, so nothing was compiled.
+    Complete,
+    /// It had only some archs or could not be used, as the text explains.
+    Incomplete(String),
+}
+
+impl PackUse {
+    const COMPLETE: &str = "used for every arch";
+
+    /// The description that `cargo hip explain` prints, in text and in JSON.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Complete => Self::COMPLETE,
+            Self::Incomplete(reason) => reason,
+        }
+    }
+}
+
+impl Json for PackUse {
+    fn to_json(&self) -> Value {
+        self.as_str().into()
+    }
+
+    fn from_json(value: &Value) -> Option<Self> {
+        Some(match value.as_str()? {
+            Self::COMPLETE => Self::Complete,
+            reason => Self::Incomplete(reason.to_owned()),
+        })
+    }
 }
 
 /// What a job does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum JobKind {
     /// Precompiles headers for one pass.
     Precompile,
@@ -100,8 +142,17 @@ pub enum JobKind {
     Compress,
 }
 
+json_enum!(JobKind {
+    Precompile = "precompile",
+    Host = "host",
+    Device = "device",
+    Compile = "compile",
+    Link = "link",
+    Compress = "compress",
+});
+
 /// A job that ran.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Job {
     /// What it did.
     pub kind: JobKind,
@@ -121,8 +172,19 @@ pub struct Job {
     pub failed: bool,
 }
 
+json_struct!(Job {
+    kind,
+    subject,
+    arch,
+    reason,
+    start_us,
+    duration_us,
+    lane,
+    failed
+});
+
 /// Files whose device code is linked into one code object for each arch.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Group {
     /// The files whose kernels and variables live in this group.
     pub files: Vec<String>,
@@ -132,8 +194,14 @@ pub struct Group {
     pub merges: Vec<Merge>,
 }
 
+json_struct!(Group {
+    files,
+    copies,
+    merges
+});
+
 /// One reason for which two files share a group.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Merge {
     /// The two files.
     pub files: [String; 2],
@@ -143,8 +211,14 @@ pub struct Merge {
     pub cause: String,
 }
 
+json_struct!(Merge {
+    files,
+    symbol,
+    cause
+});
+
 /// One line of the progress file, in JSON.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Progress {
     /// The Cargo package.
     pub package: String,
@@ -159,3 +233,12 @@ pub struct Progress {
     /// Whether this is the library's last line.
     pub finished: bool,
 }
+
+json_struct!(Progress {
+    package,
+    library,
+    done,
+    total,
+    running,
+    finished
+});

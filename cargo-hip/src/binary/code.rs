@@ -10,13 +10,9 @@ use object::{LittleEndian as LE, elf};
 use serde::Serialize;
 
 use super::elf::{Elf, is_elf};
-use super::metadata::{
-    Resources, {self},
-};
+use super::metadata::{self, Resources};
 use super::names::printable;
-use super::symbols::{
-    Binding, DeviceSymbol, SymbolKind, kernel_name, {self},
-};
+use super::symbols::{self, Binding, DeviceSymbol, SymbolKind, kernel_name};
 
 /// What an entry holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -1,8 +1,6 @@
 //! Compressed bundles (`CCOB`), and the codecs that they share with NVIDIA's fatbins.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, Decompress, FlushDecompress, Status};

@@ -3,9 +3,7 @@
 use hip_toolchain::format::fields::damaged;
 use hip_toolchain::{Error, Result};
 use object::LittleEndian as LE;
-use object::elf::{
-    FileHeader64, Rela64, SectionHeader64, {self},
-};
+use object::elf::{self, FileHeader64, Rela64, SectionHeader64};
 use object::read::elf::{Dyn, FileHeader, SectionHeader, SectionTable, Sym};
 
 use super::limits::{NameBytes, check_sharing};

@@ -1,8 +1,6 @@
 //! A file named on the command line, mapped so that its size costs no heap.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};

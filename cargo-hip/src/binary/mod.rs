@@ -25,9 +25,7 @@ use std::fmt;
 
 use code::Code;
 use hip_toolchain::Result;
-use hip_toolchain::format::bundle::{
-    CompressedHeader, {self},
-};
+use hip_toolchain::format::bundle::{self, CompressedHeader};
 use hip_toolchain::format::rdc_object::DeviceImage;
 use serde::Serialize;
 

@@ -1,17 +1,13 @@
 //! Taking archs out of bundles, and putting code objects together.
 
 use std::collections::BTreeSet;
-use std::io::{
-    Read, Write, {self},
-};
+use std::io::{self, Read, Write};
 
 use hip_toolchain::arch::{Arch, TargetId, Wanted};
 use hip_toolchain::format::bundle;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
-use super::compressed::{
-    Effort, {self},
-};
+use super::compressed::{self, Effort};
 use super::serving::{entries_for, entry_arch, entry_order, is_named};
 use super::{Binary, Bundle, Form, Kind};
 

@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use hip_toolchain::Result;
-use hip_toolchain::format::bitcode::{
-    Kind, Linkage, {self},
-};
+use hip_toolchain::format::bitcode::{self, Kind, Linkage};
 use object::elf;
 use serde::Serialize;
 

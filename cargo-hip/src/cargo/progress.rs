@@ -6,11 +6,10 @@
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::process::Command;
-use std::sync::mpsc::{
-    RecvTimeoutError, {self},
-};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use hip_toolchain::format::json;
 use hip_toolchain::report::{PROGRESS_VARIABLE, Progress};
 
 use crate::output::{NOTE, Output};
@@ -70,7 +69,7 @@ impl Board {
             && self.partial_line.ends_with(b"\n")
         {
             let line = std::mem::take(&mut self.partial_line);
-            let Ok(progress) = serde_json::from_slice::<Progress>(&line) else {
+            let Some(progress) = json::from_slice::<Progress>(&line) else {
                 continue;
             };
             let key = (progress.package.clone(), progress.library.clone());
@@ -118,7 +117,7 @@ mod tests {
             running: vec![format!("{library}.hip (gfx90a)")],
             finished,
         };
-        serde_json::to_string(&progress).unwrap() + "\n"
+        json::to_string(&progress) + "\n"
     }
 
     #[test]

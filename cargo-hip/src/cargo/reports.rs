@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::report::{
-    Report, {self},
-};
+use hip_toolchain::format::json;
+use hip_toolchain::report::{self, Report};
 use hip_toolchain::support::files::names_in;
 use hip_toolchain::{Error, ErrorKind, Result};
 use toml_edit::Item;
@@ -121,7 +120,7 @@ pub fn in_out_dir(out_dir: &Utf8Path) -> Vec<Report> {
     let libraries = names_in(out_dir.join(report::WORK_FOLDER));
     let read = |library: &String| {
         let bytes = std::fs::read(report::path(out_dir, library)).ok()?;
-        serde_json::from_slice::<Report>(&bytes).ok()
+        json::from_slice::<Report>(&bytes)
     };
     let reports = libraries.iter().filter_map(read);
     reports

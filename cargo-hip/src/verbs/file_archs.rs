@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hip_toolchain::arch::{
-    Item, List, Origin, Platform, Wanted, native, {self},
-};
+use hip_toolchain::arch::{self, Item, List, Origin, Platform, Wanted, native};
 use hip_toolchain::manifest::Tables;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::{Error, ErrorKind, Result};

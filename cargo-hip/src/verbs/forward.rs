@@ -6,9 +6,7 @@ use std::process::ExitCode;
 use hip_toolchain::Result;
 
 use crate::cargo::{Cargo, Selection};
-use crate::output::{
-    Output, {self},
-};
+use crate::output::{self, Output};
 use crate::setting::Setting;
 
 const VERBS: [&str; 9] = ["build", "b", "check", "c", "run", "r", "test", "t", "bench"];

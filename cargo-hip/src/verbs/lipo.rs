@@ -12,13 +12,9 @@ use serde::Serialize;
 
 use super::file_archs::FileArchs;
 use crate::binary::code::Format;
-use crate::binary::compressed::{
-    Effort, {self},
-};
+use crate::binary::compressed::{self, Effort};
 use crate::binary::input::Input;
-use crate::binary::slice::{
-    Rewritten, Selection, {self},
-};
+use crate::binary::slice::{self, Rewritten, Selection};
 use crate::binary::{Binary, Entry, names};
 use crate::output::Output;
 use crate::units::{byte_size, count};

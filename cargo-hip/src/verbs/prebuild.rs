@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::format::pack::{
-    Pack, {self},
-};
-use hip_toolchain::report::{PACK_USED, Report};
+use hip_toolchain::format::pack::{self, Pack};
+use hip_toolchain::report::{PackUse, Report};
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use serde::Serialize;
@@ -136,7 +134,7 @@ fn nothing_to_pack() -> Error {
 }
 
 fn check(args: &Args, packages: &[Package], out: &Output) -> Result<Vec<Stale>> {
-    let is_served = |report: &Report| report.prebuilt.as_deref() == Some(PACK_USED);
+    let is_served = |report: &Report| report.prebuilt == Some(PackUse::Complete);
     let (mut stale, mut unpacked, mut checked) = (Vec::new(), BTreeSet::new(), 0);
     for package in packages {
         for profile in &args.profile {
@@ -149,7 +147,11 @@ fn check(args: &Args, packages: &[Package], out: &Output) -> Result<Vec<Stale>> 
                         package: report.package,
                         library: report.library,
                         profile: profile.clone(),
-                        reason: (report.prebuilt).unwrap_or_else(|| "there is no pack".to_owned()),
+                        reason: report
+                            .prebuilt
+                            .as_ref()
+                            .map_or("there is no pack", PackUse::as_str)
+                            .to_owned(),
                     }),
             );
             let below = below.into_iter().filter(|report| !is_served(report));

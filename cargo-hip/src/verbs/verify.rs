@@ -7,9 +7,7 @@ use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
 use super::file_archs::FileArchs;
-use crate::binary::check::{
-    GapKind, Verdict, {self},
-};
+use crate::binary::check::{self, GapKind, Verdict};
 use crate::binary::input::Input;
 use crate::output::Output;
 use crate::units::count;

@@ -1,8 +1,6 @@
 //! Everything that the verbs do to a file, for the property tests and the fuzzer.
 
-use cargo_hip::binary::slice::{
-    Selection, {self},
-};
+use cargo_hip::binary::slice::{self, Selection};
 use cargo_hip::binary::{Binary, check, names, summary};
 use hip_toolchain::Result;
 use hip_toolchain::arch::Wanted;

@@ -2,9 +2,7 @@
 
 use cargo_hip::binary::compressed::{Effort, compress};
 use cargo_hip::binary::{Binary, check, summary};
-use hip_toolchain::format::bundle::{
-    Method, {self},
-};
+use hip_toolchain::format::bundle::{self, Method};
 
 use crate::allocations::largest_during;
 use crate::sample;

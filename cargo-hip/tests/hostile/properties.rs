@@ -3,14 +3,10 @@
 use std::collections::BTreeMap;
 
 use cargo_hip::binary::compressed::{Effort, compress};
-use cargo_hip::binary::slice::{
-    Selection, {self},
-};
+use cargo_hip::binary::slice::{self, Selection};
 use cargo_hip::binary::{Binary, Form, summary};
 use hip_toolchain::arch::Wanted;
-use hip_toolchain::format::bundle::{
-    Method, {self},
-};
+use hip_toolchain::format::bundle::{self, Method};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};

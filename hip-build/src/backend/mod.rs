@@ -42,7 +42,7 @@ pub enum Content {
 }
 
 /// Where a library's files have their kernels and variables. Dependent crates need to know.
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Residents {
     /// For each link group, the IDs of the files that live there.
     pub groups: Vec<Vec<String>>,

@@ -188,7 +188,7 @@ impl Party<'_> {
 }
 
 fn check_platform(config: &Config, import: &DeviceLibrary) -> Result<()> {
-    if import.platform == config.platform.to_string() {
+    if import.platform == config.platform {
         return Ok(());
     }
     let message = format!(

@@ -1,10 +1,11 @@
 //! What a crate with a `links` key tells the build scripts of the crates that depend on it.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::arch::Platform;
+use hip_toolchain::format::json;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
-use hip_toolchain::{Error, ErrorKind, Result};
-use serde::{Deserialize, Serialize};
+use hip_toolchain::{Error, ErrorKind, Result, json_struct};
 
 use super::library::Library;
 
@@ -15,7 +16,7 @@ pub const FORMAT: u32 = 1;
 pub const KEY_PREFIX: &str = "hip_build_export_";
 
 /// One library's exports.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Export {
     pub format: u32,
     /// The file that this is stored in.
@@ -30,13 +31,25 @@ pub struct Export {
     pub device: Option<DeviceLibrary>,
 }
 
+json_struct!(Export {
+    format,
+    path,
+    package,
+    version,
+    package_dir,
+    out_dir,
+    includes,
+    imports,
+    device
+});
+
 /// Device code for other crates to link with.
 ///
 /// It is exported as sources and flags, not as bitcode, so that each user can have its own archs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct DeviceLibrary {
     pub library: Library,
-    pub platform: String,
+    pub platform: Platform,
     pub archive: Utf8PathBuf,
     /// Whether it has taken over state from a library below it.
     pub has_claims: bool,
@@ -45,6 +58,15 @@ pub struct DeviceLibrary {
     /// The IDs of its own files whose host code registers kernels or variables.
     pub registering: Vec<String>,
 }
+
+json_struct!(DeviceLibrary {
+    library,
+    platform,
+    archive,
+    has_claims,
+    groups,
+    registering
+});
 
 /// The exports of all dependencies, direct or not. Each comes before those that it depends on.
 pub fn imports(env: &Env) -> Result<Vec<Export>> {
@@ -63,7 +85,7 @@ fn visit(path: &Utf8Path, exports: &mut Vec<Export>) -> Result<()> {
     if exports.iter().any(|export| export.path == path) {
         return Ok(());
     }
-    let export = serde_json::from_slice::<Export>(&files::read(path)?).ok();
+    let export = json::from_slice::<Export>(&files::read(path)?);
     let export = export.filter(|export| export.format == FORMAT).ok_or_else(|| {
         Error::new(ErrorKind::Config, format!("`{path}` was written by another version of hip-build"))
             .help("crates that share device code need the same version: see `cargo tree -i hip-build -e build`")

@@ -2,13 +2,12 @@
 
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::process::Invocation;
-use hip_toolchain::{Error, ErrorKind, Result};
-use serde::{Deserialize, Serialize};
+use hip_toolchain::{Error, ErrorKind, Result, json_struct};
 
 use super::options::Options;
 
 /// Everything but paths that decides how a library's files compile.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Flags {
     pub std: String,
     /// `NAME` or `NAME=value`.
@@ -29,6 +28,22 @@ pub struct Flags {
     pub warnings: Option<bool>,
     pub rdc: bool,
 }
+
+json_struct!(Flags {
+    std,
+    defines,
+    common,
+    host,
+    device,
+    link,
+    inherited_common,
+    inherited_host,
+    profile,
+    device_debug,
+    fast_math,
+    warnings,
+    rdc
+});
 
 impl Flags {
     pub fn resolve(options: &Options, env: &Env) -> Result<Self> {

@@ -8,8 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
-use hip_toolchain::{Error, ErrorKind, IoContext, Result, spelling};
-use serde::{Deserialize, Serialize};
+use hip_toolchain::{Error, ErrorKind, IoContext, Result, json_struct, spelling};
 
 use super::exports::Export;
 use super::flags::Flags;
@@ -17,7 +16,7 @@ use super::options::Options;
 use crate::roots::Roots;
 
 /// Paths are as the compiler is given them: relative to the package wherever they can be.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Library {
     pub package: String,
     pub version: String,
@@ -30,6 +29,18 @@ pub struct Library {
     pub precompile: Vec<String>,
     pub flags: Flags,
 }
+
+json_struct!(Library {
+    package,
+    version,
+    name,
+    roots,
+    sources,
+    archives,
+    includes,
+    precompile,
+    flags
+});
 
 impl Library {
     pub fn resolve(options: &Options, name: &str, imports: &[Export], env: &Env) -> Result<Self> {

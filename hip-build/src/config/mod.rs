@@ -8,9 +8,7 @@ pub mod options;
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::arch::{
-    Platform, Request, {self},
-};
+use hip_toolchain::arch::{self, Platform, Request};
 use hip_toolchain::format::pack;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::{files, os};

@@ -7,8 +7,9 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo::Directives;
+use hip_toolchain::format::json::{self, Json};
 use hip_toolchain::support::files;
-use hip_toolchain::{Error, ErrorKind, IoContext, Result};
+use hip_toolchain::{IoContext, Result};
 
 use crate::backend::{Built, Content};
 use crate::config::exports::{
@@ -120,7 +121,7 @@ fn export(
     let library = &config.library;
     let device = (config.output == Output::DeviceLibrary).then(|| DeviceLibrary {
         library: library.clone(),
-        platform: config.platform.to_string(),
+        platform: config.platform,
         archive: archive.to_owned(),
         has_claims: built.has_claims(),
         groups: built.residents.groups.clone(),
@@ -161,8 +162,6 @@ fn export(
     Ok(())
 }
 
-pub fn write_json(path: &Utf8Path, value: &impl serde::Serialize) -> Result<()> {
-    let json = serde_json::to_vec(value)
-        .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot write `{path}`: {cause}")))?;
-    files::write(path, &json)
+pub fn write_json(path: &Utf8Path, value: &impl Json) -> Result<()> {
+    files::write(path, json::to_string(value).as_bytes())
 }

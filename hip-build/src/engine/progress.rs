@@ -4,6 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io::Write;
 use std::sync::Mutex;
 
+use hip_toolchain::format::json;
 use hip_toolchain::report::{PROGRESS_VARIABLE, Progress};
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::lock;
@@ -54,9 +55,8 @@ impl ProgressFile {
         let Some(state) = &self.0 else { return };
         let (file, progress) = &mut *lock(state);
         change(progress);
-        if let Ok(line) = serde_json::to_string(progress) {
-            // One write, so that the lines of several build scripts do not mix.
-            let _ = file.write_all(format!("{line}\n").as_bytes());
-        }
+        let line = json::to_string(progress);
+        // One write, so that the lines of several build scripts do not mix.
+        let _ = file.write_all(format!("{line}\n").as_bytes());
     }
 }

@@ -13,7 +13,7 @@ use std::str::FromStr;
 
 pub use list::{ALL, Item, List, NATIVE, can_name_a_set};
 pub use nvidia::{NVIDIA_PROCESSORS, NvidiaArch, NvidiaProcessor};
-pub use origin::Origin;
+pub use origin::{ArchSource, Origin};
 pub use request::{
     ARCHS_VARIABLE, Request, Wanted, is_missing_list, list_in_force, request, resolve,
 };
@@ -21,17 +21,24 @@ pub use table::{PROCESSORS, Processor};
 pub use target_id::TargetId;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::format::json::json_enum;
 use crate::spelling;
 use crate::support::env::Env;
 
 /// Whose GPUs a build is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Platform {
     /// AMD's, through clang.
+    #[default]
     Amd,
     /// NVIDIA's, through nvcc.
     Nvidia,
 }
+
+json_enum!(Platform {
+    Amd = "amd",
+    Nvidia = "nvidia",
+});
 
 impl Platform {
     /// The vendor's name, for use in a sentence.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use camino::Utf8PathBuf;
 
-use crate::report::ArchSource;
+use crate::format::json::json_enum;
 
 /// The source of a list. It displays as a phrase that can follow "from".
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,3 +61,24 @@ impl fmt::Display for Origin {
         }
     }
 }
+
+/// The kinds of place in which an arch list can be written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ArchSource {
+    /// An environment variable.
+    Variable,
+    /// `Build::archs`.
+    BuildScript,
+    /// The package's or the workspace's table.
+    Manifest,
+    /// None of them.
+    #[default]
+    Default,
+}
+
+json_enum!(ArchSource {
+    Variable = "variable",
+    BuildScript = "build-script",
+    Manifest = "manifest",
+    Default = "default",
+});

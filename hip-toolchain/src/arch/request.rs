@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use camino::Utf8Path;
 
-use super::list::{
-    Item, List, {self},
-};
+use super::list::{self, Item, List};
 use super::{Arch, Origin, Platform, error, native, platform_from_env};
 use crate::discovery;
 use crate::error::{Error, Result};

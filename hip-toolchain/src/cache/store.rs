@@ -3,9 +3,7 @@
 //! Files arrive by rename and are checked when read, so a damaged one is only a miss. A file's
 //! modification time is when it was last used.
 
-use std::fs::{
-    File, OpenOptions, {self},
-};
+use std::fs::{self, File, OpenOptions};
 use std::io::{Read, Write};
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};

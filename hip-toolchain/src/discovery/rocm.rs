@@ -5,9 +5,7 @@ use std::io::Read;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::install::{
-    numbered, {self},
-};
+use super::install::{self, numbered};
 use super::llvm_libraries::safe_library_path;
 use super::{Chosen, Tools, Version, ask, ask_version, missing};
 use crate::arch::Arch;

@@ -2,9 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::install::{
-    numbered, {self},
-};
+use super::install::{self, numbered};
 use super::{Version, missing};
 use crate::error::{IoContext, Result};
 use crate::format::dynamic;

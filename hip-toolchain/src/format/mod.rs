@@ -5,6 +5,7 @@ pub mod bitstream;
 pub mod bundle;
 pub mod dynamic;
 pub mod fields;
+pub mod json;
 pub mod pack;
 pub mod ptx;
 pub mod rdc_object;

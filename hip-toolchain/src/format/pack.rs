@@ -6,9 +6,10 @@
 
 use miniz_oxide::deflate::compress_to_vec_zlib;
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
-use serde::{Deserialize, Serialize};
 
+use super::json;
 use crate::error::{Error, ErrorKind, Result};
+use crate::json_struct;
 use crate::support::digest::Digest;
 
 /// The folder of a package that holds its packs.
@@ -25,14 +26,13 @@ const MOST_INDEX_BYTES: usize = 64 << 20;
 const MOST_CHUNK_BYTES: usize = 2 << 30;
 
 /// What a pack holds and what it was made from. No name in it is ever used as a path to write to.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Index {
     /// Named values that a build must match, such as its flags.
     pub settings: Vec<(String, String)>,
     /// For the library and each one below it, facts about its files, one on each line.
     pub inputs: Vec<String>,
     /// Variables that a build must match, since they may have led to headers outside the package.
-    #[serde(default)]
     pub variables: Vec<(String, String)>,
     /// The major version of the HIP runtime that the host objects are for.
     pub runtime_major: Option<u32>,
@@ -50,6 +50,8 @@ pub struct Index {
     pub archs: Vec<(String, Vec<usize>)>,
 }
 
+json_struct!(Index { settings, inputs, variables or Vec::new(), runtime_major, compiler, groups, registering, members, bundles, archs });
+
 /// A pack whose checksum is right.
 #[derive(Debug)]
 pub struct Pack<'a> {
@@ -61,8 +63,7 @@ pub struct Pack<'a> {
 /// Makes a pack. `chunks` are the host objects and then each arch's code objects, as `index` lists them.
 pub fn write(index: &Index, chunks: &[Vec<u8>]) -> Result<Vec<u8>> {
     const LEVEL: u8 = 6;
-    let index = serde_json::to_vec(index)
-        .map_err(|cause| Error::new(ErrorKind::Format, cause.to_string()))?;
+    let index = json::to_string(index).into_bytes();
     let mut body = Vec::new();
     for chunk in std::iter::once(&index).chain(chunks) {
         let stream = compress_to_vec_zlib(chunk, LEVEL);
@@ -105,10 +106,8 @@ impl<'a> Pack<'a> {
             body = rest;
         }
         let (index, chunks) = chunks.split_first()?;
-        let index: Index = serde_json::from_slice(
-            &decompress_to_vec_zlib_with_limit(index, MOST_INDEX_BYTES).ok()?,
-        )
-        .ok()?;
+        let index: Index =
+            json::from_slice(&decompress_to_vec_zlib_with_limit(index, MOST_INDEX_BYTES).ok()?)?;
         (chunks.len() == 1 + index.archs.len() && index.is_well_formed()).then(|| Self {
             index,
             chunks: chunks.to_vec(),

@@ -7,9 +7,7 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::arch::{
-    List, Origin, {self},
-};
+use super::arch::{self, List, Origin};
 use super::spelling;
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::support::env::Env;

@@ -9,9 +9,7 @@ use hip_toolchain::Result;
 use hip_toolchain::arch::Arch;
 use serde::Serialize;
 
-use super::host::{
-    Registrations, {self},
-};
+use super::host::{self, Registrations};
 use super::names::{some_of, some_symbols};
 use super::{Binary, Form, Kind, limits};
 use crate::units::count;

@@ -1,9 +1,7 @@
 //! `cargo hip arch set`, `add` and `remove`.
 
 use camino::Utf8PathBuf;
-use hip_toolchain::arch::{
-    ARCHS_VARIABLE, Arch, Item, List, Origin, Request, {self},
-};
+use hip_toolchain::arch::{self, ARCHS_VARIABLE, Arch, Item, List, Origin, Request};
 use hip_toolchain::manifest::{ARCHS, FALLBACK_ARCHS, Tables};
 use hip_toolchain::support::env::Env;
 use hip_toolchain::{Error, ErrorKind, Result};

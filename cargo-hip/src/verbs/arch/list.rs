@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hip_toolchain::Result;
 use hip_toolchain::arch::{
-    Arch, Item, List, NVIDIA_PROCESSORS, Origin, PROCESSORS, Platform, TargetId, {self},
+    self, Arch, Item, List, NVIDIA_PROCESSORS, Origin, PROCESSORS, Platform, TargetId,
 };
 use hip_toolchain::discovery::Toolchain;
 use hip_toolchain::manifest::Tables;

@@ -7,9 +7,7 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use edit::Change;
-use hip_toolchain::arch::{
-    Arch, Platform, native, {self},
-};
+use hip_toolchain::arch::{self, Arch, Platform, native};
 use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 

@@ -117,7 +117,7 @@ fn run_build_scripts(args: &Args, out: &Output) -> Result<Vec<Report>> {
 }
 
 fn entries_of(report: &Report, env: &Env) -> Result<Vec<Value>> {
-    let command = if report.platform == Platform::Nvidia.to_string() {
+    let command = if report.platform == Platform::Nvidia {
         clang_for_cuda::command(report, env)?
     } else {
         report.host_command.clone()

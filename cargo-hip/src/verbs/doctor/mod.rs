@@ -8,9 +8,7 @@ mod probe;
 use std::process::ExitCode;
 
 use finding::{Finding, Status};
-use hip_toolchain::arch::{
-    Arch, Platform, Request, {self},
-};
+use hip_toolchain::arch::{self, Arch, Platform, Request};
 use hip_toolchain::discovery::Toolchain;
 use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;

@@ -7,12 +7,12 @@ use std::process::ExitCode;
 
 use camino::Utf8PathBuf;
 use hip_toolchain::Result;
-use hip_toolchain::report::Report;
+use hip_toolchain::format::json::Json;
 use hip_toolchain::support::files;
 use serde::Serialize;
 
 use crate::cargo::{Profile, Selection, reports};
-use crate::output::{Output, to_json};
+use crate::output::{Output, Reprinted, to_json};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -38,7 +38,7 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Explanation<'a> {
-    libraries: &'a [Report],
+    libraries: Reprinted<'a>,
 }
 
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
@@ -53,7 +53,7 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     }
     if args.json {
         out.json(&Explanation {
-            libraries: &libraries,
+            libraries: Reprinted(&libraries.to_json()),
         })?;
     } else {
         let texts = libraries

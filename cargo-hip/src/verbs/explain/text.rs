@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use hip_toolchain::report::{Group, Job, JobKind, Report};
+use hip_toolchain::report::{Group, Job, JobKind, PackUse, Report};
 
 use crate::binary::names::demangled;
 use crate::output::{BAD, HEADING};
@@ -41,7 +41,7 @@ pub fn job_name(job: &Job) -> String {
     )
 }
 
-fn kind_name(kind: JobKind) -> String {
+pub fn kind_name(kind: JobKind) -> String {
     format!("{kind:?}").to_lowercase()
 }
 
@@ -58,7 +58,7 @@ fn summary(report: &Report) -> Vec<String> {
     ];
     let optional = [
         ("compiler", Some(report.compiler.as_str())),
-        ("prebuilt", report.prebuilt.as_deref()),
+        ("prebuilt", report.prebuilt.as_ref().map(PackUse::as_str)),
         ("output", Some(report.output.as_str())),
     ];
     let given = optional

@@ -22,7 +22,7 @@ pub fn of(reports: &[Report]) -> Value {
             json!({
                 "ph": "X",
                 "name": text::job_name(job),
-                "cat": job.kind,
+                "cat": text::kind_name(job.kind),
                 "pid": process,
                 "tid": job.lane + 1,
                 "ts": (report.started_ms - first_ms) * 1000 + job.start_us,

@@ -1,17 +1,13 @@
 //! `inspect --json`.
 
 use hip_toolchain::Result;
-use hip_toolchain::format::bundle::{
-    Method, {self},
-};
+use hip_toolchain::format::bundle::{self, Method};
 use serde::Serialize;
 
 use super::{Inspection, Kernel};
 use crate::binary::code::Format;
 use crate::binary::kpack::Kpack;
-use crate::binary::summary::{
-    ArchTotal, {self},
-};
+use crate::binary::summary::{self, ArchTotal};
 use crate::binary::{Bundle, Entry, Form, Kind, OpenBundle};
 use crate::output::{Lazily, Output};
 

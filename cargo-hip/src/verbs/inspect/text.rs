@@ -4,9 +4,7 @@ use hip_toolchain::Result;
 
 use super::{Inspection, Kernel};
 use crate::binary::metadata::{Argument, Resources};
-use crate::binary::summary::{
-    ArchTotal, {self},
-};
+use crate::binary::summary::{self, ArchTotal};
 use crate::binary::{Binary, Form, names};
 use crate::output::{HEADING, Output, WARNING, table};
 use crate::units::{byte_size, count};

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use flate2::Compression;

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
 use hip_toolchain::arch::{
-    ARCHS_VARIABLE, Arch, List, Origin, Platform, Request, {self},
+    self, ARCHS_VARIABLE, Arch, ArchSource, List, Origin, Platform, Request,
 };
 use hip_toolchain::manifest::Tables;
-use hip_toolchain::report::{ArchSource, Report};
+use hip_toolchain::report::Report;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::{Error, ErrorKind, Result};
 

@@ -14,7 +14,7 @@ use hip_toolchain::discovery::{Rocm, Runtime, Tools};
 use hip_toolchain::format::pack::{
     Pack, {self},
 };
-use hip_toolchain::report::PACK_USED;
+use hip_toolchain::report::PackUse;
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::linked::Linked;
@@ -50,7 +50,7 @@ pub fn take(
             pack::FOLDER
         ),
     };
-    session.report.prebuilt = Some(reason.clone());
+    session.report.prebuilt = Some(PackUse::Incomplete(reason.clone()));
     if config.packs == Packs::Require {
         return Err(Error::new(
             ErrorKind::Prebuilt,
@@ -71,7 +71,7 @@ pub fn with_reason(session: &Session, error: Error) -> Error {
     let Some(reason) = &session.report.prebuilt else {
         return error;
     };
-    let miss = format!("this crate has prebuilt kernels, but {reason}");
+    let miss = format!("this crate has prebuilt kernels, but {}", reason.as_str());
     error.reword(|lack| format!("{miss}\nit cannot be compiled either: {lack}"))
 }
 
@@ -100,7 +100,7 @@ fn serve(
         Err(error) => return Ok(Err(error.to_string())),
     };
     if missing.is_empty() && (!packed.is_empty() || linked.images.is_empty()) {
-        session.report.prebuilt = Some(PACK_USED.to_owned());
+        session.report.prebuilt = Some(PackUse::Complete);
         session.report.compiler.clone_from(&linked.compiler);
         return Ok(Ok((archs, linked)));
     }
@@ -115,11 +115,11 @@ fn serve(
     if let Err(reason) = add_archs(session, rocm, &missing, &mut linked)? {
         return Ok(Err(format!("{lack}, and {reason}")));
     }
-    session.report.prebuilt = Some(format!(
+    session.report.prebuilt = Some(PackUse::Incomplete(format!(
         "used for {}; compiled {} from source",
         list(&packed),
         list(&missing)
-    ));
+    )));
     Ok(Ok((archs, linked)))
 }
 
