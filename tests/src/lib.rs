@@ -24,7 +24,7 @@ mod snapshot;
 mod toolchain;
 
 pub use command::{Ran, Run, cargo_hip, command};
-pub use hip_build::internal::report::{Group, Job, JobKind, Report};
+pub use hip_toolchain::report::{Group, Job, JobKind, Report};
 pub use judge::{
     Bundle, CodeObject, Event, Kind, Linker, Recording, Registered, assert_same_instructions,
     plain_name, preloadable, whole_program,

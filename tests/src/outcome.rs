@@ -39,7 +39,7 @@ impl Outcome {
         let out_dirs = outcome.paths("out_dir");
         for (path, bytes) in report_files(target) {
             // Tests damage these files on purpose.
-            let Ok(report) = serde_json::from_slice(&bytes) else {
+            let Some(report) = hip_toolchain::format::json::from_slice(&bytes) else {
                 continue;
             };
             if before.get(&path) != Some(&bytes) {

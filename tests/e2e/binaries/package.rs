@@ -140,8 +140,10 @@ fn a_split_release_compiles_no_job_twice() {
         Recording::of(Toolchain::System, &mut program).assert_complete(archs);
     }
 
-    let read =
-        |path| serde_json::from_slice::<hip_tests::Report>(&fs::read(path).unwrap()).unwrap();
+    let read = |path| {
+        hip_toolchain::format::json::from_slice::<hip_tests::Report>(&fs::read(path).unwrap())
+            .unwrap()
+    };
     let reports = files_under(project.path("../reports"))
         .into_iter()
         .map(read);
