@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::builder::Styles;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use hip_toolchain::Result;
 
 use crate::output::{self, Output};
@@ -90,7 +90,7 @@ impl Verb {
             Self::Lipo(args) => verbs::lipo::run(&args, out),
             Self::Package(args) => verbs::package::run(&args, out),
             Self::Prebuild(args) => verbs::prebuild::run(&args, out),
-            Self::Completions(args) => verbs::completions::run(&args, out),
+            Self::Completions(args) => verbs::completions::run(&args, Cli::command(), out),
         }
     }
 }

@@ -5,12 +5,13 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use camino::Utf8Path;
-use hip_toolchain::Result;
 use hip_toolchain::arch::{self, Arch, ArchSource, List, Origin, Platform, Request};
 use hip_toolchain::discovery::{Runtime, Toolchain};
 use hip_toolchain::manifest::Tables;
+use hip_toolchain::selection::SelectionError;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::process::{LIBRARY_PATH, RUNTIME_FOLDER_VARIABLE};
+use hip_toolchain::{Result, selection};
 
 use crate::cargo::config::Config;
 use crate::cargo::{Package, Selection, Workspace, reports};
@@ -37,15 +38,20 @@ impl Setting {
     }
 
     /// What the package's build would ask for, or with `--arch` values what they come to.
-    pub fn request(&self, package: &Package, arch: &[String], out: &Output) -> Result<Request> {
+    pub fn request(
+        &self,
+        package: &Package,
+        arch: &[String],
+        out: &Output,
+    ) -> Result<Request, SelectionError> {
         if !arch.is_empty() {
             let list = List::joined(Origin::ArchOption, arch);
             let tables = Tables::read(&self.env, &package.dir)?;
             let platform = arch::platform_from_env(&self.env)?;
-            return arch::resolve(&self.env, &package.dir, &list, &tables, platform);
+            return selection::resolve(&self.env, &package.dir, &list, &tables, platform);
         }
         let from_builder = self.list_in_script(package, out)?;
-        let mut request = arch::request(&self.env, &package.dir, from_builder.as_deref())?;
+        let mut request = selection::request(&self.env, &package.dir, from_builder.as_deref())?;
         let (written, pinned) = (&request.written, self.with_pin_file(&request.written));
         request.origin = (request.origin).replacen(&written.to_string(), &pinned, 1);
         Ok(request)
@@ -55,22 +61,28 @@ impl Setting {
     pub fn origin(&self, folder: &Utf8Path) -> Result<Origin> {
         let tables = Tables::read(&self.env, folder)?;
         let platform = arch::platform_from_env(&self.env)?;
-        let list = arch::list_in_force(&self.env, platform, &tables, None);
+        let list = selection::list_in_force(&self.env, platform, &tables, None);
         Ok(list.origin().clone())
     }
 
     /// The platform in force, also where the list is missing or wrong.
     pub fn platform(&self, folder: &Utf8Path) -> Result<Platform> {
-        let implied = || Some(arch::request(&self.env, folder, None).ok()?.platform);
+        let implied = || Some(selection::request(&self.env, folder, None).ok()?.platform);
         Ok(arch::platform_from_env(&self.env)?
             .or_else(implied)
             .unwrap_or(Platform::Amd))
     }
 
+    /// Finds the toolchain that a build would use.
+    pub fn toolchain(&self, platform: Platform) -> Result<Toolchain> {
+        self.config.export_host_compiler_variables();
+        Toolchain::find(&self.env, platform)
+    }
+
     /// The archs that a build would make of a request. What would fail the build is a warning here.
     pub fn narrow(&self, request: &Request, out: &Output) -> Vec<Arch> {
         let has_members = request.wanted.iter().any(|wanted| !wanted.outright);
-        let toolchain = match Toolchain::find(&self.env, request.platform) {
+        let toolchain = match self.toolchain(request.platform) {
             Ok(toolchain) => toolchain,
             Err(error) => {
                 if has_members {

@@ -27,7 +27,9 @@ pub enum ErrorKind {
     Arch,
     /// The toolchain is missing, incomplete or mismatched.
     Toolchain,
-    /// The target or the platform cannot do what was asked.
+    /// The build host, the target or the GPU platform cannot do what was asked.
+    ///
+    /// A build on Windows or macOS always fails with this kind.
     Unsupported,
     /// A source file did not compile.
     Compile,
@@ -64,6 +66,14 @@ impl Error {
             message: message.into(),
             remedies: Vec::new(),
         }
+    }
+
+    pub(crate) fn arch(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Arch, message)
+    }
+
+    pub(crate) fn toolchain(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Toolchain, message)
     }
 
     /// Adds a remedy.

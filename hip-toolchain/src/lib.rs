@@ -11,6 +11,7 @@ mod error;
 pub mod format;
 pub mod manifest;
 pub mod report;
+pub mod selection;
 pub mod spelling;
 pub mod support;
 pub mod target;

@@ -80,7 +80,6 @@ fn hip_toolchain_has_no_import_cycle() {
 }
 
 #[test]
-#[ignore = "it has some still"]
 fn cargo_hip_has_no_import_cycle() {
     assert_no_cycles("cargo-hip");
 }

@@ -1,13 +1,14 @@
 //! A view of a 64-bit ELF file whose tables have been checked against the limits.
 
+use hip_toolchain::format::dynamic::{self, Dynamic};
 use hip_toolchain::format::fields::damaged;
 use hip_toolchain::{Error, Result};
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, Rela64, SectionHeader64};
-use object::read::elf::{Dyn, FileHeader, SectionHeader, SectionTable, Sym};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 
-use super::limits::{NameBytes, check_sharing};
-use super::names::printable;
+use crate::binary::limits::{NameBytes, check_sharing};
+use crate::binary::names::printable;
 
 /// A parsed ELF file, of the host or of a GPU.
 #[derive(Debug)]
@@ -178,16 +179,15 @@ impl<'a> Elf<'a> {
         Ok(found)
     }
 
-    /// The strings of the dynamic table's entries with this `DT_` tag.
-    pub fn dynamic_names(&self, tag: u32) -> Result<Vec<String>> {
-        let Some((entries, link)) = self.table.dynamic(LE, self.bytes).map_err(bad_elf)? else {
-            return Ok(Vec::new());
-        };
-        let strings = self.table.strings(LE, self.bytes, link).map_err(bad_elf)?;
-        let tagged = entries.iter().filter(|entry| entry.tag32(LE) == Some(tag));
-        tagged
-            .map(|entry| Ok(printable(entry.string(LE, strings).map_err(bad_elf)?)?.to_owned()))
-            .collect()
+    /// Returns the file's shared library name and the libraries that it needs, all of them printable.
+    pub fn dynamic(&self) -> Result<Dynamic> {
+        let dynamic = dynamic::parse(self.bytes).ok_or_else(|| {
+            damaged("the ELF file is not sound: its dynamic section cannot be read")
+        })?;
+        for name in dynamic.needed.iter().chain(&dynamic.soname) {
+            printable(name.as_bytes())?;
+        }
+        Ok(dynamic)
     }
 
     /// The relocations in `section`, and the index of the section that they apply to.

@@ -6,7 +6,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use memmap2::Mmap;
 
-use super::{Binary, names};
+use crate::binary::container::Binary;
+use crate::binary::names;
 
 /// A file to look into.
 #[derive(Debug)]

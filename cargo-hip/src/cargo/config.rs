@@ -7,11 +7,12 @@ use std::env::consts::{ARCH, OS};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::Result;
+use hip_toolchain::discovery::host_compiler;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::process::Invocation;
 use toml_edit::Item;
 
-use super::{Selection, current_dir};
+use super::workspace::{Selection, current_dir};
 use crate::toml_file::TomlFile;
 
 /// Cargo's configuration, as seen from the current folder.
@@ -77,6 +78,19 @@ impl Config {
         env.set("TARGET", target.as_ref().unwrap_or(&host));
         env.set("HOST", host);
         env
+    }
+
+    /// Copies `CXX`, `CXXFLAGS` and the like from `[env]` into this process's environment, which is
+    /// the only place where the `cc` crate looks for them.
+    pub fn export_host_compiler_variables(&self) {
+        for (name, variable) in &self.variables {
+            let is_valid = !name.contains(['=', '\0']) && !variable.value.contains('\0');
+            if is_valid && host_compiler::reads_variable(name) && self.source_of(name).is_some() {
+                // SAFETY: the only other threads that can be alive here read a child's pipes or wait
+                // for it to exit, and never touch the environment.
+                unsafe { std::env::set_var(name, &variable.value) };
+            }
+        }
     }
 
     fn add_weaker(&mut self, file: &Utf8Path) -> Result<()> {

@@ -9,8 +9,7 @@ use hip_toolchain::support::files::names_in;
 use hip_toolchain::{Error, ErrorKind, Result};
 use toml_edit::Item;
 
-use super::workspace::package_name;
-use super::{Selection, Workspace};
+use super::workspace::{Selection, Workspace, package_name};
 use crate::toml_file::TomlFile;
 
 #[derive(Clone, Debug, Default, clap::Args)]

@@ -4,14 +4,16 @@ use std::io::{BufReader, Seek};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use cargo_metadata::{Artifact, BuildScript, Message};
-use hip_toolchain::arch::{ARCHS_VARIABLE, List, Origin};
+use hip_toolchain::arch::{List, Origin};
 use hip_toolchain::manifest::Tables;
 use hip_toolchain::report::Report;
+use hip_toolchain::selection::ARCHS_VARIABLE;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
 use super::config::Config;
-use super::{Selection, child, progress, reports};
+use super::workspace::Selection;
+use super::{child, progress, reports};
 use crate::output::Output;
 
 /// A Cargo command that is being put together.
@@ -137,7 +139,7 @@ fn portable_list(text: &str, selection: &Selection) -> Result<String> {
     let mut refusal = None;
     for package in packages {
         let tables = Tables::read(&Env::from_process(), &package.dir)?;
-        match list.items(&tables) {
+        match tables.expand(&list) {
             Ok(items) if list.words().any(|word| tables.set(word).is_some()) => {
                 let words: Vec<String> = items.iter().map(|item| item.word()).collect();
                 return Ok(words.join(","));

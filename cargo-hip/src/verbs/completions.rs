@@ -2,11 +2,9 @@
 
 use std::process::ExitCode;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 use hip_toolchain::Result;
 
-use crate::cli::Cli;
 use crate::output::Output;
 
 const EXAMPLES: &str = "\
@@ -45,7 +43,8 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
+/// Prints the completions for `cli`, the whole command line of `cargo hip`.
+pub fn run(args: &Args, mut cli: clap::Command, out: &Output) -> Result<ExitCode> {
     // Cargo's completions for zsh hand over to `_cargo-hip` by themselves.
     let (name, hook) = match args.shell {
         Shell::Bash => ("cargo_hip", BASH_HOOK),
@@ -53,7 +52,7 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
         _ => ("cargo-hip", ""),
     };
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), name, &mut script);
+    clap_complete::generate(args.shell, &mut cli, name, &mut script);
     out.print(format_args!("{}{hook}", String::from_utf8_lossy(&script)))?;
     Ok(ExitCode::SUCCESS)
 }

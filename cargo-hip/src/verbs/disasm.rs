@@ -12,9 +12,10 @@ use serde::Serialize;
 
 use super::file_archs::FileArchs;
 use crate::binary::code::Format;
+use crate::binary::code::symbols::{DeviceSymbol, SymbolKind};
+use crate::binary::container::{Binary, Entry};
 use crate::binary::input::Input;
-use crate::binary::symbols::{DeviceSymbol, SymbolKind};
-use crate::binary::{Binary, Entry, names};
+use crate::binary::names;
 use crate::cargo::Selection;
 use crate::cargo::config::Config;
 use crate::output::{HEADING, Output};

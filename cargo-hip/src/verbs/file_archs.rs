@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use hip_toolchain::arch::{self, Item, List, Origin, Platform, Wanted, native};
+use hip_toolchain::arch::{Item, List, Origin, Platform, Wanted};
+use hip_toolchain::discovery::gpus;
 use hip_toolchain::manifest::Tables;
 use hip_toolchain::support::env::Env;
-use hip_toolchain::{Error, ErrorKind, Result};
+use hip_toolchain::{Error, ErrorKind, Result, selection};
 
-use crate::binary::serving::{entries_for, entry_platform};
-use crate::binary::{Binary, Entry, Form};
+use crate::binary::archs::compatibility::{entries_for, entry_platform};
+use crate::binary::container::{Binary, Entry, Form};
 use crate::cargo::{Selection, current_dir};
 
 /// What `--arch` comes to.
@@ -32,14 +33,14 @@ impl FileArchs {
             Some(package_dir) => Tables::read(&env, package_dir)?,
             None => Tables::default(),
         };
-        let mut items = List::joined(Origin::ArchOption, values).items(&tables)?;
+        let mut items = tables.expand(&List::joined(Origin::ArchOption, values))?;
         let platform = platform_of(binary);
         let mut detected_by = None;
         // The question is about this machine, so `fallback-archs` must not answer it.
         if items.contains(&Item::Native) {
-            let mut found = native::detect(&env, &here, Some(platform))?;
+            let mut found = gpus::detect(&env, &here, Some(platform))?;
             if found.gpus.is_empty() && platform == Platform::Nvidia {
-                found = native::detect(&env, &here, None)?;
+                found = gpus::detect(&env, &here, None)?;
             }
             detected_by = Some(
                 found
@@ -52,7 +53,8 @@ impl FileArchs {
         }
         let words: Vec<_> = items.iter().map(Item::word).collect();
         let list = List::joined(Origin::ArchOption, &words);
-        let resolve = |platform| arch::resolve(&env, &here, &list, &Tables::default(), platform);
+        let resolve =
+            |platform| selection::resolve(&env, &here, &list, &Tables::default(), platform);
         let wanted = resolve(Some(platform)).or_else(|_| resolve(None))?.wanted;
         Ok(Self {
             wanted,
@@ -94,7 +96,7 @@ fn platform_of(binary: &Binary<'_>) -> Platform {
     }
 }
 
-fn no_gpu(found: &native::Detection, platform: Platform) -> Error {
+fn no_gpu(found: &gpus::Detection, platform: Platform) -> Error {
     let (vendor, failure) = (platform.vendor(), found.describe_failure());
     let message = format!("{vendor} code will not run here: {failure}");
     let sample = platform.sample_list();

@@ -11,11 +11,12 @@ use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use serde::Serialize;
 
 use super::file_archs::FileArchs;
+use crate::binary::archs::slice::{self, Rewritten, Selection};
 use crate::binary::code::Format;
-use crate::binary::compressed::{self, Effort};
+use crate::binary::container::compressed::{self, Effort};
+use crate::binary::container::{Binary, Entry};
 use crate::binary::input::Input;
-use crate::binary::slice::{self, Rewritten, Selection};
-use crate::binary::{Binary, Entry, names};
+use crate::binary::names;
 use crate::output::Output;
 use crate::units::{byte_size, count};
 

@@ -7,9 +7,10 @@ use hip_toolchain::Result;
 use serde::Serialize;
 
 use super::file_archs::FileArchs;
+use crate::binary::code::symbols::{Binding, DeviceSymbol, SymbolKind};
+use crate::binary::container::{Binary, Bundle, Entry};
 use crate::binary::input::Input;
-use crate::binary::symbols::{Binding, DeviceSymbol, SymbolKind};
-use crate::binary::{Binary, Bundle, Entry, names};
+use crate::binary::names;
 use crate::output::{HEADING, Lazily, Output};
 
 const LEGEND: &str = "\

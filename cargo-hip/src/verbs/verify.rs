@@ -118,11 +118,7 @@ fn remedy(kind: GapKind) -> &'static str {
 
 fn detection_note(source: &str, verdict: &Verdict) -> String {
     let note = format!("the GPUs in this machine are from {source}");
-    let depends_on_features = |gap: &check::Gap| {
-        let arch = gap.arch.as_deref().unwrap_or_default();
-        gap.kind == GapKind::MissingArch && gap.message.contains(&format!("{arch}:"))
-    };
-    if !verdict.gaps.iter().any(depends_on_features) {
+    if !verdict.depends_on_features {
         return note;
     }
     format!(

@@ -1,7 +1,9 @@
 //! Everything that the verbs do to a file, for the property tests and the fuzzer.
 
-use cargo_hip::binary::slice::{self, Selection};
-use cargo_hip::binary::{Binary, check, names, summary};
+use cargo_hip::binary::archs::slice::{self, Selection};
+use cargo_hip::binary::archs::summary;
+use cargo_hip::binary::container::Binary;
+use cargo_hip::binary::{check, names};
 use hip_toolchain::Result;
 use hip_toolchain::arch::Wanted;
 

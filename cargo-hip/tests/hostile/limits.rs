@@ -1,7 +1,9 @@
 //! Each kind of lie gets its own clear error, before it costs memory.
 
-use cargo_hip::binary::compressed::{Effort, compress};
-use cargo_hip::binary::{Binary, check, summary};
+use cargo_hip::binary::archs::summary;
+use cargo_hip::binary::check;
+use cargo_hip::binary::container::Binary;
+use cargo_hip::binary::container::compressed::{Effort, compress};
 use hip_toolchain::format::bundle::{self, Method};
 
 use crate::allocations::largest_during;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use cargo_hip::binary::compressed::{Effort, compress};
-use cargo_hip::binary::slice::{self, Selection};
-use cargo_hip::binary::{Binary, Form, summary};
+use cargo_hip::binary::archs::slice::{self, Selection};
+use cargo_hip::binary::archs::summary;
+use cargo_hip::binary::container::compressed::{Effort, compress};
+use cargo_hip::binary::container::{Binary, Form};
 use hip_toolchain::arch::Wanted;
 use hip_toolchain::format::bundle::{self, Method};
 use proptest::collection::{btree_map, vec};

@@ -46,9 +46,12 @@ json_struct!(Flags {
 });
 
 impl Flags {
-    pub fn resolve(options: &Options, env: &Env) -> Result<Self> {
+    /// Collects the flags. `inherited` are those of `CXXFLAGS`.
+    pub fn resolve(options: &Options, mut inherited: Vec<String>, env: &Env) -> Result<Self> {
         let mut common = options.flags.clone();
-        common.extend(split_variable(env, "HIPFLAGS")?);
+        if let Some((variable, _)) = env.get_for_target("HIPFLAGS") {
+            common.extend(env.get_words(&variable)?);
+        }
         let (mut host, common) = partition(common, is_for_host_only);
         host.extend(options.opt_level.map(|level| format!("-O{level}")));
         host.extend(
@@ -62,7 +65,6 @@ impl Flags {
         if !has_debug_assertions(env) {
             defines.insert(0, "NDEBUG".to_owned());
         }
-        let mut inherited = split_variable(env, "CXXFLAGS")?;
         inherited.retain(|flag| !flag.starts_with("-std=") && !flag.starts_with("-specs="));
         let (inherited_common, inherited_host) = partition(inherited, |flag| {
             changes_declarations(flag) && !is_for_host_only(flag)
@@ -114,21 +116,6 @@ fn profile_flags(env: &Env) -> Vec<String> {
     std::iter::once(level)
         .chain(debug.then(|| "-g".to_owned()))
         .collect()
-}
-
-fn split_variable(env: &Env, name: &str) -> Result<Vec<String>> {
-    let Some((name, value)) = env.get_for_target(name) else {
-        return Ok(Vec::new());
-    };
-    shlex::split(value).ok_or_else(|| {
-        Error::new(
-            ErrorKind::Config,
-            format!("`{name}` has an unclosed quote: {value}"),
-        )
-        .help(
-            "it is split as a shell would split it; close the quote, or put a backslash before it",
-        )
-    })
 }
 
 /// Splits flags by a test. A flag and its separate value stay together, and are tested joined.
@@ -233,7 +220,8 @@ mod tests {
     use super::*;
 
     fn resolve(name: &str, value: &str) -> Result<Flags> {
-        Flags::resolve(&Options::default(), &Env::from_pairs([(name, value)]))
+        let env = Env::from_pairs([(name, value)]);
+        Flags::resolve(&Options::default(), env.get_words("CXXFLAGS")?, &env)
     }
 
     #[test]

@@ -10,7 +10,6 @@ use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result, json_struct, spelling};
 
-use super::exports::Export;
 use super::flags::Flags;
 use super::options::Options;
 use crate::roots::Roots;
@@ -43,8 +42,14 @@ json_struct!(Library {
 });
 
 impl Library {
-    pub fn resolve(options: &Options, name: &str, imports: &[Export], env: &Env) -> Result<Self> {
-        let roots = roots(imports, env)?;
+    pub fn resolve(
+        options: &Options,
+        name: &str,
+        roots: Roots,
+        imported_includes: &[String],
+        flags: Flags,
+        env: &Env,
+    ) -> Result<Self> {
         let spell = |paths: &[PathBuf]| -> Result<Vec<String>> {
             let spell_one =
                 |path: &PathBuf| Ok(roots.for_compiler(&one_line(files::utf8(path.clone())?)?));
@@ -64,8 +69,7 @@ impl Library {
         let exported = spell(&options.exported_includes)?;
         (exported.iter()).try_for_each(|folder| require(&roots, folder, "exported folder"))?;
         includes.extend(exported);
-        let imported = imports.iter().flat_map(|export| &export.includes);
-        includes.extend(imported.map(|folder| folder.to_string()));
+        includes.extend_from_slice(imported_includes);
         Ok(Self {
             package: env.cargo("CARGO_PKG_NAME")?.to_owned(),
             version: env.cargo("CARGO_PKG_VERSION")?.to_owned(),
@@ -74,7 +78,7 @@ impl Library {
             archives: distinct_files(&roots, spell(&options.device_archives)?, "device archive")?,
             includes,
             precompile: spell(&options.precompile)?,
-            flags: Flags::resolve(options, env)?,
+            flags,
             roots,
         })
     }
@@ -111,16 +115,6 @@ impl Library {
         maps.reverse();
         maps
     }
-}
-
-fn roots(imports: &[Export], env: &Env) -> Result<Roots> {
-    let mut others = vec![("OUT_DIR".to_owned(), env.cargo("OUT_DIR")?.into())];
-    for export in imports {
-        let name = format!("{}-{}", export.package, export.version);
-        others.push((format!("{name}-OUT_DIR"), export.out_dir.clone()));
-        others.push((name, export.package_dir.clone()));
-    }
-    Ok(Roots::new(env.cargo("CARGO_MANIFEST_DIR")?.into(), others))
 }
 
 /// Neither Cargo's directives nor a compiler's list of headers can hold a line break.

@@ -9,15 +9,19 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::arch::{self, Platform, Request};
+use hip_toolchain::discovery::host_compiler;
 use hip_toolchain::format::pack;
+use hip_toolchain::selection::{self, SelectionError};
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::{files, os};
 use hip_toolchain::target::Target;
 use hip_toolchain::{Error, ErrorKind, Result, report};
 
 use self::exports::Export;
+use self::flags::Flags;
 use self::library::Library;
 use self::options::{Options, Output};
+use crate::roots::Roots;
 
 /// One call of `compile` or its kin.
 pub struct Config {
@@ -81,15 +85,22 @@ impl Config {
     pub fn resolve(options: &Options, name: &str, output: Output, env: Arc<Env>) -> Result<Self> {
         let target = Target::from_env(&env)?;
         let imports = exports::imports(&env)?;
-        let library = Library::resolve(options, name, &imports, &env)?;
+        let mut imported_includes = Vec::new();
+        for export in &imports {
+            imported_includes.extend(export.includes.iter().map(Utf8PathBuf::to_string));
+        }
+        let roots = roots(&imports, &env)?;
+        let flags = Flags::resolve(options, host_compiler::flags(&env, &target)?, &env)?;
+        let library = Library::resolve(options, name, roots, &imported_includes, flags, &env)?;
         check_combination(options, output, &library, &env)?;
         let package = library.roots.package();
-        let archs = arch::request(&env, package, options.archs.as_deref());
-        let archs = match archs.map_err(|error| mention_packs(error, package)) {
-            Err(error) if output != Output::DeviceLibrary || !arch::is_missing_list(&error) => {
-                return Err(error);
+        let archs = match selection::request(&env, package, options.archs.as_deref()) {
+            Ok(request) => Ok(request),
+            Err(SelectionError::NoArchs(error)) if output == Output::DeviceLibrary => {
+                Err(mention_packs(error, package))
             }
-            archs => archs,
+            Err(SelectionError::NoArchs(error)) => return Err(mention_packs(error, package)),
+            Err(SelectionError::Invalid(error)) => return Err(error),
         };
         let platform = match &archs {
             Ok(request) => request.platform,
@@ -98,8 +109,9 @@ impl Config {
         let exported_includes = (options.exported_includes.iter())
             .map(|folder| files::utf8(library.roots.package().as_std_path().join(folder)))
             .collect::<Result<_>>()?;
-        let is_on =
-            |off_variable, off_option: bool| Ok(!env.switch(off_variable)?.unwrap_or(off_option));
+        let is_on = |off_variable, off_option: bool| -> Result<bool> {
+            Ok(!env.switch(off_variable)?.unwrap_or(off_option))
+        };
         let launcher = launcher(options, &env)?;
         Ok(Self {
             output,
@@ -164,9 +176,20 @@ pub fn library_name(given: &str) -> Result<&str> {
     Ok(name)
 }
 
+/// Returns the folders that move with a checkout: those of this package and of its imports.
+fn roots(imports: &[Export], env: &Env) -> Result<Roots> {
+    let mut others = vec![("OUT_DIR".to_owned(), env.cargo("OUT_DIR")?.into())];
+    for export in imports {
+        let name = format!("{}-{}", export.package, export.version);
+        others.push((format!("{name}-OUT_DIR"), export.out_dir.clone()));
+        others.push((name, export.package_dir.clone()));
+    }
+    Ok(Roots::new(env.cargo("CARGO_MANIFEST_DIR")?.into(), others))
+}
+
 /// A published crate has lost its workspace's list, and its users cannot edit its manifest.
 fn mention_packs(error: Error, package: &Utf8Path) -> Error {
-    if !arch::is_missing_list(&error) || !package.join(pack::FOLDER).is_dir() {
+    if !package.join(pack::FOLDER).is_dir() {
         return error;
     }
     error.help(

@@ -1,16 +1,12 @@
 //! Arch lists as people write them, and what their words stand for.
 
+use super::amd::PROCESSORS;
+use super::any::Arch;
+use super::names::{ALL, NATIVE, unknown};
 use super::nvidia::NVIDIA_PROCESSORS;
-use super::table::PROCESSORS;
-use super::{Arch, Origin, TargetId, error};
-use crate::error::{Error, Result};
-use crate::manifest::Tables;
-use crate::spelling;
-
-/// The word for every processor that the toolchain supports.
-pub const ALL: &str = "all";
-/// The word for the GPUs in this machine.
-pub const NATIVE: &str = "native";
+use super::origin::Origin;
+use super::target_id::TargetId;
+use crate::error::Result;
 
 /// A list that has been split into words, each of which remembers where it was written.
 #[derive(Clone, Debug)]
@@ -19,10 +15,12 @@ pub struct List {
     words: Vec<Word>,
 }
 
+/// One word of a [`List`].
 #[derive(Clone, Debug)]
-struct Word {
-    text: String,
-    place: String,
+pub struct Word {
+    pub text: String,
+    /// Where it was written, for error messages.
+    pub location: String,
 }
 
 /// What a word stands for, once sets have been replaced by their contents.
@@ -41,9 +39,9 @@ pub enum Item {
 impl List {
     /// The list in `text`.
     pub fn new(origin: Origin, text: &str) -> Self {
-        let place = origin.to_string();
+        let location = origin.to_string();
         let mut list = Self::empty(origin);
-        list.push(text, &place);
+        list.push(text, &location);
         list
     }
 
@@ -57,10 +55,10 @@ impl List {
         Self { origin, words }
     }
 
-    pub(crate) fn push(&mut self, text: &str, place: &str) {
+    pub(crate) fn push(&mut self, text: &str, location: &str) {
         self.words.extend(Self::split(text).map(|word| Word {
             text: word.to_ascii_lowercase(),
-            place: place.to_owned(),
+            location: location.to_owned(),
         }));
     }
 
@@ -79,38 +77,8 @@ impl List {
         self.words.iter().map(|word| word.text.as_str())
     }
 
-    /// What the words stand for. An empty list is an error.
-    pub fn items(&self, tables: &Tables) -> Result<Vec<Item>> {
-        let mut items = Vec::new();
-        self.collect(tables, &mut Vec::new(), &mut items)?;
-        Ok(items)
-    }
-
-    fn collect<'a>(
-        &'a self,
-        tables: &'a Tables,
-        open_sets: &mut Vec<&'a str>,
-        items: &mut Vec<Item>,
-    ) -> Result<()> {
-        if self.words.is_empty() {
-            return Err(error(format!("{} names no arch", self.origin))
-                .help("name one, such as `gfx90a` or `native`, or remove the list"));
-        }
-        for Word { text, place } in &self.words {
-            let Some(set) = tables.set(text) else {
-                items.push(Item::parse(text, tables).map_err(|error| error.within(place))?);
-                continue;
-            };
-            if open_sets.contains(&text.as_str()) {
-                let chain = open_sets.join(" -> ");
-                let message = format!("the set `{text}` contains itself: {chain} -> {text}");
-                return Err(error(message).within(place).help("remove one of these"));
-            }
-            open_sets.push(text);
-            set.collect(tables, open_sets, items)?;
-            open_sets.pop();
-        }
-        Ok(())
+    pub(crate) fn located_words(&self) -> &[Word] {
+        &self.words
     }
 }
 
@@ -134,15 +102,16 @@ impl Item {
         }
     }
 
-    fn parse(word: &str, tables: &Tables) -> Result<Self> {
+    /// Parses a word that is not a set's name. `set_names` serve only as suggestions.
+    pub(crate) fn parse(word: &str, set_names: &[&str]) -> Result<Self> {
         match word {
             ALL => return Ok(Self::All),
             NATIVE => return Ok(Self::Native),
             _ => {}
         }
-        let refusal = match word.parse() {
+        let error = match word.parse() {
             Ok(arch) => return Ok(Self::Arch(arch)),
-            Err(refusal) => refusal,
+            Err(error) => error,
         };
         let family = match word {
             "cdna" | "rdna" => format!("{word}1"),
@@ -154,9 +123,9 @@ impl Item {
         if !members.is_empty() {
             Ok(Self::Family(family, members))
         } else if word.contains(':') {
-            Err(refusal)
+            Err(error)
         } else {
-            Err(unknown(word, tables.set_names()))
+            Err(unknown(word, set_names.iter().copied()))
         }
     }
 }
@@ -167,51 +136,13 @@ pub fn can_name_a_set(name: &str) -> bool {
     !(name.is_empty() || name.contains(is_separator) || [ALL, NATIVE].contains(&name) || is_arch)
 }
 
-pub(super) fn unknown<'a>(word: &str, sets: impl IntoIterator<Item = &'a str>) -> Error {
-    if word == "amdgcnspirv" {
-        return error("`amdgcnspirv` (SPIR-V) is not supported")
-            .help("a generic target such as `gfx11-generic` also covers several GPUs");
-    }
-    let error = error(format!("unknown arch `{word}`"));
-    let words = sets.into_iter().map(str::to_owned).chain(vocabulary());
-    match spelling::closest(word, words) {
-        Some(near) => error.help(format!("did you mean `{near}`?")),
-        None => error,
-    }
-    .help("`cargo hip arch list` shows the archs, products and families")
-}
-
 /// Both vendors' processors that can run HIP code, each with its family.
-pub(super) fn processors() -> impl Iterator<Item = (&'static str, Arch)> {
+pub fn processors() -> impl Iterator<Item = (&'static str, Arch)> {
     let amd = PROCESSORS.iter().filter(|known| known.runs_hip());
     let amd =
         amd.filter_map(|known| Some((known.family()?, Arch::Amd(TargetId::plain(known.name)))));
     let nvidia = NVIDIA_PROCESSORS.iter();
     amd.chain(nvidia.map(|known| (known.family, Arch::Nvidia(known.arch()))))
-}
-
-/// Every built-in word. The data-centre and desktop chips come first, so that they win ties.
-pub(super) fn vocabulary() -> impl Iterator<Item = String> {
-    let common = ["gfx90a", "gfx942", "gfx1030", "gfx1100", ALL, NATIVE];
-    let amd = PROCESSORS.iter().flat_map(|known| {
-        let names = std::iter::once(known.name).chain(known.family());
-        names.chain(known.products()).map(str::to_owned)
-    });
-    let nvidia = NVIDIA_PROCESSORS.iter().flat_map(|known| {
-        let number = known.arch().capability();
-        let archs = [
-            format!("sm_{number}"),
-            format!("sm_{number}+ptx"),
-            format!("compute_{number}"),
-            known.family.to_owned(),
-        ];
-        archs.into_iter().chain(known.products().map(str::to_owned))
-    });
-    common
-        .map(str::to_owned)
-        .into_iter()
-        .chain(amd)
-        .chain(nvidia)
 }
 
 fn is_separator(character: char) -> bool {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::error;
+use super::products;
 use crate::error::{Error, Result};
 
 /// A compute capability, and which kinds of code to embed for it.
@@ -43,7 +43,7 @@ impl NvidiaArch {
     }
 
     /// Takes on the code of an arch with the same number. Gives false for any other.
-    pub(super) fn absorb(&mut self, other: &Self) -> bool {
+    pub(crate) fn absorb(&mut self, other: &Self) -> bool {
         let same = self.number == other.number;
         if same && self.code != other.code {
             self.code = Code::Both;
@@ -80,14 +80,14 @@ impl FromStr for NvidiaArch {
         } else {
             NVIDIA_PROCESSORS
                 .iter()
-                .find(|known| super::names_a_product(known.products, real))
+                .find(|known| products::contains(known.products, real))
                 .map(|known| Self {
                     code,
                     ..known.arch()
                 })
         };
         arch.ok_or_else(|| {
-            error(format!("`{text}` is not an NVIDIA arch"))
+            Error::arch(format!("`{text}` is not an NVIDIA arch"))
                 .help("write `sm_90` for machine code, `compute_90` for PTX, or `sm_90+ptx`")
         })
     }

@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
-use super::table::Processor;
-use super::{error, list};
+use super::amd::Processor;
+use super::names;
 use crate::error::{Error, Result};
 
 /// A processor or generic target, with the features that the code insists on.
@@ -82,25 +82,27 @@ impl TargetId {
             "sramecc" => &mut self.sramecc,
             "xnack" => &mut self.xnack,
             _ => {
-                return Err(error(format!("`{feature}` is not a target feature"))
+                return Err(Error::arch(format!("`{feature}` is not a target feature"))
                     .help("the features are `sramecc` and `xnack`, as in `gfx90a:xnack+`"));
             }
         };
         if supported.is_some_and(|features| !features.contains(&name)) {
             let processor = &self.processor;
-            return Err(error(format!("{processor} has no `{name}` setting"))
+            return Err(Error::arch(format!("{processor} has no `{name}` setting"))
                 .help(format!("remove `:{feature}`")));
         }
         let on = match &feature[name.len()..] {
             "+" => true,
             "-" => false,
             _ => {
-                return Err(error(format!("`{name}` needs one `+` or `-` after it"))
-                    .help("leave a feature out to get code that loads with either setting"));
+                return Err(
+                    Error::arch(format!("`{name}` needs one `+` or `-` after it"))
+                        .help("leave a feature out to get code that loads with either setting"),
+                );
             }
         };
         if setting.replace(on).is_some() {
-            return Err(error(format!("`{name}` is stated twice"))
+            return Err(Error::arch(format!("`{name}` is stated twice"))
                 .help("to build both settings, list the processor twice"));
         }
         Ok(())
@@ -141,7 +143,7 @@ impl FromStr for TargetId {
             Self::plain(name)
         } else {
             let known = Processor::named(name).or_else(|| Processor::of_product(name));
-            Self::plain(known.ok_or_else(|| list::unknown(name, []))?.name)
+            Self::plain(known.ok_or_else(|| names::unknown(name, []))?.name)
         };
         for feature in parts {
             id.state(feature)

@@ -2,11 +2,12 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{
-    Chosen, Tools, Version, ask, ask_version, defined_number, hip_version, install, missing,
-};
+use super::chosen::Chosen;
+use super::tools::{Tools, ask, ask_version};
+use super::version::{Version, defined_number, hip_version};
+use super::{host_compiler, install};
 use crate::arch::Arch;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::support::env::Env;
 use crate::support::os;
 use crate::support::process::Invocation;
@@ -56,7 +57,7 @@ impl Cuda {
                 .iter()
                 .flat_map(|root| folders.iter().map(|folder| root.join(folder)));
             candidates.find(|folder| folder.join(file).is_file()).ok_or_else(|| {
-                missing(format!("the CUDA toolkit of `{}` has no {file} for {}", compiler.path, target.triple))
+                Error::toolchain(format!("the CUDA toolkit of `{}` has no {file} for {}", compiler.path, target.triple))
                     .help("install its runtime's development files (`cuda-cudart-dev`), or set `CUDA_PATH` to a whole toolkit")
             })
         };
@@ -75,7 +76,7 @@ impl Cuda {
         let number = defined_number(&header, "CUDA_VERSION").unwrap_or(0);
         let (hip, hip_version) = find_headers(env)?;
         let cuda = Self {
-            host_compiler: find_host_compiler(env, target)?,
+            host_compiler: host_compiler::find(env, target)?,
             version: Version(number / 1000, number % 1000 / 10),
             compiler,
             include,
@@ -95,7 +96,7 @@ impl Cuda {
     /// Refuses the pairs that are known to fail. The compiler has the last word on the others.
     fn check_versions(&self) -> Result<()> {
         if self.version.0 >= 13 && self.hip_version.0 < 7 {
-            return Err(missing(format!(
+            return Err(Error::toolchain(format!(
                 "the HIP {} headers in `{}` use parts of CUDA that CUDA {} has removed",
                 self.hip_version, self.hip.path, self.version
             ))
@@ -141,7 +142,7 @@ pub fn find_nvcc(env: &Env) -> Result<Chosen> {
         if nvcc.is_absolute() && os::is_executable(&nvcc) {
             return Ok(Chosen::new(nvcc, format!("from `{variable}`")));
         }
-        return Err(missing(format!(
+        return Err(Error::toolchain(format!(
             "`{variable}` is set to `{root}`, which has no bin/nvcc"
         ))
         .help("set it to the toolkit's absolute root, such as /usr/local/cuda, or unset it"));
@@ -151,7 +152,7 @@ pub fn find_nvcc(env: &Env) -> Result<Chosen> {
     (usual.map(|nvcc| Chosen::new(nvcc, "the usual place of CUDA")))
         .or_else(|| Some(Chosen::new(env.find_program("nvcc")?, "on `PATH`")))
         .ok_or_else(|| {
-            missing(
+            Error::toolchain(
                 "the NVIDIA platform needs nvcc, which is neither in /usr/local/cuda nor on `PATH`",
             )
             .help("install the CUDA toolkit, or set `CUDA_PATH` to it")
@@ -172,40 +173,8 @@ fn find_headers(env: &Env) -> Result<(Chosen, Version)> {
     });
     let (root, version) = named.map_or_else(|| install::with_headers(env), Ok)?;
     if !root.path.join("include/hip/nvidia_detail").is_dir() {
-        return Err(missing(format!("the HIP headers in `{}` are for AMD only: they lack hip/nvidia_detail", root.path))
+        return Err(Error::toolchain(format!("the HIP headers in `{}` are for AMD only: they lack hip/nvidia_detail", root.path))
             .help("install AMD's `hip-runtime-nvidia` and `hip-dev` packages, or set `HIP_PATH` to headers that have it"));
     }
     Ok((root, version))
-}
-
-/// By `cc`'s conventions: `CXX` in its per-target forms, or else GCC for the target.
-fn find_host_compiler(env: &Env, target: &Target) -> Result<Chosen> {
-    let (name, why) = match env.get_for_target("CXX") {
-        // The value may start with a launcher and end with flags.
-        Some((variable, value)) => {
-            let mut programs = value
-                .split_whitespace()
-                .take_while(|word| !word.starts_with('-'));
-            let first = programs.next().unwrap_or(value);
-            let is_one_path = os::is_executable(value.into());
-            let name = if is_one_path {
-                value
-            } else {
-                programs.last().unwrap_or(first)
-            };
-            (name.to_owned(), format!("from `{variable}`"))
-        }
-        None if target.is_cross => (
-            format!("{}-g++", target.gnu_name),
-            "GCC for the target".to_owned(),
-        ),
-        None => ("g++".to_owned(), "on `PATH`".to_owned()),
-    };
-    let path = env.find_program(&name).ok_or_else(|| {
-        missing(format!(
-            "nvcc needs a host C++ compiler, and `{name}` was not found"
-        ))
-        .help("install it, or name another in `CXX`")
-    })?;
-    Ok(Chosen::new(path, why))
 }

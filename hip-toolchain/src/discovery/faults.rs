@@ -1,6 +1,6 @@
 //! Recognises a toolchain that is nearly right by what its tools say.
 
-use super::Version;
+use super::version::Version;
 use crate::error::Error;
 
 struct Fault {

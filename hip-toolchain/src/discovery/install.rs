@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Chosen, Version, hip_version, missing};
-use crate::error::Result;
+use super::chosen::Chosen;
+use super::version::{Version, hip_version};
+use crate::error::{Error, Result};
 use crate::support::env::Env;
 use crate::support::files;
 use crate::support::process::Invocation;
@@ -66,12 +67,12 @@ pub(super) fn with_headers(env: &Env) -> Result<(Chosen, Version)> {
         Some((root, version))
     });
     found.ok_or_else(|| match named(env) {
-        Some((variable, root)) => missing(format!(
+        Some((variable, root)) => Error::toolchain(format!(
             "`{variable}` is set to `{root}`, which is no HIP install: it has no include/hip/hip_version.h"
         ))
         .help("set it to the install's absolute root, such as /opt/rocm, or unset it to search the usual places")
         .help("if only the runtime is there, add HIP's development package"),
-        None => missing("no HIP toolchain was found in /opt/rocm, on `PATH` or in /usr")
+        None => Error::toolchain("no HIP toolchain was found in /opt/rocm, on `PATH` or in /usr")
             .help("on Debian or Ubuntu, install one with `sudo apt install hipcc libamdhip64-dev rocm-device-libs`")
             .help("on Fedora: `sudo dnf install rocm-hip-devel`; on Arch: `sudo pacman -S hip-runtime-amd`")
             .help("for AMD's own packages see https://rocm.docs.amd.com; for an install elsewhere, set `ROCM_PATH`"),

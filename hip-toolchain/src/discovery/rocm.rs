@@ -5,11 +5,13 @@ use std::io::Read;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::chosen::Chosen;
 use super::install::{self, numbered};
 use super::llvm_libraries::safe_library_path;
-use super::{Chosen, Tools, Version, ask, ask_version, missing};
+use super::tools::{Tools, ask, ask_version};
+use super::version::Version;
 use crate::arch::Arch;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::bitcode;
 use crate::support::env::Env;
 use crate::support::process::Invocation;
@@ -47,7 +49,7 @@ impl Rocm {
         let device_libraries = of_install
             .or_else(|| compiler_device_libraries(&compiler.path))
             .ok_or_else(|| {
-                missing(format!("the ROCm device libraries were not found in `{}` or beside `{}`", root.path, compiler.path))
+                Error::toolchain(format!("the ROCm device libraries were not found in `{}` or beside `{}`", root.path, compiler.path))
                     .help("install the package `rocm-device-libs`, or set `HIP_DEVICE_LIB_PATH` to the folder that holds ocml.bc")
             })?;
         Ok(Self {
@@ -109,7 +111,7 @@ impl Rocm {
         if path.is_absolute() && os::is_executable(path) {
             return Ok(path.to_owned());
         }
-        Err(missing(format!("`{name}` was not found beside `{}`", self.compiler.path))
+        Err(Error::toolchain(format!("`{name}` was not found beside `{}`", self.compiler.path))
             .help("install the LLVM tools of the same version; on Debian they are in `lld-N`, `llvm-N` and `clang-tools-N`"))
     }
 
@@ -121,7 +123,7 @@ impl Rocm {
             "install the lld that belongs to this clang; on Debian and Ubuntu it is the package `{package}`"
         );
         if !linker.is_absolute() || !os::is_executable(linker) {
-            return Err(missing(format!(
+            return Err(Error::toolchain(format!(
                 "`{}` has no lld to link device code with",
                 self.compiler.path
             ))
@@ -134,7 +136,7 @@ impl Rocm {
         };
         let output = ask(self.invocation(linker).args(flavor).arg("--version"))?;
         match (major, major_after(&output.stdout, "LLD ")) {
-            (Some(clang), Some(lld)) if clang != lld => Err(missing(format!(
+            (Some(clang), Some(lld)) if clang != lld => Err(Error::toolchain(format!(
                 "`{linker}` is lld {lld}, but the compiler is clang {clang}"
             ))
             .help(remedy)),
@@ -188,7 +190,7 @@ fn major_after(text: &str, marker: &str) -> Option<u32> {
 fn named_compiler(env: &Env) -> Result<Option<Chosen>> {
     if let Some((variable, value)) = env.get_for_target("HIPCXX") {
         let path = env.find_program(value).ok_or_else(|| {
-            missing(format!("`{variable}` is set to `{value}`, which is not a program"))
+            Error::toolchain(format!("`{variable}` is set to `{value}`, which is not a program"))
                 .help("set it to the absolute path of clang++, amdclang++ or hipcc, and put flags in `HIPFLAGS`")
         })?;
         let name = path.file_name().unwrap_or_default();
@@ -213,7 +215,7 @@ fn named_compiler(env: &Env) -> Result<Option<Chosen>> {
     let clang = clang_in(folder, None)
         .filter(|_| folder.is_absolute())
         .ok_or_else(|| {
-            missing(format!(
+            Error::toolchain(format!(
                 "`HIP_CLANG_PATH` is set to `{folder}`, which has no clang++"
             ))
             .help("set it to the absolute path of the compiler's folder, or unset it")
@@ -237,7 +239,7 @@ fn install_compiler(root: &Utf8Path, device_libraries: Option<&Chosen>) -> Resul
     let made_by = device_libraries.and_then(|folder| written_by(&folder.path.join(DEVICE_LIBRARY)));
     let clang = with_libraries.or_else(|| clang_in(&root.join("bin"), made_by));
     clang.map(|clang| Chosen::new(clang, "it goes with the device libraries")).ok_or_else(|| {
-        missing(format!("`{root}` has HIP's headers but no clang"))
+        Error::toolchain(format!("`{root}` has HIP's headers but no clang"))
             .help("install the compiler (`hipcc` on Debian and Ubuntu, `rocm-llvm` from AMD), or name it in `HIPCXX`")
     })
 }
@@ -276,7 +278,7 @@ fn named_device_libraries(env: &Env) -> Result<Option<Chosen>> {
         .map(Utf8PathBuf::from)
         .filter(|folder| folder.is_absolute());
     let found = first_with_libraries(folders, &format!("from `{variable}`")).ok_or_else(|| {
-        missing(format!(
+        Error::toolchain(format!(
             "`{variable}` is set to `{value}`, which has no ROCm device libraries"
         ))
         .help(

@@ -3,8 +3,8 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::install::{self, numbered};
-use super::{Version, missing};
-use crate::error::{IoContext, Result};
+use super::version::Version;
+use crate::error::{Error, IoContext, Result};
 use crate::format::dynamic;
 use crate::support::env::Env;
 use crate::support::{files, os};
@@ -32,7 +32,7 @@ impl Runtime {
         };
         let runtime = found.ok_or_else(|| {
             let place = with_headers.map_or(String::new(), |root| format!(" in `{}`", root.path));
-            missing(format!("the HIP runtime, {FILE_NAME} for {}, was not found{place}", target.triple))
+            Error::toolchain(format!("the HIP runtime, {FILE_NAME} for {}, was not found{place}", target.triple))
                 .help("install it (`libamdhip64-dev` on Debian and Ubuntu, `hip-runtime-amd` from AMD), or set `ROCM_PATH` to an install that has it")
         })?;
         env.watch(&runtime.path);

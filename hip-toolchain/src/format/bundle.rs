@@ -152,9 +152,9 @@ pub fn target_id(entry_id: &str) -> Option<&str> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     /// A zlib stream.
-    Zlib,
+    Zlib = 0,
     /// A Zstandard frame.
-    Zstd,
+    Zstd = 1,
 }
 
 /// The header of a compressed bundle, whose payload is one whole uncompressed bundle.
@@ -172,6 +172,32 @@ pub struct CompressedHeader {
     pub raw_size: u64,
     /// The first 8 bytes of the uncompressed bundle's MD5, as a little-endian number.
     pub hash: u64,
+}
+
+impl CompressedHeader {
+    /// Returns the header for a payload of `stream_size` bytes, or `None` if a size does not fit
+    /// into this version's fields.
+    pub fn encode(
+        version: u16,
+        method: Method,
+        stream_size: usize,
+        raw_size: usize,
+        hash: u64,
+    ) -> Option<Vec<u8>> {
+        let (size_width, has_total_size) = (if version < 3 { 4 } else { 8 }, version > 1);
+        let header_size = 16 + size_width * (1 + usize::from(has_total_size));
+        let mut bytes = COMPRESSED_MAGIC.to_vec();
+        bytes.extend_from_slice(&version.to_le_bytes());
+        bytes.extend_from_slice(&(method as u16).to_le_bytes());
+        for &size in &[header_size + stream_size, raw_size][usize::from(!has_total_size)..] {
+            if size_width == 4 && u32::try_from(size).is_err() {
+                return None;
+            }
+            bytes.extend_from_slice(&(size as u64).to_le_bytes()[..size_width]);
+        }
+        bytes.extend_from_slice(&hash.to_le_bytes());
+        Some(bytes)
+    }
 }
 
 /// The format version, if `bytes` start like a compressed bundle.

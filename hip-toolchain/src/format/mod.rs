@@ -6,6 +6,7 @@ pub mod bundle;
 pub mod dynamic;
 pub mod fields;
 pub mod json;
+pub mod offload_entries;
 pub mod pack;
 pub mod ptx;
 pub mod rdc_object;

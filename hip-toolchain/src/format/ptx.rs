@@ -1,21 +1,45 @@
-//! The symbols of NVIDIA's PTX, in the terms that bitcode has for them.
+//! The file-scope declarations of NVIDIA's PTX.
 
 use super::bitcode::{Address, Kind, Linkage, Module, Symbol};
 use crate::support::os::find;
 use crate::support::text::around;
 
-/// Adds the symbols of one PTX file to `module`, which may hold those of other archs already.
+/// Limits that keep the time to read a malformed file linear in its size.
+const MAX_DIRECTIVES: usize = 16;
+const MAX_PARENTHESIZED_BYTES: usize = 256;
+
+/// Returns whether `bytes` are PTX, whose first directive is always `.version`.
+pub fn is_ptx(bytes: &[u8]) -> bool {
+    let mut lines = bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let first = lines.find(|line| !line.is_empty() && !line.starts_with(b"//"));
+    first.is_some_and(|line| line.starts_with(b".version"))
+}
+
+/// Returns the names of the kernels that anyone's PTX defines, however it is indented.
+pub fn kernels(ptx: &[u8]) -> Vec<&[u8]> {
+    let (mut kernels, mut offset) = (Vec::new(), 0);
+    for line in ptx.split_inclusive(|&byte| byte == b'\n') {
+        offset += line.len();
+        let Some(directives) = line.trim_ascii_start().strip_prefix(b".") else {
+            continue;
+        };
+        match Declaration::parse(&ptx[offset - directives.len()..]) {
+            Some(found) if found.kind == Kind::Kernel && found.defined => kernels.push(found.name),
+            _ => {}
+        }
+    }
+    kernels
+}
+
+/// Adds the symbols of nvcc's PTX to `module`, which may hold those of other archs already.
 pub fn add_symbols(module: &mut Module, ptx: &[u8]) {
     module.calls_indirectly |= find(ptx, b".callprototype").is_some();
-    // Only declarations at file scope start a line with a dot.
-    for (_, rest) in around(ptx, "\n.") {
-        let end = rest
-            .iter()
-            .position(|byte| b"\n=[;".contains(byte))
-            .unwrap_or(rest.len());
+    // nvcc indents everything inside a function. Searching for the rest is much faster than
+    // visiting each line in an unoptimised build script.
+    for (_, directives) in around(ptx, "\n.") {
         module
             .symbols
-            .extend(std::str::from_utf8(&rest[..end]).ok().and_then(declaration));
+            .extend(Declaration::parse(directives).map(Declaration::into_symbol));
     }
     // A definition sorts before the declarations of its name, and so is the one kept.
     module
@@ -24,50 +48,95 @@ pub fn add_symbols(module: &mut Module, ptx: &[u8]) {
     module.symbols.dedup_by(|a, b| a.name == b.name);
 }
 
-/// Takes a line without its first dot, such as `visible .func (.param .b32 r) _Z1fv(`.
-fn declaration(line: &str) -> Option<Symbol> {
-    let words: Vec<&str> = line
-        .trim_end_matches([' ', '(', ')'])
-        .split_whitespace()
-        .collect();
-    let has = |word: &str| {
-        words
-            .iter()
-            .take(2)
-            .any(|found| found.trim_start_matches('.') == word)
-    };
-    let name = *words.last()?;
-    // PTX does not mark read-only data; these are string literals, the compiler's tables and vtables.
-    let is_read_only = ["$", "__unnamed_", "__cudart_", "__const_", "_ZT"]
-        .iter()
-        .any(|prefix| name.starts_with(prefix));
-    let kind = match () {
-        () if has("entry") => Kind::Kernel,
-        () if has("func") => Kind::Function,
-        () if !has("global") && !has("const") => return None,
-        () if is_read_only => Kind::Constant,
-        () => Kind::HostVisible,
-    };
-    Some(Symbol {
-        name: name.to_owned(),
-        kind,
-        linkage: match words[0] {
-            "visible" | "extern" => Linkage::Strong,
-            "weak" | "common" => Linkage::Inline,
+/// A kernel, a function, or a variable in global or constant memory.
+struct Declaration<'a> {
+    name: &'a [u8],
+    kind: Kind,
+    linkage: Linkage,
+    defined: bool,
+}
+
+impl<'a> Declaration<'a> {
+    /// Parses text such as `visible .func (.param .b32 r) _Z1fv(`, whose first dot is already gone.
+    fn parse(mut text: &'a [u8]) -> Option<Self> {
+        let first = next_word(&mut text)?;
+        let linkage = match first {
+            b"visible" | b"extern" => Linkage::Strong,
+            b"weak" | b"common" => Linkage::Inline,
             _ => Linkage::Local,
-        },
-        defined: words[0] != "extern",
-        address: if kind == Kind::Function {
-            Address::MayMatter
-        } else {
-            Address::NeverMatters
-        },
-    })
+        };
+        let directive = match linkage {
+            Linkage::Local => first,
+            _ => next_word(&mut text)?.strip_prefix(b".")?,
+        };
+        let kind = match directive {
+            b"entry" => Kind::Kernel,
+            b"func" => Kind::Function,
+            b"global" | b"const" => Kind::HostVisible,
+            _ => return None,
+        };
+        // The name is the first word that is neither a directive nor a directive's number.
+        for _ in 0..MAX_DIRECTIVES {
+            let name = next_word(&mut text)?;
+            if name[0] != b'.' && !name[0].is_ascii_digit() {
+                let defined = first != b"extern";
+                return Some(Self {
+                    name,
+                    kind,
+                    linkage,
+                    defined,
+                });
+            }
+        }
+        None
+    }
+
+    fn into_symbol(self) -> Symbol {
+        // PTX does not mark read-only data. These are string literals, nvcc's own tables, and vtables.
+        const READ_ONLY_PREFIXES: [&str; 5] = ["$", "__unnamed_", "__cudart_", "__const_", "_ZT"];
+        let name = String::from_utf8_lossy(self.name).into_owned();
+        let is_read_only = READ_ONLY_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
+        Symbol {
+            name,
+            kind: match self.kind {
+                Kind::HostVisible if is_read_only => Kind::Constant,
+                kind => kind,
+            },
+            linkage: self.linkage,
+            defined: self.defined,
+            address: match self.kind {
+                Kind::Function => Address::MayMatter,
+                _ => Address::NeverMatters,
+            },
+        }
+    }
+}
+
+/// Takes the next word off `text`, after any return parameter or attribute in parentheses.
+fn next_word<'a>(text: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let mut rest = text.trim_ascii_start();
+    if rest.starts_with(b"(") {
+        let end = find(&rest[..rest.len().min(MAX_PARENTHESIZED_BYTES)], b")")?;
+        rest = rest[end + 1..].trim_ascii_start();
+    }
+    let ends_word = |byte: &u8| byte.is_ascii_whitespace() || b"(=[;{".contains(byte);
+    let (word, rest) = rest.split_at(rest.iter().position(ends_word).unwrap_or(rest.len()));
+    *text = rest;
+    (!word.is_empty()).then_some(word)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn kernels_are_found_in_any_layout() {
+        let ptx = b"// .entry no\n  .version 8.1\n.extern .entry other();\n\t.visible .entry a(.param .u32 n)\n{}\n.entry\nb{}";
+        assert!(is_ptx(ptx) && !is_ptx(b".target sm_80"));
+        assert_eq!(kernels(ptx), [b"a", b"b"]);
+    }
 
     #[test]
     fn declarations_are_read_once_each() {

@@ -7,9 +7,9 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::arch::{self, List, Origin};
-use super::spelling;
+use crate::arch::{self, Item, List, Origin, Word};
 use crate::error::{Error, ErrorKind, IoContext, Result};
+use crate::spelling;
 use crate::support::env::Env;
 
 /// The key of the arch list.
@@ -80,6 +80,45 @@ impl Tables {
     pub fn set_names(&self) -> impl Iterator<Item = &str> {
         self.both()
             .flat_map(|table| table.sets.keys().map(String::as_str))
+    }
+
+    /// Returns what the words of `list` stand for, with sets replaced by their contents.
+    /// An empty list is an error.
+    pub fn expand(&self, list: &List) -> Result<Vec<Item>> {
+        let mut items = Vec::new();
+        self.expand_into(list, &mut Vec::new(), &mut items)?;
+        Ok(items)
+    }
+
+    /// `open_sets` are the sets being expanded, outermost first, which reveal a cycle.
+    fn expand_into<'a>(
+        &'a self,
+        list: &'a List,
+        open_sets: &mut Vec<&'a str>,
+        items: &mut Vec<Item>,
+    ) -> Result<()> {
+        if list.located_words().is_empty() {
+            return Err(Error::arch(format!("{} names no arch", list.origin()))
+                .help("name one, such as `gfx90a` or `native`, or remove the list"));
+        }
+        let set_names: Vec<&str> = self.set_names().collect();
+        for Word { text, location } in list.located_words() {
+            let Some(set) = self.set(text) else {
+                items.push(Item::parse(text, &set_names).map_err(|error| error.within(location))?);
+                continue;
+            };
+            if open_sets.contains(&text.as_str()) {
+                let chain = open_sets.join(" -> ");
+                let message = format!("the set `{text}` contains itself: {chain} -> {text}");
+                return Err(Error::arch(message)
+                    .within(location)
+                    .help("remove one of these"));
+            }
+            open_sets.push(text);
+            self.expand_into(set, open_sets, items)?;
+            open_sets.pop();
+        }
+        Ok(())
     }
 
     fn both(&self) -> impl Iterator<Item = &Table> {
@@ -214,7 +253,7 @@ impl File {
                     .error(entry.span(), message)
                     .help(r#"write ["gfx90a", "gfx1100"] or "gfx90a, gfx1100""#));
             };
-            list.push(text, &self.place(entry.span()));
+            list.push(text, &self.location(entry.span()));
         }
         Ok(list)
     }
@@ -242,10 +281,10 @@ impl File {
     }
 
     fn error(&self, span: Range<usize>, message: impl Into<String>) -> Error {
-        Error::new(ErrorKind::Config, message).within(self.place(span))
+        Error::new(ErrorKind::Config, message).within(self.location(span))
     }
 
-    fn place(&self, span: Range<usize>) -> String {
+    fn location(&self, span: Range<usize>) -> String {
         let (line, column) = self.position(span);
         format!("{}:{line}:{column}", self.path)
     }

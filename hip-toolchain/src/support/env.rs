@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{lock, os};
+use super::sync::lock;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Environment variables, and a record of everything that a decision was based on.
@@ -75,22 +75,37 @@ impl Env {
         })
     }
 
-    /// Reads `name` with `cc`'s per-target forms, most specific first, and says which one was set.
+    /// Returns `name` and its per-target forms, most specific first, as the `cc` crate spells them.
+    pub fn target_forms(&self, name: &str) -> Vec<String> {
+        let Some(target) = self.peek("TARGET") else {
+            return vec![name.to_owned()];
+        };
+        let is_cross = self.peek("HOST").is_some_and(|host| host != target);
+        vec![
+            format!("{name}_{target}"),
+            format!("{name}_{}", target.replace(['-', '.'], "_")),
+            format!("{}_{name}", if is_cross { "TARGET" } else { "HOST" }),
+            name.to_owned(),
+        ]
+    }
+
+    /// Returns the name and value of the first of the [`Self::target_forms`] that is set.
     pub fn get_for_target(&self, name: &str) -> Option<(String, &str)> {
-        let mut forms = Vec::new();
-        if let Some(target) = self.peek("TARGET") {
-            let is_cross = self.peek("HOST").is_some_and(|host| host != target);
-            forms.push(format!("{name}_{target}"));
-            forms.push(format!("{name}_{}", target.replace(['-', '.'], "_")));
-            forms.push(format!(
-                "{}_{name}",
-                if is_cross { "TARGET" } else { "HOST" }
-            ));
+        for form in self.target_forms(name) {
+            if let Some(value) = self.get(&form) {
+                return Some((form, value));
+            }
         }
-        forms.push(name.to_owned());
-        forms
-            .into_iter()
-            .find_map(|form| self.get(&form).map(|value| (form, value)))
+        None
+    }
+
+    /// Reads and watches a variable, and splits it into words as a shell would.
+    pub fn get_words(&self, name: &str) -> Result<Vec<String>> {
+        let value = self.get(name).unwrap_or_default();
+        shlex::split(value).ok_or_else(|| {
+            let message = format!("`{name}` has an unclosed quote: {value}");
+            Error::new(ErrorKind::Config, message).help("it is split as a shell would split it; close the quote, or put a backslash before it")
+        })
     }
 
     /// Reads and watches an on/off variable.
@@ -119,10 +134,11 @@ impl Env {
     ///
     /// `PATH` is not watched: editors and shells rarely agree on it, and each switch would rebuild.
     pub fn find_program(&self, name: &str) -> Option<Utf8PathBuf> {
-        // Joining an absolute name to any folder gives that name.
-        std::env::split_paths(self.peek("PATH").unwrap_or_default())
-            .filter_map(|folder| Utf8PathBuf::from_path_buf(folder.join(name)).ok())
-            .find(|path| path.is_absolute() && os::is_executable(path))
+        // A relative entry of `PATH` would mean another folder for each package's build script.
+        which::which_in_global(name, self.peek("PATH"))
+            .ok()?
+            .filter_map(|path| Utf8PathBuf::from_path_buf(path).ok())
+            .find(|path| path.is_absolute())
     }
 
     /// Notes that the build depends on what is, or is not, at an absolute path.
@@ -155,6 +171,17 @@ mod tests {
         let watched = env.watched().variables;
         assert!(watched.contains("HIPFLAGS_aarch64_unknown_linux_gnu"));
         assert!(!watched.contains("HIPFLAGS") && !watched.contains("TARGET"));
+    }
+
+    #[test]
+    fn programs_are_found_in_this_values_path_and_must_be_executable() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("sh"), "not executable").unwrap();
+        let env = Env::from_pairs([("PATH", format!("{}:/bin", folder.path().display()))]);
+        assert_eq!(env.find_program("sh").unwrap(), "/bin/sh");
+        assert_eq!(Env::default().find_program("sh"), None);
+        assert_eq!(Env::default().find_program("/bin/sh").unwrap(), "/bin/sh");
+        assert!(env.watched().variables.is_empty());
     }
 
     #[test]

@@ -135,3 +135,81 @@ fn targets_that_cannot_be_served_get_one_clear_error() {
         assert_eq!(build.all_jobs(), [""; 0]);
     }
 }
+
+/// No such host runs the tests, so the script takes on the variables that Cargo would set there.
+#[test]
+fn a_script_on_another_host_can_take_another_route() {
+    let mut project = project_that_launches(Toolchain::System);
+    project.env("ROCM_PATH", "/no/rocm/here");
+    project.write("src/main.rs", r#"fn main() { print!(env!("ROUTE")); }"#);
+    for host in ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"] {
+        project.build_script(&format!(
+            r#"for name in ["HOST", "TARGET"] {{ unsafe {{ std::env::set_var(name, "{host}") }} }}
+            let error = Build::new().dir("kernels").try_compile("kernels").unwrap_err();
+            println!("cargo::rustc-env=ROUTE={{:?}}", error.kind());"#
+        ));
+        let program = project.build().executable();
+        assert_eq!(project.command(program).run().stdout, "Unsupported");
+    }
+}
+
+#[test]
+fn cxxflags_add_up_with_their_per_target_forms_and_each_reruns_the_script() {
+    let mut project = Project::fixture(Toolchain::System, "light");
+    let defines = |project: &Project| {
+        let build = project.build();
+        assert!(build.script_ran());
+        let mut flags = build.report().host_command.clone();
+        flags.retain(|flag| flag.starts_with("-DFROM"));
+        flags
+    };
+    assert_eq!(defines(project.env("CPPFLAGS", "-DFROM_CPPFLAGS")), [""; 0]);
+    let triple = format!("{}-unknown-linux-gnu", env::consts::ARCH);
+    let mut expected = Vec::new();
+    for (name, flag) in [
+        ("CXXFLAGS".to_owned(), "-DFROM_PLAIN=a b"),
+        ("HOST_CXXFLAGS".to_owned(), "-DFROM_HOST"),
+        (
+            format!("CXXFLAGS_{}", triple.replace('-', "_")),
+            "-DFROM_UNDERSCORES",
+        ),
+        (format!("CXXFLAGS_{triple}"), "-DFROM_TRIPLE"),
+    ] {
+        expected.push(flag);
+        assert_eq!(defines(project.env(&name, format!("'{flag}'"))), expected);
+    }
+    project
+        .env("HOST_CXXFLAGS", "-DA='x")
+        .build_error()
+        .assert_says(&["`HOST_CXXFLAGS` has an unclosed quote"]);
+}
+
+on_toolchains!([nvidia]: cxx_names_the_host_compiler_of_nvcc);
+fn cxx_names_the_host_compiler_of_nvcc(toolchain: Toolchain) {
+    let mut project = Project::new(toolchain);
+    project.hip(
+        "kernels/fill.hip",
+        "__global__ void fill(int* p) { *p = 1; }",
+    );
+    project.build();
+    let compiler = project.script("../bin/my-g++", r#"exec g++ "$@""#);
+    let build = project
+        .env("HOST_CXX", format!("ccache {} -Wall", compiler.display()))
+        .build();
+    assert!(build.script_ran());
+    let command = build.report().host_command.join(" ");
+    assert!(
+        command.contains("bin/my-g++") && !command.contains("ccache"),
+        "{command}"
+    );
+
+    // Cargo applies this table to build scripts, but not to `cargo hip`.
+    project
+        .unset("HOST_CXX")
+        .write(".cargo/config.toml", "[env]\nCXX = 'no-such-g++'");
+    project
+        .build_error()
+        .assert_says(&["`no-such-g++` was not found"]);
+    let doctor = project.cargo_hip_command(&["doctor"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&doctor.stdout).contains("`no-such-g++` was not found"));
+}

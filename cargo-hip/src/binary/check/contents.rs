@@ -7,11 +7,11 @@ use hip_toolchain::arch::Arch;
 use hip_toolchain::format::bundle;
 
 use super::coverage::{Offer, Role};
-use super::{Findings, GapKind};
+use super::findings::{Findings, GapKind};
+use super::host::Registrations;
+use crate::binary::archs::compatibility::{Gpu, entry_arch};
 use crate::binary::code::{Code, Format};
-use crate::binary::host::Registrations;
-use crate::binary::serving::{Gpu, entry_arch};
-use crate::binary::{Bundle, Entry, Form, compressed};
+use crate::binary::container::{Bundle, Entry, Form, compressed};
 
 /// Checks the entries that the `required` archs would load, or else all of them.
 pub fn check(

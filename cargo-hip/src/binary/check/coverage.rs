@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use hip_toolchain::arch::{Arch, Platform};
 
-use super::{Findings, GapKind};
+use super::findings::{Findings, GapKind};
+use crate::binary::archs::compatibility::{Fit, Gpu, entry_arch};
 use crate::binary::names::some_of;
-use crate::binary::serving::{Fit, Gpu, entry_arch};
 
 /// What one bundle has for a runtime to choose from.
 #[derive(Debug)]
@@ -81,7 +81,10 @@ pub fn check(arch: &Arch, offers: &[Offer], findings: &mut Findings) {
             }
         }
         if !unserved.is_empty() {
-            let text = describe_gap(arch, offer, &unserved, unserved.len() == gpus.len());
+            let is_whole = unserved.len() == gpus.len();
+            findings.depends_on_features |=
+                !is_whole && arch.as_amd().is_some_and(|id| !id.is_generic());
+            let text = describe_gap(arch, offer, &unserved, is_whole);
             let (arch, bundle) = (arch.to_string(), Some(offer.bundle));
             findings.add(GapKind::MissingArch, Some(&arch), text, bundle, []);
         }

@@ -2,16 +2,20 @@
 
 mod contents;
 mod coverage;
+mod findings;
+mod host;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use hip_toolchain::Result;
 use hip_toolchain::arch::Arch;
 use serde::Serialize;
 
-use super::host::{self, Registrations};
-use super::names::{some_of, some_symbols};
-use super::{Binary, Form, Kind, limits};
+use self::findings::Findings;
+pub use self::findings::{Gap, GapKind};
+use self::host::Registrations;
+use crate::binary::container::{Binary, Form, Kind};
+use crate::binary::limits;
 use crate::units::count;
 
 /// What the checks found.
@@ -30,56 +34,9 @@ pub struct Verdict {
     pub gaps: Vec<Gap>,
     /// What a user should know although it is not wrong, and what could not be checked.
     pub notes: BTreeSet<String>,
-}
-
-/// One thing that is wrong, in however many bundles.
-#[derive(Debug, Serialize)]
-pub struct Gap {
-    /// Which check failed.
-    pub kind: GapKind,
-    /// The arch, if it is about one.
-    pub arch: Option<String>,
-    /// The indexes of the bundles.
-    pub bundles: BTreeSet<usize>,
-    /// The mangled names that it is about.
-    pub symbols: BTreeSet<String>,
-    /// All of that in a sentence.
-    pub message: String,
-}
-
-/// The checks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum GapKind {
-    /// The file has no GPU code, or kpack has moved it out.
-    NoCode,
-    /// Some device code has not been through a device link.
-    Unlinked,
-    /// The runtime would refuse a bundle or a code object.
-    Unloadable,
-    /// A bundle has nothing that a required GPU can load.
-    MissingArch,
-    /// A kernel is in some of a bundle's archs and not in others.
-    MissingKernel,
-    /// The host registers a kernel with a bundle that lacks it.
-    WrongBundle,
-}
-
-/// A way in which bundles fail. Those that fail in the same way make one [`Gap`].
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Fault {
-    kind: GapKind,
-    arch: Option<String>,
-    text: String,
-}
-
-/// What has been found so far.
-#[derive(Debug, Default)]
-struct Findings {
-    faults: BTreeMap<Fault, (BTreeSet<usize>, BTreeSet<String>)>,
-    notes: BTreeSet<String>,
-    kernels: BTreeSet<String>,
-    registrations: usize,
+    /// Whether some processor has code for only some settings of `xnack` or `sramecc`.
+    #[serde(skip)]
+    pub depends_on_features: bool,
 }
 
 /// Checks `binary` for the `required` archs, or else for all those that it has any code for.
@@ -103,9 +60,7 @@ pub fn verify(binary: &Binary<'_>, required: Option<&[Arch]>) -> Result<Verdict>
         coverage::check(arch, &offers, &mut findings);
     }
     check_host(binary, &host, &mut findings);
-    if binary.kpack.is_empty()
-        && (offers.is_empty() || archs.is_empty() && findings.faults.is_empty())
-    {
+    if binary.kpack.is_empty() && (offers.is_empty() || archs.is_empty() && !findings.has_gaps()) {
         findings.add(
             GapKind::NoCode,
             None,
@@ -114,12 +69,14 @@ pub fn verify(binary: &Binary<'_>, required: Option<&[Arch]>) -> Result<Verdict>
             [],
         );
     }
+    let gaps = findings.take_gaps();
     Ok(Verdict {
         archs: archs.iter().map(Arch::to_string).collect(),
         bundles: binary.bundles.len(),
         kernels: findings.kernels,
         registrations: findings.registrations,
-        gaps: findings.faults.into_iter().map(gap).collect(),
+        gaps,
+        depends_on_features: findings.depends_on_features,
         notes: findings.notes,
     })
 }
@@ -166,45 +123,6 @@ fn check_host(binary: &Binary<'_>, host: &Registrations, findings: &mut Findings
     if has_fatbins && binary.kind != Kind::Fatbin {
         let note = "not checked: the kernels that the host registers with NVIDIA's runtime";
         findings.notes.insert(note.to_owned());
-    }
-}
-
-impl Findings {
-    fn add(
-        &mut self,
-        kind: GapKind,
-        arch: Option<&str>,
-        text: impl Into<String>,
-        bundle: Option<usize>,
-        symbols: impl IntoIterator<Item = String>,
-    ) {
-        let (arch, text) = (arch.map(str::to_owned), text.into());
-        let (all_bundles, all_symbols) = self.faults.entry(Fault { kind, arch, text }).or_default();
-        all_bundles.extend(bundle);
-        all_symbols.extend(symbols);
-    }
-}
-
-fn gap((fault, (bundles, symbols)): (Fault, (BTreeSet<usize>, BTreeSet<String>))) -> Gap {
-    let mut message = fault.text;
-    if !symbols.is_empty() {
-        message = format!("{message}: {}", some_symbols(symbols.iter()));
-    }
-    if !bundles.is_empty() {
-        let noun = if bundles.len() == 1 {
-            "bundle"
-        } else {
-            "bundles"
-        };
-        let list = some_of(bundles.iter().map(usize::to_string));
-        message = format!("{noun} {list}: {message}");
-    }
-    Gap {
-        kind: fault.kind,
-        arch: fault.arch,
-        bundles,
-        symbols,
-        message,
     }
 }
 

@@ -1,10 +1,11 @@
 //! `cargo hip arch set`, `add` and `remove`.
 
 use camino::Utf8PathBuf;
-use hip_toolchain::arch::{self, ARCHS_VARIABLE, Arch, Item, List, Origin, Request};
+use hip_toolchain::arch::{self, Arch, Item, List, Origin, Request};
 use hip_toolchain::manifest::{ARCHS, FALLBACK_ARCHS, Tables};
+use hip_toolchain::selection::ARCHS_VARIABLE;
 use hip_toolchain::support::env::Env;
-use hip_toolchain::{Error, ErrorKind, Result};
+use hip_toolchain::{Error, ErrorKind, Result, selection};
 use serde::Serialize;
 
 use crate::cargo::{Package, Selection, Workspace, config};
@@ -206,7 +207,7 @@ impl Place {
         let Some(list) = list else {
             return Ok(Vec::new());
         };
-        list.items(&self.tables)?;
+        self.tables.expand(list)?;
         let spell = |word: &str| match self.tables.set(word) {
             Some(_) if is_pin => self.items(word).iter().map(Item::word).collect(),
             None if word.starts_with("gfx") => self.items(word).iter().map(Item::word).collect(),
@@ -220,7 +221,7 @@ impl Place {
         let is_written = |word: &str| before.iter().any(|old| old.eq_ignore_ascii_case(word));
         // A mistyped word can be removed too, so only the others have to make sense.
         if given.words().next().is_none() {
-            given.items(&self.tables)?;
+            self.tables.expand(given)?;
         }
         for word in given.words() {
             if !is_written(word) {
@@ -275,15 +276,16 @@ impl Place {
 
     /// What the words come to without `native`, if that leaves any.
     fn resolve(&self, origin: Origin, words: &[String]) -> Result<Option<Request>> {
-        let items = List::joined(origin.clone(), words).items(&self.tables)?;
+        let items = self.tables.expand(&List::joined(origin.clone(), words))?;
         let words: Vec<String> = items
             .iter()
             .filter(|item| **item != Item::Native)
             .map(Item::word)
             .collect();
         let (list, no_sets) = (List::joined(origin, &words), Tables::default());
-        let resolve = || arch::resolve(&Env::default(), &self.reader.dir, &list, &no_sets, None);
-        (!words.is_empty()).then(resolve).transpose()
+        let resolve =
+            || selection::resolve(&Env::default(), &self.reader.dir, &list, &no_sets, None);
+        Ok((!words.is_empty()).then(resolve).transpose()?)
     }
 
     fn warn_if_outranked(&self, selection: &Selection, out: &Output) -> Result<()> {
@@ -339,8 +341,8 @@ impl Place {
 
     /// What one word stands for. A mistyped one stands for nothing.
     fn items(&self, word: &str) -> Vec<Item> {
-        List::new(Origin::CommandLine, word)
-            .items(&self.tables)
+        self.tables
+            .expand(&List::new(Origin::CommandLine, word))
             .unwrap_or_default()
     }
 }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use hip_toolchain::Result;
 use hip_toolchain::arch::{
     self, Arch, Item, List, NVIDIA_PROCESSORS, Origin, PROCESSORS, Platform, TargetId,
 };
-use hip_toolchain::discovery::Toolchain;
 use hip_toolchain::manifest::Tables;
+use hip_toolchain::{Result, selection};
 use serde::Serialize;
 
 use crate::cargo::Selection;
@@ -56,10 +55,10 @@ pub fn run(args: &Args, selection: &Selection, is_json: bool, out: &Output) -> R
     } else {
         let list = List::joined(Origin::CommandLine, &args.list);
         let named = arch::platform_from_env(&setting.env)?;
-        let request = arch::resolve(&setting.env, &folder, &list, &tables, named)?;
+        let request = selection::resolve(&setting.env, &folder, &list, &tables, named)?;
         platform = request.platform;
         rows = known(platform);
-        if !list.items(&tables)?.contains(&Item::All) {
+        if !tables.expand(&list)?.contains(&Item::All) {
             rows.retain(|row| {
                 request
                     .wanted
@@ -98,7 +97,7 @@ pub fn run(args: &Args, selection: &Selection, is_json: bool, out: &Output) -> R
 
 /// Marks the rows that the toolchain builds, and gives its compiler.
 fn ask_toolchain(setting: &Setting, platform: Platform, rows: &mut [Row]) -> Result<String> {
-    let toolchain = Toolchain::find(&setting.env, platform)?;
+    let toolchain = setting.toolchain(platform)?;
     let archs: Vec<Arch> = rows.iter().map(|row| row.id.clone()).collect();
     let supported = toolchain.supported(&archs)?;
     for row in rows {

@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use edit::Change;
-use hip_toolchain::arch::{self, Arch, Platform, native};
+use hip_toolchain::arch::{self, Arch, Platform};
+use hip_toolchain::discovery::gpus;
 use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
@@ -139,7 +140,7 @@ fn in_force(args: &Args, out: &Output) -> Result<Shown> {
 fn detected(selection: &Selection) -> Result<Shown> {
     let setting = Setting::load(selection)?;
     let platform = arch::platform_from_env(&setting.env)?;
-    let found = native::detect(&setting.env, &selection.folder()?, platform)?;
+    let found = gpus::detect(&setting.env, &selection.folder()?, platform)?;
     let (Some(origin), Some(first)) = (found.source.clone(), found.gpus.first()) else {
         let sample = platform.unwrap_or(Platform::Amd).sample_list();
         return Err(Error::new(ErrorKind::Arch, found.describe_failure())

@@ -12,9 +12,9 @@ use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, Result};
 use serde_json::{Value, json};
 
+use crate::cargo::config::Config;
 use crate::cargo::{Cargo, Profile, Selection, Workspace, reports};
 use crate::output::{Output, to_json};
-use crate::setting::Setting;
 use crate::units::count;
 
 const EXAMPLES: &str = "\
@@ -53,7 +53,9 @@ pub struct Args {
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     let root = Workspace::load(&args.selection)?.root;
     let reports = run_build_scripts(args, out)?;
-    let env = Setting::load(&args.selection)?.env;
+    let config = Config::load()?;
+    config.export_host_compiler_variables();
+    let env = config.build_script_env(&args.selection);
     let mut entries = Vec::new();
     for report in reports
         .iter()

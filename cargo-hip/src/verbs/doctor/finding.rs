@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use hip_toolchain::arch::Arch;
 use hip_toolchain::{Error, Result};
 use serde::Serialize;
 
@@ -100,4 +101,13 @@ impl fmt::Display for Finding {
             .try_for_each(|fix| write!(f, "\n{INDENT}{NOTE}help{NOTE:#}: {fix}"))?;
         writeln!(f)
     }
+}
+
+/// Returns the archs as a list for people.
+pub fn arch_names(archs: &[Arch]) -> String {
+    archs
+        .iter()
+        .map(Arch::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::arch::{Origin, Platform, Request, Wanted, native};
-use hip_toolchain::discovery::Toolchain;
+use hip_toolchain::arch::{Origin, Platform, Request, Wanted};
+use hip_toolchain::discovery::{Toolchain, gpus};
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind};
 
-use super::finding::Finding;
+use super::finding::{Finding, arch_names};
 
 const GPUS: &str = "GPUs";
 const ACCESS: &str = "GPU access";
@@ -23,7 +23,7 @@ pub fn examine(
     toolchain: Option<&Toolchain>,
 ) -> Vec<Finding> {
     let devices = Utf8Path::new("/dev");
-    let found = match native::detect(env, folder, Some(platform)) {
+    let found = match gpus::detect(env, folder, Some(platform)) {
         Ok(found) => found,
         Err(problem) => return vec![Finding::warning(GPUS, &problem)],
     };
@@ -52,7 +52,7 @@ pub fn examine(
     };
     let gpus = match toolchain.and_then(|toolchain| toolchain.narrow(&request).err()) {
         Some(problem) => Finding::warning(GPUS, &problem),
-        None => Finding::ok(GPUS, super::names(&found.gpus)).because(format!("from {source}")),
+        None => Finding::ok(GPUS, arch_names(&found.gpus)).because(format!("from {source}")),
     };
     let access = match access(devices, platform) {
         Ok(()) => Finding::ok(

@@ -7,9 +7,10 @@ mod probe;
 
 use std::process::ExitCode;
 
-use finding::{Finding, Status};
+use finding::{Finding, Status, arch_names};
 use hip_toolchain::arch::{self, Arch, Platform, Request};
 use hip_toolchain::discovery::Toolchain;
+use hip_toolchain::selection::SelectionError;
 use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
@@ -121,7 +122,7 @@ fn examine(args: &Args, findings: &mut Findings, out: &Output) -> Result<Platfor
     };
     findings.add([Finding::ok("platform", platform).because(why)])?;
 
-    let toolchain = Toolchain::find(&setting.env, platform);
+    let toolchain = setting.toolchain(platform);
     findings.add(match &toolchain {
         Ok(toolchain) => parts::examine(toolchain, &setting.env),
         Err(error) => vec![Finding::error("toolchain", error)],
@@ -155,7 +156,7 @@ fn examine(args: &Args, findings: &mut Findings, out: &Output) -> Result<Platfor
 
 fn examine_list(
     package: &Package,
-    request: Result<Request>,
+    request: Result<Request, SelectionError>,
     toolchain: Option<&Toolchain>,
     is_one_of_several: bool,
 ) -> (Finding, Vec<Arch>) {
@@ -170,25 +171,17 @@ fn examine_list(
         Ok((request, archs)) => {
             let shown = archs.clone().unwrap_or_else(|| request.archs());
             let finding =
-                Finding::ok(NAME, names(&shown)).because(format!("from {}", request.origin));
+                Finding::ok(NAME, arch_names(&shown)).because(format!("from {}", request.origin));
             (finding, archs.unwrap_or_default())
         }
         // Each crate may yet bring a list of its own.
-        Err(error) if arch::is_missing_list(&error) && package.hip_script.is_none() => {
+        Err(SelectionError::NoArchs(error)) if package.hip_script.is_none() => {
             (Finding::warning(NAME, &error), Vec::new())
         }
-        Err(error) => (Finding::error(NAME, &error), Vec::new()),
+        Err(error) => (Finding::error(NAME, &error.into()), Vec::new()),
     };
     if is_one_of_several {
         finding.detail = format!("{}: {}", package.name, finding.detail);
     }
     (finding, buildable)
-}
-
-fn names(archs: &[Arch]) -> String {
-    archs
-        .iter()
-        .map(Arch::to_string)
-        .collect::<Vec<_>>()
-        .join(", ")
 }

@@ -4,11 +4,11 @@ use hip_toolchain::Result;
 use hip_toolchain::format::bundle::{self, Method};
 use serde::Serialize;
 
-use super::{Inspection, Kernel};
+use super::inspection::{Inspection, Kernel};
+use crate::binary::archs::summary::{self, ArchTotal};
 use crate::binary::code::Format;
-use crate::binary::kpack::Kpack;
-use crate::binary::summary::{self, ArchTotal};
-use crate::binary::{Bundle, Entry, Form, Kind, OpenBundle};
+use crate::binary::container::kpack::Kpack;
+use crate::binary::container::{Bundle, Entry, Form, Kind, OpenBundle};
 use crate::output::{Lazily, Output};
 
 #[derive(Serialize)]

@@ -2,10 +2,11 @@
 
 use hip_toolchain::Result;
 
-use super::{Inspection, Kernel};
-use crate::binary::metadata::{Argument, Resources};
-use crate::binary::summary::{self, ArchTotal};
-use crate::binary::{Binary, Form, names};
+use super::inspection::{Inspection, Kernel};
+use crate::binary::archs::summary::{self, ArchTotal};
+use crate::binary::code::metadata::{Argument, Resources};
+use crate::binary::container::{Binary, Form};
+use crate::binary::names;
 use crate::output::{HEADING, Output, WARNING, table};
 use crate::units::{byte_size, count};
 

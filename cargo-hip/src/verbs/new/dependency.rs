@@ -17,7 +17,7 @@ const CRATES: [(&str, SourceFiles); 2] = [
 ];
 
 /// Not `vendor`, which `cargo vendor` empties.
-const VENDOR_FOLDER: &str = "third-party";
+pub const VENDOR_FOLDER: &str = "third-party";
 
 #[derive(Debug, clap::Args)]
 #[group(multiple = false)]

@@ -128,7 +128,7 @@ fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Res
         .filter(|(name, _)| !exists(&folder.join(name)))
     {
         files::write(&folder.join(name), bytes)?;
-        if !name.starts_with("third-party") {
+        if !name.starts_with(dependency::VENDOR_FOLDER) {
             out.status("Created", name);
         }
     }
@@ -165,10 +165,7 @@ fn chosen_archs(folder: &Utf8Path, options: &Options) -> Result<Vec<String>> {
         let existing = folder
             .ancestors()
             .find(|folder| folder.join("Cargo.toml").is_file());
-        list.items(&Tables::read(
-            &Env::from_process(),
-            existing.unwrap_or(folder),
-        )?)?;
+        Tables::read(&Env::from_process(), existing.unwrap_or(folder))?.expand(&list)?;
     }
     Ok(list.words().map(str::to_owned).collect())
 }

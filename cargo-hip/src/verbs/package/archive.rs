@@ -10,9 +10,9 @@ use flate2::write::GzEncoder;
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use super::checksum::sha256;
 use super::manifest::{Manifest, Shipped};
 use crate::binary::input::Input;
 use crate::output::to_json;
@@ -50,13 +50,6 @@ pub fn source_date() -> Result<u64> {
         }),
         _ => Ok(START_OF_1980),
     }
-}
-
-pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
 }
 
 impl Shelf {

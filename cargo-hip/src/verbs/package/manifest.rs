@@ -5,15 +5,17 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::Result;
 use hip_toolchain::arch::Platform;
+use hip_toolchain::format::dynamic::Dynamic;
 use hip_toolchain::report::Report;
-use object::elf::{DT_NEEDED, DT_SONAME};
 use serde::Serialize;
 
-use super::archive::sha256;
+use super::checksum::sha256;
 use super::variants::Variant;
+use crate::binary::archs::summary;
+use crate::binary::container::{Binary, Form};
 use crate::binary::elf::{Elf, is_elf};
 use crate::binary::input::Input;
-use crate::binary::{Binary, Form, check, names, summary};
+use crate::binary::{check, names};
 use crate::cargo::Package;
 use crate::output::Output;
 use crate::verbs::verify::insist_on;
@@ -163,14 +165,15 @@ fn file_record(file: &Shipped, bytes: &[u8]) -> Result<FileRecord> {
         path: file.path.clone(),
         size: bytes.len(),
         sha256: sha256(bytes),
-        needs: dynamic_names(bytes, DT_NEEDED)?,
+        needs: dynamic(bytes)?.needed,
     })
 }
 
-fn dynamic_names(bytes: &[u8], tag: u32) -> Result<Vec<String>> {
+/// Returns a file's dynamic section, which is empty for an archive or a module.
+fn dynamic(bytes: &[u8]) -> Result<Dynamic> {
     match is_elf(bytes) {
-        true => Elf::parse(bytes)?.dynamic_names(tag),
-        false => Ok(Vec::new()),
+        true => Elf::parse(bytes)?.dynamic(),
+        false => Ok(Dynamic::default()),
     }
 }
 
@@ -182,7 +185,7 @@ fn runtime(platform: Platform, reports: &[Report], rocm: Option<(u8, u8)>) -> Re
     let linked = linked.and_then(|path| path.canonicalize_utf8().ok());
     let library = match (platform, &linked) {
         (Platform::Nvidia, _) => Some(NVIDIA_DRIVER.to_owned()),
-        (Platform::Amd, Some(path)) => dynamic_names(Input::open(path)?.bytes(), DT_SONAME)?.pop(),
+        (Platform::Amd, Some(path)) => dynamic(Input::open(path)?.bytes())?.soname,
         (Platform::Amd, None) => None,
     };
     Ok(Runtime {

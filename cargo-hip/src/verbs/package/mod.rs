@@ -1,6 +1,8 @@
 //! `cargo hip package`: build a release for a list of archs, verify it, and write its archives.
 
 mod archive;
+mod args;
+mod checksum;
 mod manifest;
 mod variants;
 
@@ -8,6 +10,7 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use archive::{Archive, Shelf};
+pub use args::Args;
 use camino::Utf8PathBuf;
 use cargo_metadata::{Artifact, TargetKind};
 use hip_toolchain::report::{JobKind, Report};
@@ -16,41 +19,9 @@ use manifest::{Manifest, Shipped};
 use serde::Serialize;
 use variants::Variant;
 
-use crate::cargo::{Built, Cargo, Package, Selection, Workspace};
+use crate::cargo::{Built, Cargo, Package, Workspace};
 use crate::output::Output;
 use crate::units::{byte_size, count};
-
-const EXAMPLES: &str = "\
-Examples:
-  cargo hip package --arch gfx90a,gfx1100            one archive for both
-  cargo hip package --arch servers,gfx1100 --split   one for the set, and one for gfx1100
-  cargo hip package --arch sm_80,sm_90+ptx -- --locked --features fast";
-
-/// Build a release for a list of archs, verify it, and write .tar.gz files with checksums
-#[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub struct Args {
-    /// The archs [default: those that a build would use]
-    #[arg(long, value_name = "LIST")]
-    arch: Vec<String>,
-    /// Write one archive for each arch or named set, in place of one for all
-    #[arg(long)]
-    split: bool,
-    /// Where to write [default: hip-package in the profile's folder]
-    #[arg(short, long, value_name = "DIR")]
-    out_dir: Option<Utf8PathBuf>,
-    /// The Cargo profile
-    #[arg(long, value_name = "NAME", default_value = "release")]
-    profile: String,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    /// Further arguments for `cargo build`
-    #[arg(last = true, value_name = "CARGO ARGS")]
-    for_cargo: Vec<String>,
-    #[command(flatten)]
-    selection: Selection,
-}
 
 #[derive(Serialize)]
 struct Document {

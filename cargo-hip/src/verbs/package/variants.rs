@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
-use hip_toolchain::arch::{
-    self, ARCHS_VARIABLE, Arch, ArchSource, List, Origin, Platform, Request,
-};
+use hip_toolchain::arch::{self, Arch, ArchSource, List, Origin, Platform, Request};
 use hip_toolchain::manifest::Tables;
 use hip_toolchain::report::Report;
+use hip_toolchain::selection::ARCHS_VARIABLE;
 use hip_toolchain::support::env::Env;
-use hip_toolchain::{Error, ErrorKind, Result};
+use hip_toolchain::{Error, ErrorKind, Result, selection};
 
-use super::Args;
+use super::args::Args;
 use crate::binary::names;
 use crate::cargo::config::Config;
 
@@ -45,7 +44,7 @@ impl Context {
         for package in args.selection.hip_packages()? {
             candidates.push((Tables::read(&env, &package.dir)?, package.dir));
         }
-        let knows_all = |(tables, _): &(Tables, _)| given_list(args).items(tables).is_ok();
+        let knows_all = |(tables, _): &(Tables, _)| tables.expand(&given_list(args)).is_ok();
         let chosen = candidates.iter().position(knows_all).unwrap_or(0);
         let (tables, package_dir) = candidates.swap_remove(chosen);
         Ok(Self {
@@ -57,7 +56,13 @@ impl Context {
 
     fn resolve(&self, list: &List, platform: Option<Platform>) -> Result<Request> {
         let platform = platform.or(arch::platform_from_env(&self.env)?);
-        arch::resolve(&self.env, &self.package_dir, list, &self.tables, platform)
+        Ok(selection::resolve(
+            &self.env,
+            &self.package_dir,
+            list,
+            &self.tables,
+            platform,
+        )?)
     }
 
     /// The list that the build has used, as it was written, if that could name sets.

@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 
 use camino::Utf8Path;
 
-use super::Stamp;
+use super::stamp::Stamp;
 
 pub fn stamp(metadata: &Metadata) -> Stamp {
     let modified = metadata.modified().unwrap_or(UNIX_EPOCH);

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use camino::Utf8Path;
 
-use super::Stamp;
+use super::stamp::Stamp;
 
 pub fn stamp(metadata: &Metadata) -> Stamp {
     Stamp {

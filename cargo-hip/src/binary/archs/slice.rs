@@ -7,9 +7,9 @@ use hip_toolchain::arch::{Arch, TargetId, Wanted};
 use hip_toolchain::format::bundle;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
-use super::compressed::{self, Effort};
-use super::serving::{entries_for, entry_arch, entry_order, is_named};
-use super::{Binary, Bundle, Form, Kind};
+use super::compatibility::{entries_for, entry_arch, entry_order, is_named};
+use crate::binary::container::compressed::{self, Effort};
+use crate::binary::container::{Binary, Bundle, Entry, Form, Kind};
 
 /// Which of a bundle's entries stay.
 #[derive(Clone, Copy, Debug)]
@@ -223,7 +223,7 @@ pub fn parts_of(binary: &Binary<'_>, source: &str) -> Result<Vec<Part>> {
         let error = refusal("only a single bundle or a code object can go into a new bundle");
         return Err(error.help("take its code objects out with `cargo hip lipo extract`"));
     };
-    let part = |entry: &super::Entry<'_>| Part {
+    let part = |entry: &Entry<'_>| Part {
         source: source.to_owned(),
         arch: entry.arch.clone(),
         bytes: entry.bytes.to_vec(),

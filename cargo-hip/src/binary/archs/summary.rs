@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use hip_toolchain::Result;
 use serde::Serialize;
 
-use super::Binary;
-use super::code::Format;
-use super::serving::entry_order;
+use super::compatibility::entry_order;
+use crate::binary::code::Format;
+use crate::binary::container::Binary;
 
 /// One arch's code of one format, over all bundles.
 #[derive(Debug, Serialize)]

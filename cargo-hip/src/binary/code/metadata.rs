@@ -7,9 +7,9 @@ use hip_toolchain::format::fields::damaged;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::elf::Elf;
-use super::limits::MOST_METADATA_DEPTH;
-use super::names;
+use crate::binary::elf::Elf;
+use crate::binary::limits::MOST_METADATA_DEPTH;
+use crate::binary::names;
 
 const NT_AMDGPU_METADATA: u32 = 32;
 

@@ -1,18 +1,23 @@
 //! One arch's code: its format, its kernels and its symbols.
 
+pub mod header;
+pub mod metadata;
+pub mod symbols;
+
 use std::collections::BTreeSet;
 use std::fmt;
 
 use hip_toolchain::Result;
-use hip_toolchain::arch::Processor;
-use hip_toolchain::format::bitcode;
+use hip_toolchain::format::{bitcode, ptx};
 use object::{LittleEndian as LE, elf};
 use serde::Serialize;
 
-use super::elf::{Elf, is_elf};
-use super::metadata::{self, Resources};
-use super::names::printable;
-use super::symbols::{self, Binding, DeviceSymbol, SymbolKind, kernel_name};
+use self::metadata::Resources;
+use self::symbols::{Binding, DeviceSymbol, SymbolKind, kernel_name};
+use crate::binary::elf::{Elf, is_elf};
+use crate::binary::names::printable;
+
+const SPIRV_MAGIC: u32 = 0x0723_0203;
 
 /// What an entry holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -73,33 +78,21 @@ impl<'a> Code<'a> {
             Some((elf::EM_CUDA, _)) => Format::Cubin,
             _ if bytes.is_empty() => Format::Empty,
             _ if bitcode::is_bitcode(bytes) => Format::Bitcode,
-            _ if bytes.starts_with(&[0x03, 0x02, 0x23, 0x07]) => Format::Spirv,
-            _ if ptx_words(bytes).next() == Some(b".version") => Format::Ptx,
+            _ if bytes.starts_with(&SPIRV_MAGIC.to_le_bytes()) => Format::Spirv,
+            _ if ptx::is_ptx(bytes) => Format::Ptx,
             _ => Format::Unknown,
         };
         Ok(Self { format, bytes, elf })
     }
 
-    /// The arch that an ELF file's own header names. A host file has none.
-    pub fn arch_of(elf: &Elf<'_>) -> Result<Option<String>> {
-        Ok(match elf.machine() {
-            elf::EM_AMDGPU => Some(match amd_arch(elf) {
-                Some(arch) => arch,
-                None => arch_from_metadata(elf)?,
-            }),
-            elf::EM_CUDA => Some(nvidia_arch(elf)),
-            _ => None,
-        })
-    }
-
     /// The target ID in an AMD code object's header, unless the processor is newer than our table.
     pub fn amd_target(&self) -> Option<String> {
-        self.amd_elf().and_then(amd_arch)
+        self.amd_elf().and_then(header::amd_arch)
     }
 
     /// The version of an AMD code object.
     pub fn version(&self) -> Option<u16> {
-        self.amd_elf().map(code_object_version)
+        self.amd_elf().map(header::code_object_version)
     }
 
     /// The mangled names of its kernels in no order, where the format tells.
@@ -109,7 +102,7 @@ impl<'a> Code<'a> {
                 let symbols = elf.linking_symbols()?;
                 symbols.iter().filter_map(kernel_name).collect()
             }
-            (Format::Ptx, _) => ptx_kernels(self.bytes),
+            (Format::Ptx, _) => ptx::kernels(self.bytes),
             (Format::Bitcode, _) => {
                 let symbols = symbols::of_bitcode(self.bytes)?.into_iter();
                 let kernels = symbols.filter(|symbol| symbol.kind == SymbolKind::Kernel);
@@ -178,71 +171,6 @@ impl<'a> Code<'a> {
             .as_ref()
             .filter(|elf| elf.machine() == elf::EM_AMDGPU)
     }
-}
-
-fn code_object_version(elf: &Elf<'_>) -> u16 {
-    u16::from(elf.abi_version()) + 2
-}
-
-fn amd_arch(elf: &Elf<'_>) -> Option<String> {
-    let processor = Processor::with_mach(elf.flags() as u8)?;
-    let mut arch = processor.name.to_owned();
-    for &feature in processor.features {
-        let is_xnack = feature == "xnack";
-        let setting = if code_object_version(elf) >= 4 {
-            // Two bits: unsupported, any, off, on.
-            ["", "", "-", "+"][(elf.flags() >> if is_xnack { 8 } else { 10 }) as usize & 3]
-        } else {
-            ["-", "+"][(elf.flags() >> if is_xnack { 8 } else { 9 }) as usize & 1]
-        };
-        if !setting.is_empty() {
-            arch.extend([":", feature, setting]);
-        }
-    }
-    Some(arch)
-}
-
-fn arch_from_metadata(elf: &Elf<'_>) -> Result<String> {
-    let mut targets = metadata::read(elf)?
-        .into_iter()
-        .filter_map(|note| note.target);
-    let named = targets.find_map(|target| Some(target.0.split_once("--")?.1.to_owned()));
-    Ok(named.unwrap_or_else(|| format!("unknown-{:#04x}", elf.flags() as u8)))
-}
-
-fn nvidia_arch(elf: &Elf<'_>) -> String {
-    // The fields moved with the ABI of CUDA 12.8.
-    let (shift, arch_specific) = if elf.abi_version() < 8 {
-        (0, 0x800)
-    } else {
-        (8, 0x8)
-    };
-    let suffix = if elf.flags() & arch_specific != 0 {
-        "a"
-    } else {
-        ""
-    };
-    format!("sm_{}{suffix}", (elf.flags() >> shift) as u8)
-}
-
-/// The words of PTX, without its line comments.
-fn ptx_words(ptx: &[u8]) -> impl Iterator<Item = &[u8]> {
-    ptx.split(|&byte| byte == b'\n').flat_map(|line| {
-        line.split(|&byte| byte.is_ascii_whitespace() || byte == b'(')
-            .filter(|word| !word.is_empty())
-            .take_while(|word| !word.starts_with(b"//"))
-    })
-}
-
-fn ptx_kernels(ptx: &[u8]) -> Vec<&[u8]> {
-    let (mut kernels, mut last_two) = (Vec::new(), [&b""[..]; 2]);
-    for word in ptx_words(ptx) {
-        if last_two[1] == b".entry" && last_two[0] != b".extern" {
-            kernels.push(word);
-        }
-        last_two = [last_two[1], word];
-    }
-    kernels
 }
 
 #[cfg(test)]

@@ -12,9 +12,10 @@ use image::{Image, Place};
 use object::elf;
 use x86::{Runtime, Tracer};
 
-use super::elf::Symbol;
-use super::limits::NameBytes;
-use super::{Binary, HostFile, names, offset_in, walk};
+use crate::binary::container::{BUNDLE_SECTION, Binary, HostFile, offset_in};
+use crate::binary::elf::Symbol;
+use crate::binary::limits::NameBytes;
+use crate::binary::names;
 
 const WRAPPER_SECTIONS: [&[u8]; 2] = [b".hipFatBinSegment", b".nvFatBinSegment"];
 
@@ -123,7 +124,7 @@ impl<'a> Survey<'a> {
     ) {
         let name = symbol.name;
         let section = symbol.section.and_then(|at| image.elf.sections.get(at));
-        if section.is_some_and(|section| section.name == walk::BUNDLE_SECTION) {
+        if section.is_some_and(|section| section.name == BUNDLE_SECTION) {
             if let Some(Target::Offset(offset)) = target(file, image, image.place_of(symbol)) {
                 self.bundle_symbols.insert(name, offset);
             }

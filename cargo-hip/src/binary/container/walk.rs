@@ -5,31 +5,35 @@ use hip_toolchain::format::{bitcode, bundle, rdc_object};
 use hip_toolchain::{Error, ErrorKind, Result};
 use object::read::archive::ArchiveFile;
 
-use super::code::Code;
-use super::elf::{Elf, is_elf};
-use super::limits::{
+use super::model::{Binary, Bundle, Form, HostFile, Kind, offset_in};
+use super::{compressed, fatbin, kpack};
+use crate::binary::code::header;
+use crate::binary::elf::{Elf, is_elf};
+use crate::binary::limits::{
     Expansion, MOST_ARCHIVE_DEPTH, MOST_BUNDLES, MOST_MEMBER_NAME_BYTES, check_sharing,
 };
-use super::{Binary, Bundle, Form, HostFile, Kind, compressed, fatbin, kpack, names, offset_in};
+use crate::binary::names;
 
 /// The section of a host file that holds its linked AMD code.
 pub const BUNDLE_SECTION: &[u8] = b".hip_fatbin";
 
-/// Finds everything in one file.
-pub fn file(bytes: &[u8]) -> Result<Binary<'_>> {
-    let mut walk = Walk {
-        found: Binary {
-            bytes,
-            kind: Kind::Object,
-            bundles: Vec::new(),
-            hosts: Vec::new(),
-            kpack: Vec::new(),
-        },
-        expansion: Expansion::of_file(bytes.len()),
-        members: Vec::new(),
-    };
-    walk.found.kind = walk.any(bytes)?.ok_or_else(|| unknown_format(bytes))?;
-    Ok(walk.found)
+impl<'a> Binary<'a> {
+    /// Finds the GPU code in a file. For a host file without any, the list of bundles is empty.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let mut walk = Walk {
+            found: Binary {
+                bytes,
+                kind: Kind::Object,
+                bundles: Vec::new(),
+                hosts: Vec::new(),
+                kpack: Vec::new(),
+            },
+            expansion: Expansion::of_file(bytes.len()),
+            members: Vec::new(),
+        };
+        walk.found.kind = walk.any(bytes)?.ok_or_else(|| unknown_format(bytes))?;
+        Ok(walk.found)
+    }
 }
 
 struct Walk<'a> {
@@ -92,7 +96,7 @@ impl<'a> Walk<'a> {
             let error = Error::new(ErrorKind::Unsupported, message);
             return Err(error.help("use the file from before `sstrip` or an executable packer"));
         }
-        if let Some(arch) = Code::arch_of(&elf)? {
+        if let Some(arch) = header::arch(&elf)? {
             self.add(bytes, Form::Bare(arch))?;
             return Ok(Kind::CodeObject);
         }

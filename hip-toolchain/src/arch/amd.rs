@@ -1,5 +1,7 @@
 //! The AMD processors that we know by name. Newer ones go through to the compiler.
 
+use super::products;
+
 /// An AMD processor or generic target.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Processor {
@@ -28,7 +30,7 @@ impl Processor {
     pub(super) fn of_product(name: &str) -> Option<&'static Self> {
         PROCESSORS
             .iter()
-            .find(|known| super::names_a_product(known.products, name))
+            .find(|known| products::contains(known.products, name))
     }
 
     /// The generic target whose code it runs.

@@ -6,7 +6,7 @@ use hip_toolchain::Result;
 use hip_toolchain::format::fields::Fields;
 use serde::{Deserialize, Serialize};
 
-use super::metadata::{Text, from_message_pack};
+use crate::binary::code::metadata::{Text, from_message_pack};
 
 /// The section that takes the place of the code.
 pub const SECTION: &[u8] = b".rocm_kpack_ref";

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Arch, Platform, TargetId, error};
-use crate::discovery;
-use crate::error::Result;
+use super::{cuda, install};
+use crate::arch::{Arch, Platform, TargetId};
+use crate::error::{Error, Result};
 use crate::support::env::Env;
 use crate::support::process::Invocation;
 use crate::support::{files, os};
@@ -51,7 +51,7 @@ impl Detection {
         format!("no GPU was found ({})", self.misses.join("; "))
     }
 
-    pub(super) fn search_amd(
+    pub(crate) fn search_amd(
         &mut self,
         env: &Env,
         package_dir: &Utf8Path,
@@ -91,7 +91,7 @@ impl Detection {
         if !self.ask("nvidia-smi", smi, FIRST_LIMIT, nvidia_gpus) {
             // nvcc's own helper for `-arch=native`, which drivers too old for that query satisfy.
             let name = "__nvcc_device_query";
-            if let Ok(nvcc) = discovery::find_nvcc(env) {
+            if let Ok(nvcc) = cuda::find_nvcc(env) {
                 let program = nvcc.path.with_file_name(name);
                 self.ask(
                     name,
@@ -176,7 +176,7 @@ fn amdgpu_arch(env: &Env) -> Option<Invocation> {
 
 fn rocm_program(env: &Env, folders: &[&str], name: &str) -> Option<Utf8PathBuf> {
     // The distribution's comes last, after whatever is first on `PATH`.
-    let installs = discovery::installs(env).filter(|root| root.path != "/usr");
+    let installs = install::installs(env).filter(|root| root.path != "/usr");
     installs
         .flat_map(|root| {
             folders
@@ -229,7 +229,7 @@ fn overriding_arch(env: &Env, variable: &str) -> Result<Option<Arch>> {
     let numbers: Option<Vec<u32>> = value.trim().split('.').map(|n| n.parse().ok()).collect();
     let arch = numbers.and_then(|numbers| arch_of_version(numbers.try_into().ok()?));
     arch.map(Some).ok_or_else(|| {
-        error(format!(
+        Error::arch(format!(
             "`{variable}` is set to `{value}`, which is no GPU's version"
         ))
         .help("write three decimal numbers: 10.3.0 for gfx1030, 9.0.10 for gfx90a")

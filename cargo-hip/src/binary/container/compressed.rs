@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, Decompress, FlushDecompress, Status};
-use hip_toolchain::format::bundle::{COMPRESSED_MAGIC, CompressedHeader, Method};
+use hip_toolchain::format::bundle::{CompressedHeader, Method};
 use hip_toolchain::format::fields::{Fields, damaged};
 use hip_toolchain::{Error, ErrorKind, Result};
 use md5::{Digest, Md5};
@@ -129,22 +129,9 @@ pub fn compress(raw: &[u8], version: u16, method: Method, effort: Effort) -> Res
         Error::new(ErrorKind::Unsupported, message)
     };
     let stream = compress_stream(raw, method, effort).map_err(|cause| failed(&cause))?;
-    let (size_width, states_total) = (if version < 3 { 4 } else { 8 }, version > 1);
-    let header_size = 16 + size_width * (1 + usize::from(states_total));
-    let total_size = states_total.then_some(header_size + stream.len());
-
-    let mut bytes = COMPRESSED_MAGIC.to_vec();
-    bytes.extend(version.to_le_bytes());
-    bytes.extend(u16::from(method == Method::Zstd).to_le_bytes());
-    for size in total_size.into_iter().chain([raw.len()]) {
-        if size_width == 4 && u32::try_from(size).is_err() {
-            return Err(failed(&format!("version {version} holds at most 4 GiB")));
-        }
-        bytes.extend(&(size as u64).to_le_bytes()[..size_width]);
-    }
-    bytes.extend(hash(raw).to_le_bytes());
-    bytes.extend(stream);
-    Ok(bytes)
+    let header = CompressedHeader::encode(version, method, stream.len(), raw.len(), hash(raw));
+    let header = header.ok_or_else(|| failed(&format!("version {version} holds at most 4 GiB")))?;
+    Ok([header, stream].concat())
 }
 
 fn compress_stream(raw: &[u8], method: Method, effort: Effort) -> io::Result<Vec<u8>> {

@@ -7,8 +7,8 @@ use hip_toolchain::format::bitcode::{self, Kind, Linkage};
 use object::elf;
 use serde::Serialize;
 
-use super::elf::{Elf, Symbol};
-use super::names::printable;
+use crate::binary::elf::{Elf, Symbol};
+use crate::binary::names::printable;
 
 /// How code object version 2 marks a kernel. Later ones give it a descriptor, `NAME.kd`.
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;

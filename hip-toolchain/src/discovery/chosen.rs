@@ -1,0 +1,21 @@
+//! A part of the toolchain, with the reason why it was picked.
+
+use camino::Utf8PathBuf;
+
+/// A file or folder of the toolchain.
+#[derive(Clone, Debug)]
+pub struct Chosen {
+    /// Where it is.
+    pub path: Utf8PathBuf,
+    /// Why this one, such as "from `ROCM_PATH`".
+    pub why: String,
+}
+
+impl Chosen {
+    pub(super) fn new(path: impl Into<Utf8PathBuf>, why: impl Into<String>) -> Self {
+        Self {
+            path: path.into(),
+            why: why.into(),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Which list is in force, and the archs that it comes to.
+
+use std::collections::BTreeMap;
+
+use camino::Utf8Path;
+
+use crate::arch::{self, Arch, Item, List, Origin, Platform, Request, Wanted, platform_from_env};
+use crate::discovery::{self, gpus};
+use crate::error::{Error, Result};
+use crate::manifest::Tables;
+use crate::support::env::Env;
+
+/// The variable that outranks every other source.
+pub const ARCHS_VARIABLE: &str = "HIP_ARCHS";
+
+/// Why no archs could be selected.
+#[derive(Clone, Debug)]
+pub enum SelectionError {
+    /// The list is `native`, and there is neither a GPU nor a fallback. Some callers can do without archs.
+    NoArchs(Error),
+    /// A list, a variable or a manifest is wrong.
+    Invalid(Error),
+}
+
+impl From<Error> for SelectionError {
+    fn from(error: Error) -> Self {
+        Self::Invalid(error)
+    }
+}
+
+impl From<SelectionError> for Error {
+    fn from(error: SelectionError) -> Self {
+        let (SelectionError::NoArchs(error) | SelectionError::Invalid(error)) = error;
+        error
+    }
+}
+
+/// How an arch came to be in a list, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Priority {
+    /// Through a family or `all`.
+    FamilyMember,
+    /// Through `native` or theirs fallback.
+    Native,
+    Named,
+}
+
+/// Resolves the first list that is set. `from_builder` is what `Build::archs` was given.
+pub fn request(
+    env: &Env,
+    package_dir: &Utf8Path,
+    from_builder: Option<&[String]>,
+) -> Result<Request, SelectionError> {
+    let tables = Tables::read(env, package_dir)?;
+    let platform = platform_from_env(env)?;
+    let list = list_in_force(env, platform, &tables, from_builder);
+    resolve(env, package_dir, &list, &tables, platform)
+}
+
+/// The first list that is set, as it is written.
+pub fn list_in_force(
+    env: &Env,
+    platform: Option<Platform>,
+    tables: &Tables,
+    from_builder: Option<&[String]>,
+) -> List {
+    let from = |name: &str, text| List::new(Origin::Variable(name.to_owned()), text);
+    let variable = |name| env.get(name).map(|text| from(name, text));
+    // Variables that other AMD software has left behind say nothing about an NVIDIA build.
+    let amd_variable = |name| match platform {
+        Some(Platform::Nvidia) => None,
+        _ => variable(name),
+    };
+    env.get_for_target(ARCHS_VARIABLE)
+        .map(|(name, text)| from(&name, text))
+        .or_else(|| variable("GPU_TARGETS"))
+        .or_else(|| amd_variable("AMDGPU_TARGETS"))
+        .or_else(|| from_builder.map(|words| List::joined(Origin::Builder, words)))
+        .or_else(|| tables.archs().cloned())
+        .or_else(|| amd_variable("PYTORCH_ROCM_ARCH"))
+        .or_else(|| amd_variable("HCC_AMDGPU_TARGET"))
+        .unwrap_or_else(|| List::new(Origin::Default, arch::NATIVE))
+}
+
+/// Resolves one list, for `platform` or else for the platform that the list implies.
+pub fn resolve(
+    env: &Env,
+    package_dir: &Utf8Path,
+    list: &List,
+    tables: &Tables,
+    platform: Option<Platform>,
+) -> Result<Request, SelectionError> {
+    let items = tables.expand(list)?;
+    let mut origin = list.origin().to_string();
+    let mut for_native = Vec::new();
+    if items.contains(&Item::Native) {
+        // Read even where there is a GPU, so that theirs author sees a mistake before others do.
+        let fallback = fallback_items(tables)?;
+        let known_platform = platform.or(items.iter().any(is_for_amd).then_some(Platform::Amd));
+        // An NVIDIA card in a machine with no CUDA must not keep the fallback from working.
+        let is_amd_only = || fallback.is_some() && discovery::find_nvcc(env).is_err();
+        let searched = known_platform.or_else(|| is_amd_only().then_some(Platform::Amd));
+        let found = gpus::detect(env, package_dir, searched)?;
+        if let Some(source) = &found.source {
+            origin = format!("{origin}, with the GPUs from {source}");
+            for_native = found.gpus.into_iter().map(Item::Arch).collect();
+        } else {
+            let (fallback_origin, fallback) = fallback
+                .ok_or_else(|| SelectionError::NoArchs(no_gpu(&found, &origin, known_platform)))?;
+            origin = format!("{fallback_origin}, since {}", found.describe_failure());
+            for_native = fallback;
+        }
+    }
+    let platform = platform.unwrap_or_else(|| {
+        if items.iter().chain(&for_native).any(is_for_amd) {
+            Platform::Amd
+        } else {
+            Platform::Nvidia
+        }
+    });
+    let wanted = resolve_conflicts(priorities(&items, &for_native, platform))
+        .map_err(|e| e.within(&origin))?;
+    if wanted.is_empty() {
+        return Err(none_for(platform, &origin).into());
+    }
+    Ok(Request {
+        platform,
+        written: list.origin().clone(),
+        origin,
+        wanted,
+    })
+}
+
+fn fallback_items(tables: &Tables) -> Result<Option<(&Origin, Vec<Item>)>> {
+    let Some(list) = tables.fallback_archs() else {
+        return Ok(None);
+    };
+    let items = tables.expand(list)?;
+    if items.contains(&Item::Native) {
+        return Err(Error::arch(format!("{} contains `native`", list.origin()))
+            .help("it stands in for `native` where there is no GPU, so name real archs"));
+    }
+    Ok(Some((list.origin(), items)))
+}
+
+fn is_for_amd(item: &Item) -> bool {
+    *item == Item::All
+        || item
+            .archs()
+            .iter()
+            .any(|arch| arch.platform() == Platform::Amd)
+}
+
+/// Each of the platform's archs once, with the strongest priority to it.
+fn priorities(named: &[Item], for_native: &[Item], platform: Platform) -> BTreeMap<Arch, Priority> {
+    let mut priorities = BTreeMap::new();
+    let named = named.iter().map(|item| (item, Priority::Named));
+    for (item, priority) in named.chain(for_native.iter().map(|item| (item, Priority::Native))) {
+        let (archs, priority) = match item {
+            Item::Arch(arch) => (vec![arch.clone()], priority),
+            Item::All => (
+                arch::processors().map(|(_, arch)| arch).collect(),
+                Priority::FamilyMember,
+            ),
+            _ => (item.archs().to_vec(), Priority::FamilyMember),
+        };
+        for arch in archs.into_iter().filter(|arch| arch.platform() == platform) {
+            let highest = priorities.entry(arch).or_insert(priority);
+            *highest = priority.max(*highest);
+        }
+    }
+    priorities
+}
+
+/// Leaves archs that can share one bundle. Of two IDs that cannot, the stronger priority wins.
+fn resolve_conflicts(priorities: BTreeMap<Arch, Priority>) -> Result<Vec<Wanted>> {
+    let mut wanted: Vec<Wanted> = Vec::new();
+    for (arch, priority) in &priorities {
+        let outright = *priority != Priority::FamilyMember;
+        match arch {
+            Arch::Amd(id) => {
+                let conflicts =
+                    |other: &Arch| other.as_amd().is_some_and(|other| other.conflicts_with(id));
+                let conflicting = priorities.iter().filter(|(other, _)| conflicts(other));
+                match conflicting.max_by_key(|(_, priority)| **priority) {
+                    Some((other, theirs)) if theirs == priority => {
+                        return Err(conflict(arch, other));
+                    }
+                    Some((_, theirs)) if theirs > priority => continue,
+                    _ => {}
+                }
+            }
+            Arch::Nvidia(this) => {
+                if let Some(Wanted {
+                    arch: Arch::Nvidia(last),
+                    outright: was,
+                }) = wanted.last_mut()
+                {
+                    if last.absorb(this) {
+                        *was |= outright;
+                        continue;
+                    }
+                }
+            }
+        }
+        let arch = arch.clone();
+        wanted.push(Wanted { arch, outright });
+    }
+    Ok(wanted)
+}
+
+fn conflict(first: &Arch, second: &Arch) -> Error {
+    Error::arch(format!(
+        "`{first}` cannot be built beside `{second}`: \
+         IDs for one processor must state the same features"
+    ))
+    .help("keep one of them: an ID that leaves a feature out loads with either setting")
+    .help("or state the feature in both, once with `+` and once with `-`")
+}
+
+fn no_gpu(found: &gpus::Detection, origin: &str, platform: Option<Platform>) -> Error {
+    let sample = platform.unwrap_or(Platform::Amd).sample_list();
+    let failure = found.describe_failure();
+    Error::arch(format!(
+        "no arch to build for: {failure}\nthe list comes from {origin}"
+    ))
+    .help(format!(
+        "for one build, set `{ARCHS_VARIABLE}={sample}` or run `cargo hip build --arch {sample}`"
+    ))
+    .help(format!(
+        "for this crate, put `archs = \"{sample}\"` under `[package.metadata.hip]` in Cargo.toml"
+    ))
+    .help(format!(
+        "to keep `native` where there is a GPU, put `fallback-archs = \"{sample}\"` there instead"
+    ))
+}
+
+fn none_for(platform: Platform, origin: &str) -> Error {
+    let (vendor, sample) = (platform.vendor(), platform.sample_list());
+    Error::arch(format!(
+        "the platform is `{platform}`, but there is no {vendor} arch in the list from {origin}"
+    ))
+    .help(format!(
+        "add some, such as `{sample}`: a list may hold both vendors' archs"
+    ))
+    .help("or unset `HIP_PLATFORM`, and the list selects the platform")
+}
+
+#[cfg(test)]
+mod tests;
