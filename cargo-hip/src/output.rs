@@ -52,7 +52,8 @@ impl Output {
         Self { options }
     }
 
-    /// This output, after further options that were meant for Cargo.
+    /// Returns this output with `later` applied: options that were written among the arguments for
+    /// Cargo.
     pub fn adjusted(&self, later: &Options) -> Self {
         Self::new(&Options {
             verbose: self.options.verbose,
@@ -65,7 +66,7 @@ impl Output {
         self.options.verbose > 0 && !self.options.quiet
     }
 
-    /// The flags that make a Cargo that we start behave as we were told to.
+    /// Returns the flags that give a child Cargo the same verbosity and colour.
     pub fn cargo_flags(&self) -> Vec<String> {
         let mut flags = vec!["--verbose".to_owned(); self.options.verbose.into()];
         flags.extend(self.options.quiet.then(|| "--quiet".to_owned()));
@@ -75,13 +76,13 @@ impl Output {
 
     /// Prints a result on stdout, as it is. Styles are stripped where there is no colour.
     ///
-    /// A reader that has gone away, as `head` does, is not an error.
+    /// A closed pipe, as after `head`, is not an error.
     pub fn print(&self, text: impl Display) -> Result<()> {
         let mut stdout = anstream::stdout().lock();
         finish(stdout.write_all(text.to_string().as_bytes()), stdout)
     }
 
-    /// As [`Self::print`], with a line end.
+    /// Like [`Self::print`], with a newline.
     pub fn line(&self, text: impl Display) -> Result<()> {
         self.print(format_args!("{text}\n"))
     }
@@ -95,7 +96,7 @@ impl Output {
             fields: T,
         }
         let schema = SCHEMA;
-        // Written as it is made: a large library's kernels come to hundreds of megabytes.
+        // The JSON is streamed, since a large library's kernels come to hundreds of megabytes.
         let mut stdout = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
         let written = serde_json::to_writer_pretty(&mut stdout, &Document { schema, fields });
         finish(
@@ -111,7 +112,7 @@ impl Output {
         self.remark(format_args!("{GOOD}{verb:>12}{GOOD:#} {message}"));
     }
 
-    /// As [`Self::status`], but only if verbose.
+    /// Like [`Self::status`], but only with `--verbose`.
     pub fn detail(&self, verb: &str, message: impl Display) {
         if self.is_verbose() {
             self.status(verb, message);
@@ -130,7 +131,8 @@ impl Output {
         to_stderr(&describe("error", BAD, error));
     }
 
-    /// The columns that a line of progress may fill, where Cargo would draw its own bar.
+    /// Returns the terminal's width if a progress bar should be drawn, by the rules of Cargo's own
+    /// bar.
     pub fn progress_width(&self) -> Option<usize> {
         let is = |name, value: &str| std::env::var(name).is_ok_and(|set| set == value);
         let is_unwanted = self.options.quiet
@@ -160,7 +162,7 @@ impl Output {
     }
 }
 
-/// A JSON array whose items are made one at a time, as they are printed.
+/// A JSON array whose items are computed one at a time, as they are printed.
 pub struct Lazily<F>(pub F);
 
 impl<F: Fn() -> I, I: Iterator<Item = Result<T>>, T: Serialize> Serialize for Lazily<F> {
@@ -200,7 +202,7 @@ fn finish(written: io::Result<()>, mut stdout: impl Write) -> Result<()> {
     }
 }
 
-/// An error in rustc's manner, with a `help:` line for each remedy.
+/// Formats an error as rustc does, with a `help:` line for each remedy.
 pub fn describe(label: &str, style: Style, error: &Error) -> String {
     let mut text = format!("{style}{label}{style:#}: {}\n", error.message().trim_end());
     for remedy in error.remedies() {
@@ -214,7 +216,7 @@ pub fn to_json(value: &impl Serialize) -> Result<String> {
     text.map_err(io::Error::from).cannot("write", "JSON")
 }
 
-/// Rows in aligned columns. The first row is the heading.
+/// Formats rows in aligned columns. The first row is the heading.
 pub fn table(rows: &[Vec<String>]) -> String {
     let width = |column: usize| {
         let cells = rows.iter().filter_map(|row| row.get(column));
@@ -233,7 +235,7 @@ pub fn table(rows: &[Vec<String>]) -> String {
     text
 }
 
-/// There is nowhere to report that stderr is closed.
+/// Writes to stderr, and ignores failure: there would be nowhere to report it.
 fn to_stderr(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }

@@ -37,7 +37,8 @@ impl Setting {
         })
     }
 
-    /// What the package's build would ask for, or with `--arch` values what they come to.
+    /// Returns the archs that the package's build would ask for, or those of `--arch` if it has
+    /// values.
     pub fn request(
         &self,
         package: &Package,
@@ -57,7 +58,8 @@ impl Setting {
         Ok(request)
     }
 
-    /// Where the list in force is written, `Build::archs` aside. It looks for no GPU.
+    /// Returns where the applicable arch list is written, ignoring `Build::archs`. This detects no
+    /// GPUs.
     pub fn origin(&self, folder: &Utf8Path) -> Result<Origin> {
         let tables = Tables::read(&self.env, folder)?;
         let platform = arch::platform_from_env(&self.env)?;
@@ -65,7 +67,7 @@ impl Setting {
         Ok(list.origin().clone())
     }
 
-    /// The platform in force, also where the list is missing or wrong.
+    /// Returns the platform that a build would use, even if the arch list is missing or wrong.
     pub fn platform(&self, folder: &Utf8Path) -> Result<Platform> {
         let implied = || Some(selection::request(&self.env, folder, None).ok()?.platform);
         Ok(arch::platform_from_env(&self.env)?
@@ -79,7 +81,8 @@ impl Setting {
         Toolchain::find(&self.env, platform)
     }
 
-    /// The archs that a build would make of a request. What would fail the build is a warning here.
+    /// Returns the archs that a build would compile for `request`. What would fail the build is
+    /// only a warning here.
     pub fn narrow(&self, request: &Request, out: &Output) -> Vec<Arch> {
         let has_members = request.wanted.iter().any(|wanted| !wanted.outright);
         let toolchain = match self.toolchain(request.platform) {
@@ -94,14 +97,14 @@ impl Setting {
                 return request.archs();
             }
         };
-        toolchain.narrow(request).unwrap_or_else(|refusal| {
-            out.warn(refusal);
+        toolchain.narrow(request).unwrap_or_else(|error| {
+            out.warn(error);
             let mut archs = toolchain.supported(&request.archs()).unwrap_or_default();
-            let is_hopeless = archs.is_empty();
+            let supports_none = archs.is_empty();
             let kept = request
                 .wanted
                 .iter()
-                .filter(|wanted| wanted.outright || is_hopeless);
+                .filter(|wanted| wanted.outright || supports_none);
             archs.extend(kept.map(|wanted| wanted.arch.clone()));
             archs.sort();
             archs.dedup();
@@ -109,7 +112,8 @@ impl Setting {
         })
     }
 
-    /// The variables by which programs find the HIP runtime, if they would not find it anyway.
+    /// Returns the environment variables with which programs find the HIP runtime, or `None` if
+    /// they find it anyway.
     pub fn runtime_variables(&self) -> Option<[(&'static str, OsString); 2]> {
         let runtime = Runtime::find(&self.env).ok()?.path;
         let folder = runtime.parent()?.as_std_path();
@@ -127,7 +131,8 @@ impl Setting {
         ])
     }
 
-    /// The file whose `[env]` table sets a variable.
+    /// Returns the Cargo configuration file whose `[env]` table sets the variable of `origin`, if
+    /// one does.
     pub fn pin_file(&self, origin: &Origin) -> Option<&Utf8Path> {
         match origin {
             Origin::Variable(name) => self.config.source_of(name),
@@ -135,7 +140,7 @@ impl Setting {
         }
     }
 
-    /// An origin's phrase, with its [`Self::pin_file`].
+    /// Describes `origin`, including its [`Self::pin_file`].
     pub fn with_pin_file(&self, origin: &Origin) -> String {
         match self.pin_file(origin) {
             Some(file) => format!("{origin} in {file}"),
@@ -143,7 +148,8 @@ impl Setting {
         }
     }
 
-    /// What the script gave `Build::archs`. Only running it can tell, so its last run is asked.
+    /// Returns the archs that the build script passed to `Build::archs`. Only running the script
+    /// can tell, so they come from the report of its last run.
     fn list_in_script(&self, package: &Package, out: &Output) -> Result<Option<Vec<String>>> {
         let calls_archs =
             |script: &_| std::fs::read_to_string(script).is_ok_and(|text| text.contains(".archs("));

@@ -1,11 +1,11 @@
-//! Amounts in words.
+//! Formats counts and sizes for people.
 
-/// Such as `1 job` or `2 jobs`.
+/// Returns a number with a noun in the right plural, such as `1 job` or `2 jobs`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Such as `512 B` or `1.5 MiB`.
+/// Returns a size with a unit, such as `512 B` or `1.5 MiB`.
 pub fn byte_size(bytes: u64) -> String {
     let units = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
     match units.into_iter().find(|&(_, unit)| bytes >= unit) {

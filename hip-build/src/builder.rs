@@ -13,8 +13,9 @@ use crate::pipeline;
 
 /// Describes a set of HIP files, and compiles them.
 ///
-/// Relative paths start at the package's folder. Methods only take notes; all checking happens in
-/// [`compile`](Self::compile) and its kin, which can be called several times.
+/// Relative paths start at the package's folder. The setters only store their arguments. All
+/// checking happens in [`compile`](Self::compile) and the other output methods, which can be called
+/// several times.
 ///
 /// ```no_run
 /// hip_build::Build::new()
@@ -30,7 +31,7 @@ pub struct Build {
 
 /// # Sources
 impl Build {
-    /// A build with no sources and the default settings.
+    /// Makes a build with no sources and the default settings.
     pub fn new() -> Self {
         Self::default()
     }
@@ -54,7 +55,7 @@ impl Build {
         self
     }
 
-    /// Adds every `*.hip` file below a folder, but for hidden ones. Cargo notices new files.
+    /// Adds every `*.hip` file below a folder, except hidden ones. Cargo notices new files.
     ///
     /// For that it watches the whole folder, so keep Rust sources and `target` out of it.
     pub fn dir<P: AsRef<Path>>(&mut self, folder: P) -> &mut Self {
@@ -178,8 +179,8 @@ impl Build {
 impl Build {
     /// Adds GPU architectures to build for, in place of the manifest's list.
     ///
-    /// `HIP_ARCHS`, `GPU_TARGETS` and `AMDGPU_TARGETS` override it, so that the user of a crate has
-    /// the last word.
+    /// `HIP_ARCHS`, `GPU_TARGETS` and `AMDGPU_TARGETS` override it, so that whoever builds the
+    /// crate can choose.
     ///
     /// ```no_run
     /// hip_build::Build::new().archs(["gfx90a:xnack-", "mi300x", "rdna3"]);
@@ -237,8 +238,8 @@ impl Build {
 impl Build {
     /// Precompiles a further header, given as `#include` spells it or by its path.
     ///
-    /// It serves the files that include it before anything but HIP's header and other precompiled
-    /// ones. It is never forced on a file.
+    /// The precompiled header is used for the files that include it first, or after only HIP's
+    /// header and other precompiled ones. It is never added to a file that does not include it.
     ///
     /// ```no_run
     /// hip_build::Build::new().dir("kernels").precompile("rocprim/rocprim.hpp").compile("kernels");
@@ -279,8 +280,8 @@ impl Build {
 
 /// # Outputs
 ///
-/// On failure, each method prints the error and ends the build script; its `try_` twin returns the
-/// error. Under `DOCS_RS` they build nothing and succeed.
+/// On failure, each method prints the error and ends the build script, and its `try_` variant
+/// returns the error. Under `DOCS_RS` they build nothing and succeed.
 impl Build {
     /// Builds `libNAME.a` in `OUT_DIR`, and has Cargo link it, whole, with the HIP and C++ runtimes.
     pub fn compile(&self, name: &str) {
@@ -315,7 +316,7 @@ impl Build {
         self.try_run(name, Output::DeviceLibrary).map(drop)
     }
 
-    /// Builds the device code alone as `NAME.hipfb` in `OUT_DIR`, and gives its path.
+    /// Builds only the device code, as `NAME.hipfb` in `OUT_DIR`, and returns that file's path.
     ///
     /// It is meant for `include_bytes!` and `hipModuleLoadData`. Nothing is linked, so the program
     /// starts on machines without ROCm.

@@ -23,6 +23,11 @@
 //!
 //! A list of NVIDIA archs such as `sm_90`, or `HIP_PLATFORM=nvidia`, builds the same files with nvcc.
 //!
+//! # Other hosts
+//!
+//! The crate compiles on Windows and macOS, but builds no kernels there: [`Build::try_compile`]
+//! returns an error of kind [`ErrorKind::Unsupported`], on which a script can take another route.
+//!
 //! # Toolchain
 //!
 //! It is found in `/opt/rocm` or among the distribution's packages; `ROCM_PATH` names another.

@@ -1,4 +1,4 @@
-//! The one error type: what failed, why, and what to do about it.
+//! The error type of both tools: what failed, why, and what to do about it.
 
 use std::path::Path;
 use std::{fmt, io};
@@ -29,7 +29,7 @@ pub enum ErrorKind {
     Toolchain,
     /// The build host, the target or the GPU platform cannot do what was asked.
     ///
-    /// A build on Windows or macOS always fails with this kind.
+    /// A build on Windows or macOS fails with this kind.
     Unsupported,
     /// A source file did not compile.
     Compile,
@@ -76,7 +76,7 @@ impl Error {
         Self::new(ErrorKind::Toolchain, message)
     }
 
-    /// Adds a remedy.
+    /// Adds a line of advice, which is printed after `help:`.
     #[doc(hidden)]
     #[must_use]
     pub fn help(mut self, remedy: impl Into<String>) -> Self {
@@ -84,7 +84,7 @@ impl Error {
         self
     }
 
-    /// Puts the file, variable or step that the error is about in front of the message.
+    /// Prefixes the message with the file, variable or step that the error is about.
     #[doc(hidden)]
     #[must_use]
     pub fn within(mut self, place: impl fmt::Display) -> Self {
@@ -92,6 +92,7 @@ impl Error {
         self
     }
 
+    /// Replaces the message, and keeps the kind and the advice.
     #[doc(hidden)]
     pub fn reword(mut self, change: impl FnOnce(&str) -> String) -> Self {
         self.message = change(&self.message);
@@ -118,7 +119,7 @@ impl fmt::Display for Error {
     }
 }
 
-// `unwrap` and `main() -> Result` print this form, so it has to be readable too.
+// `unwrap` and `main() -> Result` print the `Debug` form, so it has to be readable too.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
@@ -127,9 +128,9 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
-/// Gives I/O errors the path that `std` leaves out.
+/// Adds to an I/O error the path that `std` leaves out.
 pub trait IoContext<T> {
-    /// Fails with "cannot `verb` `path`: cause".
+    /// Turns an error into the message "cannot `verb` `path`: cause".
     fn cannot(self, verb: &str, path: impl AsRef<Path>) -> Result<T>;
 }
 

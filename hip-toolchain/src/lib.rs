@@ -1,4 +1,5 @@
-//! What `hip-build` and `cargo-hip` share, so that the two cannot disagree.
+//! The code that `hip-build` and `cargo-hip` share, so that the two cannot disagree about archs,
+//! manifests, toolchains or file formats.
 //!
 //! This is not a public interface: both tools pin its exact version, and any release may change it.
 

@@ -6,16 +6,17 @@ use crate::arch::{ArchSource, Platform};
 use crate::format::json::{Json, Value, json_enum};
 use crate::json_struct;
 
-/// The version of [`Report`]'s format.
+/// The version of [`Report`]'s format. Reports of other versions are ignored.
 pub const FORMAT: u32 = 1;
 
-/// Names a file to which builds append [`Progress`] lines. Setting it reruns nothing.
+/// The environment variable that names a file to which builds append [`Progress`] lines. Changing
+/// it reruns no build script.
 pub const PROGRESS_VARIABLE: &str = "HIP_BUILD_PROGRESS";
 
 /// The folder in `OUT_DIR` that holds one folder for each library.
 pub const WORK_FOLDER: &str = "hip-build";
 
-/// Where the build of `library` leaves its report, whether it succeeds or a job fails.
+/// Returns the path of `library`'s report, which is written whether or not its jobs succeed.
 pub fn path(out_dir: &Utf8Path, library: &str) -> Utf8PathBuf {
     out_dir.join(WORK_FOLDER).join(library).join("report.json")
 }
@@ -23,11 +24,11 @@ pub fn path(out_dir: &Utf8Path, library: &str) -> Utf8PathBuf {
 /// One run of the build script, for one library.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
-    /// [`FORMAT`], when written.
+    /// The [`FORMAT`] of the hip-build that wrote the report.
     pub format: u32,
     /// The Cargo package.
     pub package: String,
-    /// The folder of its manifest, where the compilers run.
+    /// The package's folder, which is the compilers' working directory.
     pub package_dir: Utf8PathBuf,
     /// The name given to `compile`.
     pub library: String,
@@ -37,31 +38,31 @@ pub struct Report {
     pub target: String,
     /// The GPU vendor.
     pub platform: Platform,
-    /// The archs built for.
+    /// The archs that the library was built for.
     pub archs: Vec<String>,
-    /// Where that list came from, for people.
+    /// Where the arch list came from, as a phrase for people.
     pub arch_origin: String,
-    /// Where it was written.
+    /// Where the arch list came from, for programs.
     pub arch_source: ArchSource,
-    /// The compiler's own version line.
+    /// The line of the compiler's `--version` output that has its version.
     pub compiler: String,
     /// The file of the GPU runtime that programs load, if they need one.
     pub runtime: Option<Utf8PathBuf>,
-    /// What became of the prebuilt pack, if the package has one.
+    /// How the prebuilt pack was used, if the package has one.
     pub prebuilt: Option<PackUse>,
     /// When the build began, in milliseconds since 1970.
     pub started_ms: u64,
-    /// How long it took.
+    /// The duration of the whole build, in microseconds.
     pub duration_us: u64,
-    /// The error, if it failed.
+    /// The error message, if the build failed.
     pub error: Option<String>,
     /// The jobs that ran, in order of their start.
     pub jobs: Vec<Job>,
-    /// How many further jobs were answered by a cache.
+    /// The number of jobs that did not run because a cache had their result.
     pub cached_jobs: usize,
     /// The link groups.
     pub groups: Vec<Group>,
-    /// The package's own source files, as the compiler is given them.
+    /// The package's own source files, spelled as on the compiler's command line.
     pub sources: Vec<Utf8PathBuf>,
     /// The compiler and the flags of the host pass, without those that name one file.
     pub host_command: Vec<String>,
@@ -154,7 +155,7 @@ json_enum!(JobKind {
 /// A job that ran.
 #[derive(Clone, Debug)]
 pub struct Job {
-    /// What it did.
+    /// The kind of work.
     pub kind: JobKind,
     /// The source file, the headers, or the first file of the link group.
     pub subject: String,
@@ -162,13 +163,13 @@ pub struct Job {
     pub arch: Option<String>,
     /// Why no cache had its result, such as "`include/a.h` changed".
     pub reason: String,
-    /// When it began, counted from the start of the build.
+    /// When the job began, in microseconds since the start of the build.
     pub start_us: u64,
-    /// How long it took.
+    /// The job's duration, in microseconds.
     pub duration_us: u64,
-    /// Jobs that ran at the same time have different lanes.
+    /// The row of a timeline to draw the job in. Jobs that overlap in time have different lanes.
     pub lane: usize,
-    /// Whether it failed.
+    /// Whether the job failed.
     pub failed: bool,
 }
 
@@ -188,9 +189,9 @@ json_struct!(Job {
 pub struct Group {
     /// The files whose kernels and variables live in this group.
     pub files: Vec<String>,
-    /// The files of pure functions that it has a copy of.
+    /// Files that hold only functions, of which this group links its own copy.
     pub copies: Vec<String>,
-    /// Why it has more than one file.
+    /// The reasons why the group has more than one file.
     pub merges: Vec<Merge>,
 }
 
@@ -205,9 +206,9 @@ json_struct!(Group {
 pub struct Merge {
     /// The two files.
     pub files: [String; 2],
-    /// The mangled name of what they share, where one symbol is the cause.
+    /// The mangled name of the symbol that both use, if one symbol is the cause.
     pub symbol: Option<String>,
-    /// What kind of thing that is, such as "device variable".
+    /// The kind of cause, such as "device variable".
     pub cause: String,
 }
 
@@ -224,11 +225,11 @@ pub struct Progress {
     pub package: String,
     /// The name given to `compile`.
     pub library: String,
-    /// Jobs that have ended.
+    /// The number of jobs that have ended.
     pub done: usize,
-    /// Jobs known so far. Links are added once the device passes have ended.
+    /// The number of jobs known so far. Links are added once the device passes have ended.
     pub total: usize,
-    /// What is running now, such as `kernels/a.hip (gfx90a)`.
+    /// The jobs that are running, such as `kernels/a.hip (gfx90a)`.
     pub running: Vec<String>,
     /// Whether this is the library's last line.
     pub finished: bool,

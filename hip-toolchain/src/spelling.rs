@@ -1,19 +1,25 @@
-//! Guesses what a mistyped name was meant to be.
+//! Suggests the name that a mistyped one was meant to be.
 
-/// The candidate that is fewest slips away from `typed`, if one is near enough to suggest.
+/// Returns the candidate with the smallest edit distance from `typed`, if it is close enough to
+/// suggest.
 pub fn closest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
     let typed = typed.to_ascii_lowercase();
-    let most_slips = (typed.len() / 3).clamp(1, 3);
+    let max_distance = (typed.len() / 3).clamp(1, 3);
     candidates
         .into_iter()
-        .filter(|name| name.as_ref().len().abs_diff(typed.len()) <= most_slips)
-        .map(|name| (slips(typed.as_bytes(), name.as_ref().as_bytes()), name))
-        .filter(|(slips, _)| *slips <= most_slips)
-        .min_by_key(|(slips, name)| (*slips, !same_letters(&typed, name.as_ref())))
+        .filter(|name| name.as_ref().len().abs_diff(typed.len()) <= max_distance)
+        .map(|name| {
+            (
+                edit_distance(typed.as_bytes(), name.as_ref().as_bytes()),
+                name,
+            )
+        })
+        .filter(|(distance, _)| *distance <= max_distance)
+        .min_by_key(|(distance, name)| (*distance, !same_letters(&typed, name.as_ref())))
         .map(|(_, name)| name)
 }
 
-/// Swapped characters are a likelier slip than wrong ones.
+/// Returns whether two words are anagrams. Swapped characters are a likelier typo than wrong ones.
 fn same_letters(a: &str, b: &str) -> bool {
     let sorted = |text: &str| {
         let mut bytes = text.as_bytes().to_vec();
@@ -23,8 +29,8 @@ fn same_letters(a: &str, b: &str) -> bool {
     sorted(a) == sorted(b)
 }
 
-/// Edit distance, in which swapping two neighbours counts once.
-fn slips(a: &[u8], b: &[u8]) -> usize {
+/// Returns the edit distance, in which swapping two adjacent characters counts as one edit.
+fn edit_distance(a: &[u8], b: &[u8]) -> usize {
     let mut rows = vec![(0..=b.len()).collect::<Vec<_>>()];
     for i in 1..=a.len() {
         let mut row = vec![i];

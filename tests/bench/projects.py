@@ -145,6 +145,13 @@ class CargoProject(Project):
         self.build()
         write_files(self.folder, {"build.rs": build_script})
 
+    def sample_first_build(self, profile: str) -> float:
+        """Builds in an empty target folder, so that the build dependencies are compiled too."""
+        target = self.folder / "first-build"
+        env = self.env | {"CARGO_TARGET_DIR": str(target), "CARGO_BUILD_JOBS": str(JOBS)}
+        shutil.rmtree(target, ignore_errors=True)
+        return seconds(lambda: run(["cargo", "build", "--offline", f"--profile={profile}"], self.folder, env))
+
     @property
     def target(self) -> Path:
         return self.folder.parents[1] / "target"
@@ -225,7 +232,7 @@ class HipBuild(CargoProject):
         self.peak_mib = max(self.peak_mib, self.script_run.peak_mib)
         return taken
 
-    def settle(self) -> None:
+    def finish_build(self) -> None:
         """Leaves a finished build of the sources as they are now."""
         _ = self.clean_seconds
         self.build()

@@ -45,7 +45,7 @@ def faster(measurement: str, ours: float, peer: str, theirs: float, at_least: fl
 
 
 def growth(measurement: str, large: float, base: str, small: float, at_most: float) -> Row:
-    """Two of our own times, with how many times longer the first is."""
+    """Two times, with how many times longer the first is."""
     ratio = large / small
     return Row(measurement, large, "s", base, small, ratio, f"≤ {at_most:g}× as long", ratio <= at_most)
 

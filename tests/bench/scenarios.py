@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+import statistics
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from results import Row, below, faster, growth, none
 from session import Session
 
 ADDED_ARCH = "gfx908"
+FIRST_BUILDS = 3
 
 
 def clean_and_edit(ours: Project, peer: Project, clean: float | None = None, edit: float | None = None) -> Iterator[Row]:
@@ -25,7 +27,7 @@ def machine_code(session: Session) -> Iterator[Row]:
     """The corpus's instructions, against those of clang's whole-program link"""
     ours, peer = session.project(HipBuild), session.project(CMake)
     ours.restore()
-    ours.settle()
+    ours.finish_build()
     found = instructions.compare(ours.program, peer.unedited_output, session.amd, session.scratch)
     reference, total = "whole-program link", found.functions
     same = found.same_opcodes
@@ -49,7 +51,7 @@ def against_cc(session: Session) -> Iterator[Row]:
 def incremental(session: Session) -> Iterator[Row]:
     """What reruns in the corpus"""
     ours = session.project(HipBuild)
-    ours.settle()
+    ours.finish_build()
     before = ours.script_run
     yield Row("nothing changed", ours.unchanged_seconds, "s")
     yield none("nothing changed: build script", int(ours.script_run != before), "runs")
@@ -147,6 +149,16 @@ def nvidia(session: Session) -> Iterator[Row]:
     yield from clean_and_edit(ours, session.project(CcCuda, toolchain=session.nvidia), clean=1, edit=5)
 
 
+def first_build(session: Session) -> Iterator[Row]:
+    """A crate of one tiny file from nothing, Rust dependencies included"""
+    ours, peer = session.project(HipBuild, workloads.tiny()), session.project(CcHipcc, workloads.tiny())
+    for profile in ("release", "dev"):
+        # Taking turns spreads any drift in the machine's speed over both sides.
+        pairs = [(ours.sample_first_build(profile), peer.sample_first_build(profile)) for _ in range(FIRST_BUILDS)]
+        our_time, peer_time = (statistics.median(times) for times in zip(*pairs))
+        yield growth(f"first build, {profile} profile", our_time, peer.label, peer_time, 2)
+
+
 def dependencies(session: Session) -> Iterator[Row]:
     """What the build dependency itself costs, in an empty target folder"""
 
@@ -181,6 +193,7 @@ SCENARIOS: dict[str, Callable[[Session], Iterator[Row]]] = {
     "tiny": tiny,
     "tiny-pch": tiny_precompiled,
     "nvidia": nvidia,
+    "first-build": first_build,
     "dependencies": dependencies,
     "scale": scale,
     "scale-cmake": scale_against_cmake,

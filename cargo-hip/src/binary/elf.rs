@@ -7,7 +7,7 @@ use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, Rela64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 
-use crate::binary::limits::{NameBytes, check_sharing};
+use crate::binary::limits::{NameBudget, check_sharing};
 use crate::binary::names::printable;
 
 /// A parsed ELF file, of the host or of a GPU.
@@ -46,7 +46,7 @@ pub struct Symbol<'a> {
     pub kind: u8,
     /// Its `STB_` binding.
     pub binding: u8,
-    /// Its visibility, and flags of the machine's own.
+    /// `st_other`: the visibility, and machine-specific flags.
     pub other: u8,
     /// Whether another file has to define it.
     pub is_undefined: bool,
@@ -58,7 +58,8 @@ pub struct Symbol<'a> {
     pub size: u64,
 }
 
-/// Whether `bytes` start like the only kind of ELF file that HIP has: 64-bit and little-endian.
+/// Returns whether `bytes` start with the header of a 64-bit little-endian ELF file, the only kind
+/// that HIP uses.
 pub fn is_elf(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x7fELF\x02\x01")
 }
@@ -72,14 +73,14 @@ impl<'a> Elf<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let header = FileHeader64::<LE>::parse(bytes).map_err(bad_elf)?;
         let table = header.sections(LE, bytes).map_err(bad_elf)?;
-        let mut names = NameBytes::of_file(bytes.len());
+        let mut names = NameBudget::of_file(bytes.len());
         let mut sections = Vec::new();
         for header in table.iter() {
             let kind = header.sh_type(LE);
             // Some of NVIDIA's own section types have a size and no contents.
             let has_contents = (1..elf::SHT_LOPROC).contains(&kind) && header.sh_size(LE) > 0;
             sections.push(Section {
-                name: names.claim(table.section_name(LE, header).map_err(bad_elf)?)?,
+                name: names.spend(table.section_name(LE, header).map_err(bad_elf)?)?,
                 kind,
                 bytes: match has_contents {
                     true => header.data(LE, bytes).map_err(bad_elf)?,
@@ -99,49 +100,50 @@ impl<'a> Elf<'a> {
         })
     }
 
-    /// The `EM_` machine.
+    /// Returns `e_machine`.
     pub fn machine(&self) -> u16 {
         self.header.e_machine(LE)
     }
 
-    /// The machine's flags.
+    /// Returns `e_flags`.
     pub fn flags(&self) -> u32 {
         self.header.e_flags(LE)
     }
 
-    /// The version of the OS ABI.
+    /// Returns `EI_ABIVERSION`.
     pub fn abi_version(&self) -> u8 {
         self.header.e_ident.abi_version
     }
 
-    /// Whether it is an object, as opposed to a linked file.
+    /// Returns whether this is an object file, as opposed to a linked one.
     pub fn is_relocatable(&self) -> bool {
         self.header.e_type(LE) == elf::ET_REL
     }
 
-    /// Whether it is a program, as opposed to a library or an object.
+    /// Returns whether this is an executable, position-independent or not.
     pub fn is_program(&self) -> bool {
         self.header.e_type(LE) == elf::ET_EXEC || self.named(b".interp").next().is_some()
     }
 
-    /// The sections of this name.
+    /// Returns the sections with this name.
     pub fn named(&self, name: &[u8]) -> impl Iterator<Item = &Section<'a>> {
         self.sections.iter().filter(move |s| s.name == name)
     }
 
-    /// The symbols of the first of these `SHT_` table types that the file has, by index.
+    /// Returns the symbols of one table, by index. `preferred` lists `SHT_` table types, best
+    /// first.
     pub fn symbols(&self, preferred: &[u32]) -> Result<Vec<Symbol<'a>>> {
         let is_there = |kind: &&u32| self.sections.iter().any(|s| s.kind == **kind);
         let Some(&kind) = preferred.iter().find(is_there) else {
             return Ok(Vec::new());
         };
         let table = self.table.symbols(LE, self.bytes, kind).map_err(bad_elf)?;
-        let mut names = NameBytes::of_file(self.bytes.len());
+        let mut names = NameBudget::of_file(self.bytes.len());
         let mut symbols = Vec::with_capacity(table.len());
         for (index, symbol) in table.enumerate() {
             let section = table.symbol_section(LE, symbol, index).map_err(bad_elf)?;
             symbols.push(Symbol {
-                name: names.claim(table.symbol_name(LE, symbol).map_err(bad_elf)?)?,
+                name: names.spend(table.symbol_name(LE, symbol).map_err(bad_elf)?)?,
                 kind: symbol.st_type(),
                 binding: symbol.st_bind(),
                 other: symbol.st_other(),
@@ -154,17 +156,17 @@ impl<'a> Elf<'a> {
         Ok(symbols)
     }
 
-    /// The symbols that a linker or a loader would look at.
+    /// Returns the symbols that a linker or a loader would use.
     pub fn linking_symbols(&self) -> Result<Vec<Symbol<'a>>> {
         self.symbols(&[elf::SHT_DYNSYM, elf::SHT_SYMTAB])
     }
 
-    /// All the symbols that stripping has left.
+    /// Returns the full symbol table, or in a stripped file the dynamic one.
     pub fn all_symbols(&self) -> Result<Vec<Symbol<'a>>> {
         self.symbols(&[elf::SHT_SYMTAB, elf::SHT_DYNSYM])
     }
 
-    /// The contents of the notes of this owner and type.
+    /// Returns the contents of the notes with this owner and type.
     pub fn notes(&self, owner: &[u8], kind: u32) -> Result<Vec<&'a [u8]>> {
         let mut found = Vec::new();
         for section in &self.sections {
@@ -190,7 +192,7 @@ impl<'a> Elf<'a> {
         Ok(dynamic)
     }
 
-    /// The relocations in `section`, and the index of the section that they apply to.
+    /// Returns the relocations in `section`, and the index of the section that they apply to.
     pub fn relocations(&self, section: &Section<'a>) -> Result<(&'a [Rela64<LE>], usize)> {
         let table = section.header.rela(LE, self.bytes).map_err(bad_elf)?;
         let relocations = table.map_or(&[][..], |(relocations, _)| relocations);

@@ -1,4 +1,4 @@
-//! A file named on the command line, mapped so that its size costs no heap.
+//! Opens an input file by mapping it, so that a large file takes no heap memory.
 
 use std::fs::{self, File};
 
@@ -9,7 +9,7 @@ use memmap2::Mmap;
 use crate::binary::container::Binary;
 use crate::binary::names;
 
-/// A file to look into.
+/// A memory-mapped input file.
 #[derive(Debug)]
 pub struct Input {
     /// The path as it was given.
@@ -20,7 +20,7 @@ pub struct Input {
 impl Input {
     /// Maps the file for reading.
     pub fn open(path: &Utf8Path) -> Result<Self> {
-        // Checked first, since opening a pipe waits for a writer.
+        // Check before opening, since opening a named pipe would block until it has a writer.
         if !fs::metadata(path).cannot("read", path)?.is_file() {
             let error = Error::new(ErrorKind::Io, format!("`{path}` is not a regular file"));
             return Err(error.help("name a program, library, object, bundle or code object"));
@@ -44,12 +44,12 @@ impl Input {
         })
     }
 
-    /// The whole file.
+    /// Returns the file's content.
     pub fn bytes(&self) -> &[u8] {
         &self.map
     }
 
-    /// The path, safe to print.
+    /// Returns the path with control characters escaped, for printing.
     pub fn name(&self) -> String {
         names::escaped(self.path.as_str())
     }

@@ -1,4 +1,4 @@
-//! Names from files, on their way to a terminal.
+//! Checks, demangles and escapes names from untrusted files, so that they are safe to print.
 
 use std::fmt;
 
@@ -6,10 +6,11 @@ use cpp_demangle::DemangleOptions;
 use hip_toolchain::Result;
 use hip_toolchain::format::fields::damaged;
 
-/// Back references let a short mangled name spell out gigabytes.
-const MOST_DEMANGLED_BYTES: usize = 64 << 10;
+/// The limit for a demangled name. With substitutions, a short mangled name can expand to
+/// gigabytes.
+const MAX_DEMANGLED_BYTES: usize = 64 << 10;
 
-/// Insists that a name is text with no control characters.
+/// Returns `name` as text, or fails if it is not UTF-8 or has control characters.
 pub fn printable(name: &[u8]) -> Result<&str> {
     const SHOWN_BYTES: usize = 80;
     match std::str::from_utf8(name) {
@@ -21,7 +22,7 @@ pub fn printable(name: &[u8]) -> Result<&str> {
     }
 }
 
-/// Spells out the control characters in text that has to be shown whatever it holds.
+/// Escapes control characters, for text that has to be shown whatever it contains.
 pub fn escaped(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
@@ -34,7 +35,7 @@ pub fn escaped(text: &str) -> String {
     escaped
 }
 
-/// The C++ spelling of a symbol, or else the symbol as it is.
+/// Returns the demangled name of a C++ symbol, and any other symbol unchanged.
 pub fn demangled(symbol: &str) -> String {
     // Clang adds suffixes such as `.kd` and `.intern.<hash>`, which are no part of the C++ name.
     let (mangled, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
@@ -58,7 +59,7 @@ struct BoundedText(String);
 
 impl fmt::Write for BoundedText {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        if self.0.len() + text.len() > MOST_DEMANGLED_BYTES {
+        if self.0.len() + text.len() > MAX_DEMANGLED_BYTES {
             return Err(fmt::Error);
         }
         self.0.push_str(text);
@@ -66,10 +67,11 @@ impl fmt::Write for BoundedText {
     }
 }
 
-/// How many [`spellings`] there are.
+/// The number of names that [`spellings`] returns.
 pub const SPELLINGS: usize = 5;
 
-/// The ways to name a function: whole, then without clang's suffix, parameters, template arguments and namespaces.
+/// Returns ever shorter names for a function: the demangled symbol, then that without clang's
+/// suffix, without parameters, without template arguments, and without namespaces.
 pub fn spellings(symbol: &str) -> [String; SPELLINGS] {
     let stem = symbol.split('.').next().unwrap_or(symbol);
     let instance = demangle(stem, DemangleOptions::new().no_params()).unwrap_or(stem.to_owned());
@@ -78,7 +80,7 @@ pub fn spellings(symbol: &str) -> [String; SPELLINGS] {
     [demangled(symbol), demangled(stem), instance, template, last]
 }
 
-/// An arch or a set, as a part of a file's name that leads into no other folder.
+/// Turns the name of an arch or a set into text that is safe in a file name.
 pub fn file_name(arch: &str) -> String {
     let mut parts = arch.split(':');
     let mut name = parts.next().unwrap_or_default().to_owned();
@@ -89,7 +91,7 @@ pub fn file_name(arch: &str) -> String {
     name.replace(|c: char| !c.is_alphanumeric() && !"+-_".contains(c), "_")
 }
 
-/// The first few items, and how many more there are.
+/// Joins the first few items, and says how many more there are.
 pub fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
     const SHOWN: usize = 4;
     let more = items.len().saturating_sub(SHOWN);
@@ -100,7 +102,7 @@ pub fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
     }
 }
 
-/// The first few symbols, demangled and quoted.
+/// Like [`some_of`], for symbols, which are demangled and quoted.
 pub fn some_symbols<'a>(symbols: impl ExactSizeIterator<Item = &'a String>) -> String {
     some_of(symbols.map(|symbol| format!("`{}`", demangled(symbol))))
 }

@@ -1,17 +1,18 @@
-//! Stands between the shell and Cargo without getting in the way of signals or the exit status.
+//! Runs Cargo as a child, so that signals and the exit status behave as if the shell had started
+//! it.
 
 use std::io;
 use std::process::{Command, ExitCode, ExitStatus};
 
-/// Replaces this process with the command, where the system can do that.
-pub fn become_it(command: &mut Command) -> io::Result<ExitStatus> {
+/// Replaces this process with the command. Where the system has no `exec`, runs it and waits.
+pub fn exec(command: &mut Command) -> io::Result<ExitStatus> {
     #[cfg(unix)]
     return Err(std::os::unix::process::CommandExt::exec(command));
     #[cfg(not(unix))]
     command.status()
 }
 
-/// Runs the command to its end. Meanwhile, it alone decides what a signal means.
+/// Runs the command and waits. Meanwhile, signals are forwarded to it and do not end this process.
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     let mut child = command.spawn()?;
     #[cfg(unix)]
@@ -19,11 +20,11 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     child.wait()
 }
 
-/// The exit code of a child. If a signal ended it, the same signal ends this process.
-pub fn end_like(status: ExitStatus) -> ExitCode {
+/// Returns a child's exit code. If a signal killed the child, raises the same signal here.
+pub fn exit_like(status: ExitStatus) -> ExitCode {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        signals::die_of(signal);
+        signals::raise(signal);
     }
     let code = status.code().and_then(|code| u8::try_from(code).ok());
     code.map_or(ExitCode::FAILURE, ExitCode::from)
@@ -39,7 +40,7 @@ mod signals {
 
     static CHILD: AtomicI32 = AtomicI32::new(0);
 
-    /// Passes signals on to a child for as long as it exists, then restores their old handling.
+    /// Forwards signals to a child until dropped, and then restores their previous handlers.
     pub struct Relay([libc::sigaction; RELAYED.len()]);
 
     impl Relay {
@@ -69,14 +70,14 @@ mod signals {
         let child = CHILD.load(Ordering::SeqCst);
         // SAFETY: with `SA_SIGINFO` the system passes a valid record, and `kill` touches no memory.
         unsafe {
-            // The terminal's own signals have no sender, and have reached the child already.
+            // A signal from the terminal has no sender, and has reached the child already.
             if child > 0 && (*info).si_pid() != 0 {
                 libc::kill(child, signal);
             }
         }
     }
 
-    pub fn die_of(signal: c_int) {
+    pub fn raise(signal: c_int) {
         // SAFETY: neither call touches memory.
         unsafe {
             libc::signal(signal, libc::SIG_DFL);

@@ -26,7 +26,7 @@ pub struct Config {
 #[derive(Debug)]
 pub struct Variable {
     pub value: String,
-    /// Whether it outranks the process's own variable.
+    /// Whether it overrides a variable of the same name in the environment.
     pub force: bool,
     pub file: Utf8PathBuf,
 }
@@ -41,19 +41,20 @@ impl Config {
         for folder in here.ancestors().map(|f| f.join(".cargo")).chain(home) {
             let file = file_in(&folder);
             if file.is_file() {
-                config.add_weaker(&file)?;
+                config.add_lower_precedence(&file)?;
             }
         }
         Ok(config)
     }
 
-    /// The file that gives a build script this variable, unless the process's own value does.
+    /// Returns the file that sets this variable for build scripts, or `None` if their value comes
+    /// from the environment.
     pub fn source_of(&self, name: &str) -> Option<&Utf8Path> {
         let variable = self.variables.get(name)?;
         (variable.force || std::env::var_os(name).is_none()).then_some(&variable.file)
     }
 
-    /// The environment that Cargo would give a build script, as far as it is the same for all.
+    /// Returns the part of a build script's environment that is the same for every package.
     pub fn build_script_env(&self, selection: &Selection) -> Env {
         let mut env = Env::from_process();
         for (name, variable) in &self.variables {
@@ -70,7 +71,8 @@ impl Config {
         let has_per_target_variable = env
             .iter()
             .any(|(name, _)| name.starts_with("HIP_ARCHS_") || name.starts_with("HIPFLAGS_"));
-        // Starting rustc takes a noticeable time, and its exact triple rarely matters.
+        // Asking rustc for the host triple takes a noticeable time, so it is guessed unless
+        // something depends on it.
         let asked = (target.is_some() || has_per_target_variable).then(|| rustc_host(&env));
         let host = asked
             .flatten()
@@ -93,7 +95,7 @@ impl Config {
         }
     }
 
-    fn add_weaker(&mut self, file: &Utf8Path) -> Result<()> {
+    fn add_lower_precedence(&mut self, file: &Utf8Path) -> Result<()> {
         let document = TomlFile::open(file)?;
         let table = document.get(&["env"]).and_then(Item::as_table_like);
         for (name, item) in table.iter().flat_map(|table| table.iter()) {
@@ -117,7 +119,7 @@ impl Config {
     }
 }
 
-/// The file that Cargo reads in a `.cargo` folder. It prefers the old name where that exists.
+/// Returns the configuration file of a `.cargo` folder. Cargo prefers `config` to `config.toml`.
 pub fn file_in(folder: &Utf8Path) -> Utf8PathBuf {
     let old = folder.join("config");
     if old.is_file() {

@@ -14,7 +14,7 @@ use hip_toolchain::report::{PROGRESS_VARIABLE, Progress};
 
 use crate::output::{NOTE, Output};
 
-/// Until Cargo has drawn its bar, it does not erase the line.
+/// How long to wait before drawing. Cargo erases the line only once it has drawn its own bar.
 const CARGO_BAR_DELAY: Duration = Duration::from_millis(600);
 const TICK: Duration = Duration::from_millis(80);
 const BAR_WIDTH: usize = 25;
@@ -39,13 +39,13 @@ pub fn show_during<T>(
 }
 
 fn follow(mut lines: impl BufRead, ended: mpsc::Receiver<()>, out: &Output) {
-    let mut board = Board::default();
+    let mut libraries = Libraries::default();
     let mut is_drawn = false;
     let mut pause = CARGO_BAR_DELAY;
     while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
         pause = TICK;
-        board.read(&mut lines);
-        let line = out.progress_width().and_then(|width| board.line(width));
+        libraries.read(&mut lines);
+        let line = out.progress_width().and_then(|width| libraries.line(width));
         if line.is_some() || is_drawn {
             out.draw_progress(line.as_deref().unwrap_or_default());
         }
@@ -56,14 +56,14 @@ fn follow(mut lines: impl BufRead, ended: mpsc::Receiver<()>, out: &Output) {
     }
 }
 
-/// The latest word from each library that is still being built.
+/// The latest progress of each library that is still being built.
 #[derive(Default)]
-struct Board {
+struct Libraries {
     libraries: BTreeMap<(String, String), Progress>,
     partial_line: Vec<u8>,
 }
 
-impl Board {
+impl Libraries {
     fn read(&mut self, lines: &mut impl BufRead) {
         while lines.read_until(b'\n', &mut self.partial_line).is_ok()
             && self.partial_line.ends_with(b"\n")
@@ -89,7 +89,8 @@ impl Board {
         let bar = "=".repeat(filled) + ">";
         let running: Vec<&str> = all().flat_map(|l| &l.running).map(String::as_str).collect();
         let text = format!(" [{bar:BAR_WIDTH$}] {done}/{total}: {}", running.join(", "));
-        // A line that wraps cannot be overwritten, and any character but ASCII may be two wide.
+        // A line that wraps cannot be overwritten, and a character outside ASCII may be two columns
+        // wide.
         let mut room = width.checked_sub(LABEL.len() + 1)?;
         let fits = |character: &char| {
             let left = room.checked_sub(if character.is_ascii() { 1 } else { 2 });
@@ -122,26 +123,26 @@ mod tests {
 
     #[test]
     fn libraries_add_up_and_half_written_lines_wait() {
-        let mut board = Board::default();
-        let shown = |board: &Board, width| {
-            board
+        let mut libraries = Libraries::default();
+        let shown = |libraries: &Libraries, width| {
+            libraries
                 .line(width)
                 .map(|line| anstream::adapter::strip_str(&line).to_string())
         };
         let text = event("a", 1, false) + "noise\n" + &event("b", 3, false);
         let (early, late) = text.split_at(text.len() - 9);
-        board.read(&mut early.as_bytes());
+        libraries.read(&mut early.as_bytes());
         assert!(
-            shown(&board, 100)
+            shown(&libraries, 100)
                 .unwrap()
                 .ends_with("] 1/5: a.hip (gfx90a)")
         );
-        board.read(&mut late.as_bytes());
+        libraries.read(&mut late.as_bytes());
         assert_eq!(
-            shown(&board, 53).unwrap(),
+            shown(&libraries, 53).unwrap(),
             "     Kernels [==========>              ] 4/10: a.hip"
         );
-        board.read(&mut (event("a", 5, true) + &event("b", 5, true)).as_bytes());
-        assert_eq!(shown(&board, 100), None);
+        libraries.read(&mut (event("a", 5, true) + &event("b", 5, true)).as_bytes());
+        assert_eq!(shown(&libraries, 100), None);
     }
 }

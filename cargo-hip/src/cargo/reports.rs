@@ -27,7 +27,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// The flags that make Cargo build the same.
+    /// Returns the flags that select the same profile and target folder for Cargo.
     pub fn cargo_flags(&self) -> Vec<String> {
         let profile = self.name().map(|name| format!("--profile={name}"));
         let folder = self
@@ -52,9 +52,10 @@ impl Profile {
     }
 }
 
-/// The newest reports of the selected packages and their dependencies. Fails if there are none.
+/// Returns the newest reports of the selected packages and their dependencies. Fails if there are
+/// none.
 ///
-/// `--package` gives those packages alone, and may name a dependency.
+/// With `--package`, only the named packages count, and they may be dependencies.
 pub fn of_selection(selection: &Selection, profile: &Profile) -> Result<Vec<Report>> {
     let mut workspace = Workspace::load(selection)?;
     if let Some(folder) = &profile.target_dir {
@@ -88,7 +89,8 @@ pub fn of_selection(selection: &Selection, profile: &Profile) -> Result<Vec<Repo
     Ok(reports)
 }
 
-/// Reads the lock file, since asking Cargo to resolve dependencies is slow and may go online.
+/// Returns the names of the selected packages and all their dependencies. It reads the lock file,
+/// since asking Cargo to resolve dependencies is slow and may use the network.
 fn with_dependencies(workspace: &Workspace, selection: &Selection) -> Result<BTreeSet<String>> {
     let lock = TomlFile::open(&workspace.root.join("Cargo.lock"))?;
     let locked = lock.get(&["package"]).and_then(Item::as_array_of_tables);
@@ -114,7 +116,7 @@ fn with_dependencies(workspace: &Workspace, selection: &Selection) -> Result<BTr
     Ok(names)
 }
 
-/// The reports of every library that one build script has built.
+/// Returns the reports of all the libraries that one build script has built.
 pub fn in_out_dir(out_dir: &Utf8Path) -> Vec<Report> {
     let libraries = names_in(out_dir.join(report::WORK_FOLDER));
     let read = |library: &String| {
@@ -127,7 +129,7 @@ pub fn in_out_dir(out_dir: &Utf8Path) -> Vec<Report> {
         .collect()
 }
 
-/// The newest report of each library, newest first, without building anything.
+/// Returns the newest report of each library, newest first, without building anything.
 ///
 /// `profile` is the name of a profile's folder, such as `debug`.
 pub fn latest(workspace: &Workspace, profile: Option<&str>, target: Option<&str>) -> Vec<Report> {
@@ -142,7 +144,7 @@ pub fn latest(workspace: &Workspace, profile: Option<&str>, target: Option<&str>
     reports
 }
 
-/// `BUILD_DIR/PROFILE` and `BUILD_DIR/TRIPLE/PROFILE`.
+/// Returns the folders `BUILD_DIR/PROFILE` and `BUILD_DIR/TRIPLE/PROFILE`.
 fn profile_dirs(build_dir: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> {
     children(build_dir).into_iter().flat_map(|folder| {
         if folder.join("build").is_dir() {
@@ -153,7 +155,7 @@ fn profile_dirs(build_dir: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> {
     })
 }
 
-/// `PACKAGE-HASH/out`, or in Cargo's newer layout `PACKAGE/HASH/out`.
+/// Returns the `OUT_DIR`s: `PACKAGE-HASH/out`, or in Cargo's newer layout `PACKAGE/HASH/out`.
 fn out_dirs(build: &Utf8Path) -> Vec<Utf8PathBuf> {
     let units = children(build).into_iter().flat_map(|folder| {
         if folder.join("out").is_dir() {

@@ -19,7 +19,7 @@ use crate::output::Output;
 /// A Cargo command that is being put together.
 #[derive(Debug)]
 pub struct Cargo {
-    /// Takes further arguments and variables.
+    /// The command, to which callers add arguments and environment variables.
     pub command: Command,
 }
 
@@ -33,14 +33,15 @@ pub struct Built {
 }
 
 impl Cargo {
-    /// `cargo VERB`, as quiet and as colourful as we are.
+    /// Prepares `cargo VERB` with this program's verbosity and colour.
     pub fn new(verb: &str, out: &Output) -> Self {
         let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
         command.args(out.cargo_flags()).arg(verb);
         Self { command }
     }
 
-    /// Makes the values of `--arch` outrank every other list. With none, changes nothing.
+    /// Makes the values of `--arch` override every other arch list. Without values, changes
+    /// nothing.
     pub fn set_archs(&mut self, values: &[String], selection: &Selection) -> Result<()> {
         if values.is_empty() {
             return Ok(());
@@ -50,7 +51,8 @@ impl Cargo {
         let (env, config) = (Env::from_process(), Config::load()?);
         let names = env.iter().map(|(name, _)| name);
         let names = names.chain(config.variables.keys().map(String::as_str));
-        // The per-target forms, and a forced pin, would outrank the plain variable.
+        // A per-target form of `HIP_ARCHS`, or one with `force = true` in `[env]`, would override
+        // the plain variable, so those are set too.
         for name in names.filter(|name| is_form_of_archs_variable(name)) {
             self.command.env(name, &list);
             if config
@@ -65,18 +67,17 @@ impl Cargo {
         Ok(())
     }
 
-    /// Lets Cargo have the terminal, and ends as it does.
+    /// Runs Cargo on this terminal, and returns its exit code.
     pub fn hand_over(mut self, out: &Output) -> Result<ExitCode> {
         let status = match out.progress_width() {
             Some(_) => self.wait(out)?,
-            None => {
-                child::become_it(&mut self.command).cannot("run", self.command.get_program())?
-            }
+            None => child::exec(&mut self.command).cannot("run", self.command.get_program())?,
         };
-        Ok(child::end_like(status))
+        Ok(child::exit_like(status))
     }
 
-    /// Runs a command that compiles, with its messages on stderr as usual. Fails if it does.
+    /// Runs a Cargo command that compiles, and returns what it built. Diagnostics go to stderr as
+    /// usual.
     pub fn build(mut self, out: &Output) -> Result<Built> {
         let folder = std::env::temp_dir();
         let mut messages = tempfile::tempfile().cannot("write in", &folder)?;
@@ -100,11 +101,11 @@ impl Cargo {
         Ok(built)
     }
 
-    /// Runs the command, and fails if it does.
+    /// Runs the command, and returns an error if it fails.
     pub fn succeed(mut self, out: &Output) -> Result<()> {
         let status = self.wait(out)?;
         if status.code().is_none() {
-            child::end_like(status);
+            child::exit_like(status);
         }
         if !status.success() {
             let message = format!("Cargo failed with {status}");
@@ -129,14 +130,15 @@ fn is_form_of_archs_variable(name: &str) -> bool {
     suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('_'))
 }
 
-/// Checks a list before anything is built, and spells out its sets, which dependencies do not know.
+/// Checks an arch list before anything is built, and expands its sets, which dependencies do not
+/// know.
 fn portable_list(text: &str, selection: &Selection) -> Result<String> {
     let list = List::new(Origin::ArchOption, text);
     let Ok(packages) = selection.hip_packages() else {
-        // Cargo is about to say what is wrong, or knows more ways to name a package than we do.
+        // Either Cargo will report the error, or it accepts a package spec that we do not parse.
         return Ok(text.to_owned());
     };
-    let mut refusal = None;
+    let mut last_error = None;
     for package in packages {
         let tables = Tables::read(&Env::from_process(), &package.dir)?;
         match tables.expand(&list) {
@@ -145,8 +147,8 @@ fn portable_list(text: &str, selection: &Selection) -> Result<String> {
                 return Ok(words.join(","));
             }
             Ok(_) => return Ok(text.to_owned()),
-            Err(error) => refusal = Some(error),
+            Err(error) => last_error = Some(error),
         }
     }
-    refusal.map_or_else(|| Ok(text.to_owned()), Err)
+    last_error.map_or_else(|| Ok(text.to_owned()), Err)
 }

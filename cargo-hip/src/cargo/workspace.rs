@@ -1,4 +1,4 @@
-//! Which packages a command is about.
+//! The workspace, and the packages that a command selects in it.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo_metadata::{DependencyKind, Metadata, MetadataCommand};
@@ -40,13 +40,13 @@ pub struct Package {
     pub name: String,
     pub version: String,
     pub dir: Utf8PathBuf,
-    /// Its build script, if that depends on hip-build.
+    /// The package's build script, if hip-build is a build dependency.
     pub hip_script: Option<Utf8PathBuf>,
     is_default: bool,
 }
 
 impl Selection {
-    /// The manifest that Cargo would start from, if there is one.
+    /// Returns the manifest that Cargo would start from, if there is one.
     pub fn find_manifest(&self) -> Result<Option<Utf8PathBuf>> {
         if let Some(path) = &self.manifest_path {
             let absolute = files::utf8(std::path::absolute(path).cannot("find", path)?)?;
@@ -64,7 +64,7 @@ impl Selection {
         Ok(candidates.find(|path| path.is_file()))
     }
 
-    /// As [`Self::find_manifest`], for verbs that cannot do without one.
+    /// Like [`Self::find_manifest`], but fails if there is no manifest.
     pub fn manifest(&self) -> Result<Utf8PathBuf> {
         self.find_manifest()?.ok_or_else(|| {
             let message = format!("there is no {MANIFEST} in this folder or any above it");
@@ -73,7 +73,8 @@ impl Selection {
         })
     }
 
-    /// The folder of the first selected package, or else of the manifest, or else the current one.
+    /// Returns the folder of the first selected package, or else of the manifest, or else the
+    /// current one.
     pub fn folder(&self) -> Result<Utf8PathBuf> {
         match self.find_manifest()? {
             _ if !self.package.is_empty() => Ok(self.hip_packages()?.remove(0).dir),
@@ -82,9 +83,10 @@ impl Selection {
         }
     }
 
-    /// The selected packages, and of several only those that use hip-build.
+    /// Returns the selected packages. If several are selected implicitly, only those that use
+    /// hip-build count.
     ///
-    /// Never empty: where there is no such package, a nameless one stands for the folder.
+    /// The result is never empty: without such a package, it holds a [`Package::nameless`].
     pub fn hip_packages(&self) -> Result<Vec<Package>> {
         if self.package.is_empty() && !self.workspace {
             let Some(manifest) = self.find_manifest()? else {
@@ -105,7 +107,7 @@ impl Selection {
         Ok(packages)
     }
 
-    /// The flags that make Cargo select the same.
+    /// Returns the flags that make Cargo select the same packages.
     pub fn cargo_flags(&self) -> Vec<String> {
         let packages = self.package.iter().map(|name| format!("--package={name}"));
         packages
@@ -125,9 +127,9 @@ impl Selection {
 }
 
 impl Workspace {
-    /// Asks Cargo, which for this needs neither the network nor a lock file.
+    /// Runs `cargo metadata --no-deps`, which needs neither the network nor a lock file.
     pub fn load(selection: &Selection) -> Result<Self> {
-        let Answer {
+        let CargoMetadata {
             metadata,
             build_directory,
         } = ask_cargo(&selection.manifest()?)?;
@@ -157,7 +159,7 @@ impl Workspace {
         })
     }
 
-    /// The members that Cargo would build.
+    /// Returns the members that Cargo would build.
     pub fn selected(&self, selection: &Selection) -> Result<Vec<Package>> {
         if !selection.package.is_empty() {
             return selection
@@ -194,7 +196,8 @@ impl Package {
         self.dir.join(MANIFEST)
     }
 
-    /// The manifest's own package, where that is all Cargo would select. This saves starting Cargo.
+    /// Returns the manifest's own package, if Cargo would select only that one. This saves starting
+    /// Cargo.
     fn selected_by(manifest: &Utf8Path) -> Option<Self> {
         let file = TomlFile::open(manifest).ok()?;
         let text = |key| file.get(&["package", key])?.as_str();
@@ -212,7 +215,7 @@ impl Package {
             .then_some(package)
     }
 
-    /// Stands for a folder: a virtual workspace's, or one outside any package.
+    /// Makes a placeholder for a folder without a package, such as the root of a virtual workspace.
     pub fn nameless(dir: Utf8PathBuf) -> Self {
         Self {
             name: String::new(),
@@ -225,13 +228,13 @@ impl Package {
 }
 
 #[derive(serde::Deserialize)]
-struct Answer {
+struct CargoMetadata {
     #[serde(flatten)]
     metadata: Metadata,
     build_directory: Option<Utf8PathBuf>,
 }
 
-fn ask_cargo(manifest: &Utf8Path) -> Result<Answer> {
+fn ask_cargo(manifest: &Utf8Path) -> Result<CargoMetadata> {
     let mut command = MetadataCommand::new()
         .manifest_path(manifest)
         .no_deps()
@@ -249,7 +252,7 @@ fn ask_cargo(manifest: &Utf8Path) -> Result<Answer> {
     answer.cannot("understand Cargo's metadata for", manifest)
 }
 
-/// The name in `NAME@VERSION`, or in a lock file's `NAME VERSION`.
+/// Returns the name in `NAME@VERSION`, or in a lock file's `NAME VERSION`.
 pub fn package_name(spec: &str) -> &str {
     spec.split(['@', ' ']).next().unwrap_or(spec)
 }

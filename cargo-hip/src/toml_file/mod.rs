@@ -18,12 +18,13 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 pub struct TomlFile {
     path: Utf8PathBuf,
     original: String,
-    /// With plain line ends and no byte-order mark, both of which `toml_edit` would lose.
+    /// The content with LF line ends and no byte-order mark. `toml_edit` would lose both, so
+    /// [`Self::text`] restores them from `original`.
     document: DocumentMut,
 }
 
 impl TomlFile {
-    /// A file that does not exist counts as empty.
+    /// Reads a file. One that does not exist counts as empty.
     pub fn open(path: &Utf8Path) -> Result<Self> {
         match fs::read_to_string(path) {
             Err(error) if error.kind() == NotFound => Self::parse(path, String::new()),
@@ -53,7 +54,7 @@ impl TomlFile {
             .try_fold(self.document.as_item(), |item, key| item.get(key))
     }
 
-    /// The value at `keys`, which `absent` gives if there is none. Missing tables are made.
+    /// Returns the value at `keys`. If there is none, inserts `absent` and any missing tables.
     pub fn value_mut(&mut self, keys: &[&str], absent: Value) -> Result<&mut Value> {
         let path = &self.path;
         let misshapen = |depth: usize, shape: &str| {
@@ -115,7 +116,7 @@ impl TomlFile {
         Ok(())
     }
 
-    /// The edited text. Lines before and after the edits are the original's, byte for byte.
+    /// Returns the edited text. Lines before and after the edits are the original's, byte for byte.
     pub fn text(&self) -> String {
         let body = self.original.trim_start_matches(BYTE_ORDER_MARK);
         let old: Vec<&str> = body.split_inclusive('\n').collect();
@@ -131,7 +132,8 @@ impl TomlFile {
         let (old_rest, new_rest) = (&old[..old.len() - tail], &new[..new.len() - tail]);
         let ended = old_rest.iter().take_while(|line| line.ends_with('\n'));
         let head = ended.zip(new_rest).take_while(is_same).count();
-        // New lines end as the first one that they replace, or else as their neighbour.
+        // New lines get the line ending of the first line that they replace, or else of the line
+        // before.
         let model = old.iter().take(head + 1).rfind(|line| line.ends_with('\n'));
         let line_end = if model.is_some_and(|line| line.ends_with("\r\n")) {
             "\r\n"
@@ -146,13 +148,13 @@ impl TomlFile {
         text
     }
 
-    /// Replaces the file in one step, and says whether there was anything to change.
+    /// Replaces the file atomically, and returns whether anything changed.
     pub fn save(&self) -> Result<bool> {
         let text = self.text();
         if text == self.original {
             return Ok(false);
         }
-        // Through a symbolic link, not over it.
+        // If the file is a symbolic link, write to its target and keep the link.
         let path = self
             .path
             .canonicalize_utf8()

@@ -3,12 +3,12 @@
 use hip_toolchain::arch::List;
 use toml_edit::{Array, RawString, Value};
 
-/// An array on one line.
+/// Makes an array of strings on one line.
 pub fn new_array(words: &[String]) -> Value {
     words.iter().collect()
 }
 
-/// The words of a list, as written.
+/// Returns the words of a list, as written.
 pub fn words_in(value: &Value) -> Vec<String> {
     match value {
         Value::Array(array) => array.iter().flat_map(words_in).collect(),
@@ -35,7 +35,7 @@ pub fn set_words(value: &mut Value, words: &[String]) {
         return rewrite(value, &[kept, missing].concat());
     };
     let kept: Vec<Vec<String>> = array.iter().map(keep).collect();
-    // Appended first, while the old entries are there to show the layout.
+    // Append before removing, while the old entries still show the array's layout.
     for word in missing {
         append(array, word);
     }
@@ -85,7 +85,8 @@ fn append(array: &mut Array, word: String) {
 
 /// Removes an entry, and the comment after it if it has a line to itself.
 ///
-/// What stands between two entries, the first one's comment included, belongs to the second.
+/// `toml_edit` stores the text between two entries, including the first one's comment, as the
+/// second one's prefix.
 fn remove(array: &mut Array, index: usize) {
     let closing = take_closing(array);
     array.set_trailing(&closing);
@@ -103,7 +104,8 @@ fn remove(array: &mut Array, index: usize) {
     }
 }
 
-/// What stands before the closing bracket. With no trailing comma, the last entry holds it.
+/// Returns the text before the closing bracket. Without a trailing comma, `toml_edit` stores that
+/// as the last entry's suffix, which is cleared.
 fn take_closing(array: &mut Array) -> String {
     let trailing = text(Some(array.trailing())).to_owned();
     let Some(last) = array.iter_mut().last() else {

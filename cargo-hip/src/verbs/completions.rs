@@ -13,7 +13,7 @@ Examples:
   cargo hip completions zsh > ~/.zfunc/_cargo-hip
   cargo hip completions fish > ~/.config/fish/conf.d/cargo-hip.fish";
 
-/// Bash has one completer for `cargo`, so this one stands in front of Cargo's own.
+/// Bash allows one completion function for `cargo`, so this one wraps Cargo's own.
 const BASH_HOOK: &str = r#"
 declare -F _cargo >/dev/null || _completion_loader cargo 2>/dev/null
 _cargo_or_hip() {

@@ -96,7 +96,7 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The kernels and functions of an entry of AMD machine code.
+/// Returns the kernels and functions of an entry, if it is AMD machine code.
 fn functions_in(entry: &Entry<'_>) -> Result<Vec<DeviceSymbol>> {
     let mut symbols = entry.with_code(|code| match code.format {
         Format::CodeObject => code.symbols(),
@@ -106,7 +106,7 @@ fn functions_in(entry: &Entry<'_>) -> Result<Vec<DeviceSymbol>> {
     Ok(symbols)
 }
 
-/// The mangled names of all that could be disassembled.
+/// Returns the mangled names of all the functions that can be disassembled.
 fn functions(binary: &Binary<'_>, archs: &FileArchs) -> Result<BTreeSet<String>> {
     let (mut functions, mut formats) = (BTreeSet::new(), BTreeSet::new());
     binary.for_each_bundle(|_, entries| {
@@ -116,20 +116,22 @@ fn functions(binary: &Binary<'_>, archs: &FileArchs) -> Result<BTreeSet<String>>
         }
         Ok(())
     })?;
-    let refusal = |message| Error::new(ErrorKind::Unsupported, message);
+    let unsupported = |message| Error::new(ErrorKind::Unsupported, message);
     match formats.first() {
         None => Err(archs.nothing_selected(binary)),
         Some(Format::CodeObject) => Ok(functions),
-        Some(Format::Cubin | Format::Ptx) => Err(refusal("only AMD's code is disassembled".into())
-            .help("use CUDA's `cuobjdump --dump-sass`")),
-        Some(format) => Err(refusal(format!(
+        Some(Format::Cubin | Format::Ptx) => {
+            Err(unsupported("only AMD's code is disassembled".into())
+                .help("use CUDA's `cuobjdump --dump-sass`"))
+        }
+        Some(format) => Err(unsupported(format!(
             "the file holds {format}, and no linked machine code"
         ))
         .help("name the program or library that it is linked into")),
     }
 }
 
-/// The one function that `typed` spells, in the most exact way that any does.
+/// Returns the one function that `typed` names. Longer spellings are tried before shorter ones.
 fn find<'a>(typed: &str, functions: &'a BTreeSet<String>) -> Result<&'a String> {
     if let Some(name) = functions.get(typed) {
         return Ok(name);
@@ -156,7 +158,7 @@ fn find<'a>(typed: &str, functions: &'a BTreeSet<String>) -> Result<&'a String> 
     })
 }
 
-/// One listing for each arch, from the first bundle that has the function.
+/// Returns one listing for each arch, from the first bundle that has the function.
 fn listings(
     binary: &Binary<'_>,
     archs: &FileArchs,
@@ -191,7 +193,7 @@ fn disassemble(
     let path = files::utf8(folder.path().join("code.co"))?;
     files::write(&path, &entry.bytes)?;
     let processor = entry.arch.split(':').next().unwrap_or_default();
-    // By address, which leaves out the padding that follows a function.
+    // Selecting by address range leaves out the padding that follows a function.
     let start = symbol.address.unwrap_or_default();
     let stop = start.saturating_add(symbol.size.unwrap_or_default());
     let range = match stop > start {
@@ -220,7 +222,7 @@ fn disassemble(
     Ok(lines)
 }
 
-/// The toolchain's, or with no toolchain the newest on `PATH`.
+/// Finds the toolchain's `llvm-objdump`, or without a toolchain the newest one on `PATH`.
 fn find_objdump() -> Result<Invocation> {
     const LLVM_RELEASES: std::ops::Range<u32> = 15..40;
     let env = Config::load()?.build_script_env(&Selection::default());

@@ -12,17 +12,18 @@ use crate::binary::archs::compatibility::{entries_for, entry_platform};
 use crate::binary::container::{Binary, Entry, Form};
 use crate::cargo::{Selection, current_dir};
 
-/// What `--arch` comes to.
+/// The resolved value of `--arch`.
 #[derive(Debug, Default)]
 pub struct FileArchs {
-    /// Empty if the option was not given.
+    /// The archs, or none if the option was not given.
     pub wanted: Vec<Wanted>,
-    /// What found this machine's GPUs, if the list asked for them.
+    /// The source that reported this machine's GPUs, if the list has `native`.
     pub detected_by: Option<String>,
 }
 
 impl FileArchs {
-    /// Resolves the option's values. Of a list for both vendors, the file's own vendor's count.
+    /// Resolves the option's values. If they name both vendors' archs, only those of the file's
+    /// vendor count.
     pub fn resolve(values: &[String], binary: &Binary<'_>) -> Result<Self> {
         if values.is_empty() {
             return Ok(Self::default());
@@ -36,7 +37,7 @@ impl FileArchs {
         let mut items = tables.expand(&List::joined(Origin::ArchOption, values))?;
         let platform = platform_of(binary);
         let mut detected_by = None;
-        // The question is about this machine, so `fallback-archs` must not answer it.
+        // Here `native` asks about this machine's GPUs, so `fallback-archs` must not replace it.
         if items.contains(&Item::Native) {
             let mut found = gpus::detect(&env, &here, Some(platform))?;
             if found.gpus.is_empty() && platform == Platform::Nvidia {
@@ -62,7 +63,8 @@ impl FileArchs {
         })
     }
 
-    /// The entries that the list names or that its GPUs would load. With no list, all of them.
+    /// Returns the entries that the list names or that its GPUs would load. Without a list, returns
+    /// all of them.
     pub fn select<'e, 'a>(&self, entries: &'e [Entry<'a>]) -> Vec<&'e Entry<'a>> {
         if self.wanted.is_empty() {
             return entries.iter().collect();
@@ -76,7 +78,7 @@ impl FileArchs {
         selected.into_iter().map(|index| &entries[index]).collect()
     }
 
-    /// The error for a file in which [`Self::select`] has found nothing.
+    /// Returns the error for a file in which [`Self::select`] has found nothing.
     pub fn nothing_selected(&self, binary: &Binary<'_>) -> Error {
         let archs: Vec<_> = self.wanted.iter().map(|w| w.arch.to_string()).collect();
         let message = match binary.kpack.first() {

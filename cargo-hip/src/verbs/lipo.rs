@@ -273,7 +273,7 @@ fn create(inputs: &[Utf8PathBuf], output: &Utf8Path, compress: bool) -> Result<O
     }
     let mut bytes = slice::merge(&mut parts)?;
     if compress {
-        bytes = compressed::compress(&bytes, PORTABLE_VERSION, Method::Zstd, Effort::Usual)?;
+        bytes = compressed::compress(&bytes, PORTABLE_VERSION, Method::Zstd, Effort::Default)?;
     }
     files::write(output, &bytes)?;
     Ok(Outcome {
@@ -286,7 +286,7 @@ fn create(inputs: &[Utf8PathBuf], output: &Utf8Path, compress: bool) -> Result<O
     })
 }
 
-/// An output is put in place by a rename, which must replace neither an input nor a device.
+/// Fails if the output is the input or not a regular file, which the final rename would replace.
 fn check_output(output: &Utf8Path, input: &Utf8Path) -> Result<()> {
     let Ok(real) = fs::canonicalize(output) else {
         return Ok(());

@@ -44,9 +44,9 @@ pub struct Args {
 
 #[derive(Default, Serialize)]
 struct Document {
-    /// What was written.
+    /// The packs that were written.
     packs: Vec<Written>,
-    /// What `--check` found wanting.
+    /// The libraries whose packs `--check` found out of date.
     stale: Vec<Stale>,
 }
 
@@ -98,7 +98,8 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     .help("run this command without `--check`, and commit the result"))
 }
 
-/// Runs the build scripts for one profile, and gives the reports of `package` and of its dependencies.
+/// Runs the build scripts for one profile, and returns the reports of `package` and those of its
+/// dependencies.
 ///
 /// Each package is built alone, or Cargo would give it the features that other members ask for.
 fn build(
@@ -118,7 +119,7 @@ fn build(
     cargo.set_archs(&args.arch, &args.selection)?;
     (cargo.command)
         .env(pack::OUT_VARIABLE, pack_folder)
-        // `require` would also stop at dependencies that have no packs.
+        // `require` would also fail for dependencies that have no packs.
         .env("HIP_BUILD_PREBUILT", "auto")
         .arg(format!("--profile={profile}"))
         .args(selection.cargo_flags())
@@ -167,7 +168,7 @@ fn check(args: &Args, packages: &[Package], out: &Output) -> Result<Vec<Stale>> 
     (checked > 0).then_some(stale).ok_or_else(nothing_to_pack)
 }
 
-/// The crates change only after every build has succeeded.
+/// Builds and writes the packs. No crate's files change until every build has succeeded.
 fn write(args: &Args, packages: &[Package], out: &Output) -> Result<Vec<Written>> {
     let staging = tempfile::tempdir().cannot("write in", std::env::temp_dir())?;
     let staged = files::utf8(staging.path().to_owned())?;
@@ -214,7 +215,7 @@ fn replace(path: Utf8PathBuf, bytes: &[u8], out: &Output) -> Result<Written> {
     Ok(Written { path, size, archs })
 }
 
-/// `include`, `exclude` and git's ignore rules can each keep a pack out of the published crate.
+/// Warns if `include`, `exclude` or git's ignore rules keep a pack out of the published crate.
 fn warn_unless_published(package: &Package, names: &[String], out: &Output) {
     let mut cargo = Cargo::new("package", out);
     cargo

@@ -61,7 +61,7 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
         });
     }
     verdict.notes.iter().for_each(|note| out.note(note));
-    insist_on(&verdict, &input.name())?;
+    require_no_gaps(&verdict, &input.name())?;
     let registered = match verdict.registrations {
         0 => String::new(),
         checked => format!(", {} checked", count(checked, "host registration")),
@@ -76,8 +76,8 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Fails with all of a verdict's gaps, if it has any.
-pub fn insist_on(verdict: &Verdict, file: &str) -> Result<()> {
+/// Returns an error that lists the verdict's gaps, if it has any.
+pub fn require_no_gaps(verdict: &Verdict, file: &str) -> Result<()> {
     if verdict.gaps.is_empty() {
         return Ok(());
     }

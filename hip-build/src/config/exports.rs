@@ -12,21 +12,22 @@ use super::library::Library;
 /// The version of [`Export`]'s format.
 pub const FORMAT: u32 = 1;
 
-/// How the `cargo::metadata` keys that name export files begin.
+/// The prefix of the `cargo::metadata` keys whose values are paths of export files.
 pub const KEY_PREFIX: &str = "hip_build_export_";
 
 /// One library's exports.
 #[derive(Clone, Debug)]
 pub struct Export {
     pub format: u32,
-    /// The file that this is stored in.
+    /// The file that this export is stored in.
     pub path: Utf8PathBuf,
     pub package: String,
     pub version: String,
     pub package_dir: Utf8PathBuf,
     pub out_dir: Utf8PathBuf,
     pub includes: Vec<Utf8PathBuf>,
-    /// The files of the exports that it was built with. Cargo passes on only the direct ones.
+    /// The export files of its own dependencies. Cargo passes metadata only to direct dependents,
+    /// so these lead to the indirect ones.
     pub imports: Vec<Utf8PathBuf>,
     pub device: Option<DeviceLibrary>,
 }
@@ -51,9 +52,11 @@ pub struct DeviceLibrary {
     pub library: Library,
     pub platform: Platform,
     pub archive: Utf8PathBuf,
-    /// Whether it has taken over state from a library below it.
+    /// Whether its bundles contain, and so override, device variables of a library that it depends
+    /// on.
     pub has_claims: bool,
-    /// For each of its link groups, the IDs of the files that live there.
+    /// For each of its link groups, the IDs of the files whose kernels and variables are in that
+    /// group.
     pub groups: Vec<Vec<String>>,
     /// The IDs of its own files whose host code registers kernels or variables.
     pub registering: Vec<String>,
@@ -68,7 +71,8 @@ json_struct!(DeviceLibrary {
     registering
 });
 
-/// The exports of all dependencies, direct or not. Each comes before those that it depends on.
+/// Reads the exports of all direct and indirect dependencies. Each comes before those that it
+/// depends on.
 pub fn imports(env: &Env) -> Result<Vec<Export>> {
     let marker = format!("_{}", KEY_PREFIX.to_ascii_uppercase());
     let mut exports = Vec::new();

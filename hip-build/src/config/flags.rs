@@ -6,22 +6,23 @@ use hip_toolchain::{Error, ErrorKind, Result, json_struct};
 
 use super::options::Options;
 
-/// Everything but paths that decides how a library's files compile.
+/// All the settings, other than paths, that decide how a library's files are compiled.
 #[derive(Clone, Debug)]
 pub struct Flags {
     pub std: String,
     /// `NAME` or `NAME=value`.
     pub defines: Vec<String>,
-    /// For every pass.
+    /// The flags for both the host and the device passes.
     pub common: Vec<String>,
     pub host: Vec<String>,
     pub device: Vec<String>,
     pub link: Vec<String>,
     /// The flags of `CXXFLAGS` that every pass must agree on.
     pub inherited_common: Vec<String>,
-    /// Its other flags. They may be meant for another compiler.
+    /// The other flags of `CXXFLAGS`, for the host pass only. They may be meant for another
+    /// compiler.
     pub inherited_host: Vec<String>,
-    /// The host's level and debug information, as the profile has them.
+    /// The host pass's `-O` and `-g` flags, from Cargo's profile.
     pub profile: Vec<String>,
     pub device_debug: bool,
     pub fast_math: bool,
@@ -90,12 +91,12 @@ impl Flags {
         Ok(flags)
     }
 
-    /// Whether assertions are off.
+    /// Returns whether assertions are off.
     pub fn is_release(&self) -> bool {
         self.defines.iter().any(|define| define == "NDEBUG")
     }
 
-    /// Every compiler flag that the user gave as such.
+    /// Returns the compiler flags that the user wrote, as opposed to those derived from settings.
     pub fn given(&self) -> impl Iterator<Item = &str> {
         [
             &self.common,
@@ -118,7 +119,8 @@ fn profile_flags(env: &Env) -> Vec<String> {
         .collect()
 }
 
-/// Splits flags by a test. A flag and its separate value stay together, and are tested joined.
+/// Splits flags into those that pass `test` and the rest. A flag and its separate value stay
+/// together, and `test` sees them concatenated.
 fn partition(flags: Vec<String>, test: impl Fn(&str) -> bool) -> (Vec<String>, Vec<String>) {
     const TAKE_A_VALUE: &str = "-D -U -I -isystem -iquote -idirafter -include -imacros --sysroot \
         -Xclang -mllvm -Xarch_host -Xarch_device -Xcompiler -Xptxas";
@@ -142,7 +144,8 @@ fn starts_with_any(flag: &str, prefixes: &str) -> bool {
     prefixes.split(' ').any(|prefix| flag.starts_with(prefix))
 }
 
-/// GPUs have none of these mechanisms, and the macros pull host-only functions into device code.
+/// Returns whether a flag is for hardening or CPU tuning. GPUs have none of these mechanisms, and
+/// the hardening macros make headers call host-only functions from device code.
 fn is_for_host_only(flag: &str) -> bool {
     let as_macro = flag.trim_start_matches("-Wp,");
     (as_macro.strip_prefix("-D").or(as_macro.strip_prefix("-U"))).is_some_and(is_hardening_macro)
@@ -157,6 +160,7 @@ fn is_hardening_macro(definition: &str) -> bool {
     starts_with_any(definition, "_FORTIFY_SOURCE _GLIBCXX_ASSERTIONS")
 }
 
+/// Returns whether a flag can change what headers declare, on which host and device must agree.
 fn changes_declarations(flag: &str) -> bool {
     starts_with_any(
         flag,
@@ -165,7 +169,8 @@ fn changes_declarations(flag: &str) -> bool {
     )
 }
 
-/// With LTO a host object is bitcode, which Rust's linker may not read and whose symbols are needed here.
+/// Removes the flags for host LTO. With them a host object would be bitcode, which Rust's linker
+/// may not read and whose symbols hip-build could not edit.
 fn without_lto(flags: Vec<String>) -> Vec<String> {
     let is_lto = |flag: &str| {
         let flag = flag
@@ -179,7 +184,7 @@ fn without_lto(flags: Vec<String>) -> Vec<String> {
     partition(flags, is_lto).1
 }
 
-/// Flags that would contradict the plan of the build.
+/// Rejects a flag for something that hip-build has to control, such as the archs.
 fn refuse_if_managed(flag: &str) -> Result<()> {
     let remedy = if starts_with_any(
         flag,
@@ -200,8 +205,8 @@ fn refuse_if_managed(flag: &str) -> Result<()> {
 }
 
 fn has_debug_assertions(env: &Env) -> bool {
-    // Before 1.93, Cargo never sets the variable. Build dependencies inherit the profile's setting,
-    // so this crate's own is the best sign there.
+    // Cargo sets `CARGO_CFG_DEBUG_ASSERTIONS` only from version 1.93. With an older Cargo, use this
+    // crate's own setting, since build dependencies inherit it from the profile.
     let cargo_is_old = || {
         let output = Invocation::new(env.peek("CARGO")?)
             .arg("--version")

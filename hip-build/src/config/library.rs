@@ -14,7 +14,8 @@ use super::flags::Flags;
 use super::options::Options;
 use crate::roots::Roots;
 
-/// Paths are as the compiler is given them: relative to the package wherever they can be.
+/// A library to compile. Its paths are spelled as on the compiler's command line: relative to the
+/// package wherever possible.
 #[derive(Clone, Debug)]
 pub struct Library {
     pub package: String,
@@ -22,7 +23,7 @@ pub struct Library {
     pub name: String,
     pub roots: Roots,
     pub sources: Vec<String>,
-    /// Foreign archives and objects with relocatable device code.
+    /// Archives and objects with relocatable device code that were built outside hip-build.
     pub archives: Vec<String>,
     pub includes: Vec<String>,
     pub precompile: Vec<String>,
@@ -50,13 +51,13 @@ impl Library {
         flags: Flags,
         env: &Env,
     ) -> Result<Self> {
-        let spell = |paths: &[PathBuf]| -> Result<Vec<String>> {
-            let spell_one =
+        let for_compiler = |paths: &[PathBuf]| -> Result<Vec<String>> {
+            let convert =
                 |path: &PathBuf| Ok(roots.for_compiler(&one_line(files::utf8(path.clone())?)?));
-            paths.iter().map(spell_one).collect()
+            paths.iter().map(convert).collect()
         };
-        let mut sources = spell(&options.files)?;
-        for folder in spell(&options.dirs)? {
+        let mut sources = for_compiler(&options.files)?;
+        for folder in for_compiler(&options.dirs)? {
             env.watch(roots.locate(&folder));
             find_sources(
                 &roots,
@@ -65,8 +66,8 @@ impl Library {
                 &mut sources,
             )?;
         }
-        let mut includes = spell(&options.includes)?;
-        let exported = spell(&options.exported_includes)?;
+        let mut includes = for_compiler(&options.includes)?;
+        let exported = for_compiler(&options.exported_includes)?;
         (exported.iter()).try_for_each(|folder| require(&roots, folder, "exported folder"))?;
         includes.extend(exported);
         includes.extend_from_slice(imported_includes);
@@ -75,27 +76,33 @@ impl Library {
             version: env.cargo("CARGO_PKG_VERSION")?.to_owned(),
             name: name.to_owned(),
             sources: distinct_files(&roots, sources, "source file")?,
-            archives: distinct_files(&roots, spell(&options.device_archives)?, "device archive")?,
+            archives: distinct_files(
+                &roots,
+                for_compiler(&options.device_archives)?,
+                "device archive",
+            )?,
             includes,
-            precompile: spell(&options.precompile)?,
+            precompile: for_compiler(&options.precompile)?,
             flags,
             roots,
         })
     }
 
-    /// Differs between any two libraries of a program, and is the same in every checkout.
+    /// Returns an ID that differs between any two libraries of a program, and is the same in every
+    /// checkout.
     pub fn id(&self) -> Digest {
         Digest::of_parts([&self.package, &self.version, &self.name])
     }
 
-    /// The same for a file. `path` is portable.
+    /// Returns such an ID for one translation unit. `path` must not depend on the checkout's
+    /// location.
     pub fn unit_id(&self, path: &str) -> String {
         let parts = [&self.package, &self.version, &self.name, path];
         Digest::of_parts(parts).short().to_owned()
     }
 
-    /// `-ffile-prefix-map` flags for the roots that this library's paths lead into. Others are left
-    /// out, since a launcher would hash them and miss in every other checkout.
+    /// Returns `-ffile-prefix-map` flags for the root folders that this library's paths use. Unused
+    /// roots are left out: a launcher would hash their flags, and so miss in every other checkout.
     pub fn prefix_maps(&self) -> Vec<String> {
         let words = self
             .sources
@@ -111,13 +118,13 @@ impl Library {
         let mut maps: Vec<String> = used
             .map(|(name, folder)| format!("-ffile-prefix-map={folder}={name}"))
             .collect();
-        // The last match wins, so the innermost folder goes last.
+        // Clang uses the last map that matches, so the innermost folder goes last.
         maps.reverse();
         maps
     }
 }
 
-/// Neither Cargo's directives nor a compiler's list of headers can hold a line break.
+/// Rejects a path with a line break, which neither Cargo's directives nor a depfile can hold.
 fn one_line(path: Utf8PathBuf) -> Result<Utf8PathBuf> {
     if path.as_str().contains(['\n', '\r']) {
         let message = format!("the path {path:?} has a line break in it");
@@ -127,7 +134,7 @@ fn one_line(path: Utf8PathBuf) -> Result<Utf8PathBuf> {
     Ok(path)
 }
 
-/// Adds every `*.hip` below a folder, but for hidden entries and build output.
+/// Adds every `*.hip` file below a folder, except hidden entries and target folders.
 fn find_sources(
     roots: &Roots,
     folder: &Utf8Path,
@@ -135,15 +142,15 @@ fn find_sources(
     sources: &mut Vec<String>,
 ) -> Result<()> {
     require(roots, folder.as_str(), "source folder")?;
-    let place = Utf8PathBuf::from(roots.locate(folder.as_str()));
-    let is_build_output = !visited.is_empty() && place.join("CACHEDIR.TAG").exists();
-    // Symbolic links can lead in a circle.
-    if is_build_output || !visited.insert(place.canonicalize().cannot("read", &place)?) {
+    let absolute = Utf8PathBuf::from(roots.locate(folder.as_str()));
+    let is_build_output = !visited.is_empty() && absolute.join("CACHEDIR.TAG").exists();
+    // `visited` stops cycles of symbolic links.
+    if is_build_output || !visited.insert(absolute.canonicalize().cannot("read", &absolute)?) {
         return Ok(());
     }
     let mut entries = Vec::new();
-    for entry in fs::read_dir(&place).cannot("list", &place)? {
-        let entry = entry.cannot("list", &place)?;
+    for entry in fs::read_dir(&absolute).cannot("list", &absolute)? {
+        let entry = entry.cannot("list", &absolute)?;
         entries.push((entry.file_name(), entry.path().is_dir()));
     }
     entries.sort();
@@ -162,38 +169,40 @@ fn find_sources(
     Ok(())
 }
 
-/// Keeps the first of the names that lead to one file, which would otherwise define everything twice.
+/// Checks that the files exist, and removes later paths to the same file, which would define
+/// everything twice.
 fn distinct_files(roots: &Roots, paths: Vec<String>, what: &str) -> Result<Vec<String>> {
     let mut seen = BTreeSet::new();
     let mut distinct = Vec::new();
     for path in paths {
         require(roots, &path, what)?;
-        let place = fs::canonicalize(roots.locate(&path)).cannot("read", &path)?;
-        if place.is_dir() {
+        let absolute = fs::canonicalize(roots.locate(&path)).cannot("read", &path)?;
+        if absolute.is_dir() {
             let error = Error::new(
                 ErrorKind::Config,
                 format!("the {what} `{path}` is a folder"),
             );
             return Err(error.help("`Build::dir` adds every .hip file below a folder"));
         }
-        if seen.insert(place.into_os_string()) {
+        if seen.insert(absolute.into_os_string()) {
             distinct.push(path);
         }
     }
     Ok(distinct)
 }
 
+/// Fails if `path` does not exist, and suggests a similar name.
 fn require(roots: &Roots, path: &str, what: &str) -> Result<()> {
-    let place = Utf8PathBuf::from(roots.locate(path));
-    if place.exists() {
+    let absolute = Utf8PathBuf::from(roots.locate(path));
+    if absolute.exists() {
         return Ok(());
     }
     let mut error = Error::new(
         ErrorKind::Config,
         format!("the {what} `{path}` does not exist"),
     );
-    let neighbours = place.parent().map(files::names_in).unwrap_or_default();
-    if let Some(near) = spelling::closest(place.file_name().unwrap_or_default(), neighbours) {
+    let neighbours = absolute.parent().map(files::names_in).unwrap_or_default();
+    if let Some(near) = spelling::closest(absolute.file_name().unwrap_or_default(), neighbours) {
         error = error.help(format!(
             "did you mean `{}`?",
             Utf8Path::new(path).with_file_name(near)

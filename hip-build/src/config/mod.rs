@@ -1,4 +1,4 @@
-//! Everything that one build needs to know, checked.
+//! Turns the builder's options, the manifest and the environment into one checked [`Config`].
 
 pub mod exports;
 pub mod flags;
@@ -23,7 +23,7 @@ use self::library::Library;
 use self::options::{Options, Output};
 use crate::roots::Roots;
 
-/// One call of `compile` or its kin.
+/// Everything that one call of a `compile` method needs to know.
 pub struct Config {
     pub env: Arc<Env>,
     pub output: Output,
@@ -33,7 +33,8 @@ pub struct Config {
     pub exported_includes: Vec<Utf8PathBuf>,
     pub exported_kernels: Option<Vec<String>>,
     pub platform: Platform,
-    /// A device library of functions alone needs no archs, so the lack of them is not yet a failure.
+    /// The archs, or the error for having none. Only a device library gets this far without archs,
+    /// since one that holds only functions needs none.
     pub archs: Result<Request>,
     pub out_dir: Utf8PathBuf,
     pub compress: bool,
@@ -45,15 +46,15 @@ pub struct Config {
     pub packs: Packs,
 }
 
-/// What a build does about prebuilt packs.
+/// How a build uses prebuilt packs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Packs {
-    /// Uses one as far as it fits.
+    /// Uses a pack for the archs that it has, and compiles the rest.
     Auto,
-    /// Fails unless one fits.
+    /// Fails unless a pack serves the whole build.
     Require,
     Never,
-    /// Compiles from source, and writes one below this folder.
+    /// Compiles from source, and writes a pack below this folder.
     Write(Utf8PathBuf),
 }
 
@@ -124,10 +125,11 @@ impl Config {
             out_dir: env.cargo("OUT_DIR")?.into(),
             compress: options.compress,
             cache: is_on("HIP_BUILD_NO_CACHE", options.no_cache)?,
-            // A precompiled header is a large local file, whose hash would defeat a launcher's cache.
+            // A precompiled header is a large machine-specific file, whose hash would make every
+            // look-up in a launcher's cache miss.
             precompiled_headers: is_on("HIP_BUILD_NO_PCH", options.no_precompiled_headers)?
                 && launcher.is_none(),
-            // Only the optimiser says which addresses are taken.
+            // Link groups depend on which addresses are taken, which only optimised bitcode says.
             link_groups: is_on("HIP_BUILD_NO_GROUPS", options.no_link_groups)?
                 && !library.flags.device_debug,
             keep: env.switch("HIP_BUILD_KEEP")?.unwrap_or(false),
@@ -138,20 +140,20 @@ impl Config {
         })
     }
 
-    /// The folder of this library's cache, report and intermediates.
+    /// Returns the folder of this library's cache, report and intermediate files.
     pub fn work_dir(&self) -> Utf8PathBuf {
         self.out_dir
             .join(report::WORK_FOLDER)
             .join(&self.library.name)
     }
 
-    /// The archs, or why there are none.
+    /// Returns the requested archs, or the error for having none.
     pub fn request(&self) -> Result<&Request> {
         self.archs.as_ref().map_err(Error::clone)
     }
 }
 
-/// The file that a build writes.
+/// Returns the path of the archive or module that a build writes.
 pub fn output_path(out_dir: &Utf8Path, name: &str, output: Output) -> Utf8PathBuf {
     out_dir.join(match output {
         Output::Library | Output::DeviceLibrary => format!("lib{name}.a"),
@@ -159,7 +161,7 @@ pub fn output_path(out_dir: &Utf8Path, name: &str, output: Output) -> Utf8PathBu
     })
 }
 
-/// Takes `libNAME.a` too, as `cc` does.
+/// Checks the name given to `compile`. Like `cc`, it also accepts `libNAME.a` for `NAME`.
 pub fn library_name(given: &str) -> Result<&str> {
     let name = (given
         .strip_prefix("lib")
@@ -187,7 +189,8 @@ fn roots(imports: &[Export], env: &Env) -> Result<Roots> {
     Ok(Roots::new(env.cargo("CARGO_MANIFEST_DIR")?.into(), others))
 }
 
-/// A published crate has lost its workspace's list, and its users cannot edit its manifest.
+/// Adds advice to the error for having no archs, if the crate has packs. A published crate has lost
+/// its workspace's arch list, and its users cannot edit its manifest.
 fn mention_packs(error: Error, package: &Utf8Path) -> Error {
     if !package.join(pack::FOLDER).is_dir() {
         return error;
@@ -197,6 +200,7 @@ fn mention_packs(error: Error, package: &Utf8Path) -> Error {
     )
 }
 
+/// Rejects options that make no sense together.
 fn check_combination(
     options: &Options,
     output: Output,
@@ -234,9 +238,11 @@ fn check_combination(
     Err(Error::new(ErrorKind::Config, problem).help(remedy))
 }
 
+/// Finds the compiler launcher, if one is configured.
 fn launcher(options: &Options, env: &Env) -> Result<Option<Utf8PathBuf>> {
     let from_builder = options.launcher.clone().map(files::utf8).transpose()?;
-    // Not watched: editors set it to their own wrapper, and results are as good either way.
+    // `RUSTC_WRAPPER` is not watched: editors set it to their own wrapper, and it cannot change the
+    // result.
     let rustc_wrapper = (env.peek("RUSTC_WRAPPER").map(Utf8Path::new))
         .filter(|wrapper| wrapper.file_stem() == Some("sccache"));
     let named = env.get("HIP_BUILD_LAUNCHER").map(Utf8Path::new);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// The state of a `Build`. Its methods say what each field means.
+/// The state of a `Build`, whose methods document the fields.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub files: Vec<PathBuf>,

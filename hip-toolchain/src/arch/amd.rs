@@ -1,4 +1,5 @@
-//! The AMD processors that we know by name. Newer ones go through to the compiler.
+//! The table of known AMD processors. A well-formed name that is not in it is passed to the
+//! compiler.
 
 use super::products;
 
@@ -7,7 +8,7 @@ use super::products;
 pub struct Processor {
     /// Such as `gfx90a`.
     pub name: &'static str,
-    /// The low byte of a code object's `e_flags`.
+    /// Its `EF_AMDGPU_MACH` value, the low byte of a code object's `e_flags`.
     pub mach: u8,
     /// The features that a target ID may turn on or off, in canonical order.
     pub features: &'static [&'static str],
@@ -17,12 +18,12 @@ pub struct Processor {
 }
 
 impl Processor {
-    /// Looks up a canonical name.
+    /// Looks a processor up by its canonical name.
     pub fn named(name: &str) -> Option<&'static Self> {
         PROCESSORS.iter().find(|known| known.name == name)
     }
 
-    /// Looks up the low byte of a code object's `e_flags`.
+    /// Looks a processor up by its `EF_AMDGPU_MACH` value.
     pub fn with_mach(mach: u8) -> Option<&'static Self> {
         PROCESSORS.iter().find(|known| known.mach == mach)
     }
@@ -33,22 +34,22 @@ impl Processor {
             .find(|known| products::contains(known.products, name))
     }
 
-    /// The generic target whose code it runs.
+    /// Returns the generic target whose code this processor can run.
     pub fn generic(&self) -> Option<&'static str> {
         (!self.generic.is_empty()).then_some(self.generic)
     }
 
-    /// Such as `cdna2`. Generic targets have none.
+    /// Returns the family, such as `cdna2`. Generic targets have none.
     pub fn family(&self) -> Option<&'static str> {
         (!self.family.is_empty()).then_some(self.family)
     }
 
-    /// The products and chip names that lists take in its place.
+    /// Returns the product and chip names that arch lists accept for this processor.
     pub fn products(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.products.split_whitespace()
     }
 
-    /// The default number of lanes in a wavefront.
+    /// Returns the default number of lanes in a wavefront.
     pub fn wave_size(&self) -> u8 {
         if self.name.starts_with("gfx1") {
             32
@@ -57,12 +58,13 @@ impl Processor {
         }
     }
 
-    /// Whether it stands for several processors.
+    /// Returns whether this is a generic target, which stands for several processors.
     pub fn is_generic(&self) -> bool {
         self.name.ends_with("-generic")
     }
 
-    /// Whether families and `all` include it: the ROCm runtime has never driven the oldest chips.
+    /// Returns whether families and `all` include this processor. They leave out generic targets,
+    /// and the oldest chips, which the ROCm runtime has never supported.
     pub fn runs_hip(&self) -> bool {
         !self.is_generic()
             && self.family != "gcn1"

@@ -10,7 +10,7 @@ use super::target_id::TargetId;
 use crate::error::{Error, Result};
 use crate::spelling;
 
-/// One architecture to generate code for. In order, exact targets come before generic ones.
+/// One architecture to generate code for. Specific processors sort before generic targets.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Arch {
     /// Such as `gfx90a:xnack-` or `gfx11-generic`.
@@ -20,7 +20,7 @@ pub enum Arch {
 }
 
 impl Arch {
-    /// The platform that it belongs to.
+    /// Returns the vendor's platform.
     pub fn platform(&self) -> Platform {
         match self {
             Self::Amd(_) => Platform::Amd,
@@ -28,7 +28,7 @@ impl Arch {
         }
     }
 
-    /// The target ID, if it is AMD's.
+    /// Returns the target ID of an AMD arch.
     pub fn as_amd(&self) -> Option<&TargetId> {
         match self {
             Self::Amd(id) => Some(id),
@@ -36,7 +36,7 @@ impl Arch {
         }
     }
 
-    /// The known arch that this one may be a slip for, if it is not known itself.
+    /// Returns a known name that this arch may be a typo for, unless it is known itself.
     pub fn suggestion(&self) -> Option<String> {
         let is_known = match self {
             Self::Amd(id) => id.known().is_some(),
@@ -50,7 +50,7 @@ impl Arch {
         spelling::closest(&name, names::known_names()).filter(|_| !is_known)
     }
 
-    /// The NVIDIA arch, if it is one.
+    /// Returns the details of an NVIDIA arch.
     pub fn as_nvidia(&self) -> Option<&NvidiaArch> {
         match self {
             Self::Amd(_) => None,
@@ -59,7 +59,7 @@ impl Arch {
     }
 }
 
-/// Takes an arch's own name or that of a product, in any letter case.
+/// Accepts an arch's own name or a product name, in any letter case.
 impl FromStr for Arch {
     type Err = Error;
 

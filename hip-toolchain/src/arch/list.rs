@@ -8,7 +8,7 @@ use super::origin::Origin;
 use super::target_id::TargetId;
 use crate::error::Result;
 
-/// A list that has been split into words, each of which remembers where it was written.
+/// An arch list split into words, each with the location where it was written.
 #[derive(Clone, Debug)]
 pub struct List {
     origin: Origin,
@@ -37,7 +37,7 @@ pub enum Item {
 }
 
 impl List {
-    /// The list in `text`.
+    /// Splits `text` into a list.
     pub fn new(origin: Origin, text: &str) -> Self {
         let location = origin.to_string();
         let mut list = Self::empty(origin);
@@ -45,7 +45,7 @@ impl List {
         list
     }
 
-    /// One list of several texts, such as the values of a repeated option.
+    /// Makes one list from several strings, such as the values of a repeated option.
     pub fn joined(origin: Origin, texts: &[String]) -> Self {
         Self::new(origin, &texts.join(","))
     }
@@ -62,17 +62,17 @@ impl List {
         }));
     }
 
-    /// The words of `text`, as written.
+    /// Splits `text` at separators, keeping the letter case.
     pub fn split(text: &str) -> impl Iterator<Item = &str> {
         text.split(is_separator).filter(|word| !word.is_empty())
     }
 
-    /// Where the list comes from.
+    /// Returns where the list was written.
     pub fn origin(&self) -> &Origin {
         &self.origin
     }
 
-    /// Its words, in lower case.
+    /// Returns the words, in lower case.
     pub fn words(&self) -> impl Iterator<Item = &str> {
         self.words.iter().map(|word| word.text.as_str())
     }
@@ -83,7 +83,7 @@ impl List {
 }
 
 impl Item {
-    /// The canonical word for it.
+    /// Returns the item's canonical spelling.
     pub fn word(&self) -> String {
         match self {
             Self::Arch(arch) => arch.to_string(),
@@ -93,7 +93,8 @@ impl Item {
         }
     }
 
-    /// The archs that it names on every machine, which for `all` and `native` are none.
+    /// Returns the archs that the item means on every machine, which for `all` and `native` are
+    /// none.
     pub fn archs(&self) -> &[Arch] {
         match self {
             Self::Arch(arch) => std::slice::from_ref(arch),
@@ -130,13 +131,13 @@ impl Item {
     }
 }
 
-/// Whether a list could name a set called `name`. A set may hide a product or a family.
+/// Returns whether `name` is usable for an arch set. A set may shadow a product or a family.
 pub fn can_name_a_set(name: &str) -> bool {
     let is_arch = name.parse::<Arch>().is_ok_and(|a| a.to_string() == name);
     !(name.is_empty() || name.contains(is_separator) || [ALL, NATIVE].contains(&name) || is_arch)
 }
 
-/// Both vendors' processors that can run HIP code, each with its family.
+/// Returns both vendors' processors that can run HIP code, each with its family.
 pub fn processors() -> impl Iterator<Item = (&'static str, Arch)> {
     let amd = PROCESSORS.iter().filter(|known| known.runs_hip());
     let amd =

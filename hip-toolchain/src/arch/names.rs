@@ -5,9 +5,9 @@ use super::nvidia::NVIDIA_PROCESSORS;
 use crate::error::Error;
 use crate::spelling;
 
-/// The word for every processor that the toolchain supports.
+/// The keyword for every processor that the toolchain supports.
 pub const ALL: &str = "all";
-/// The word for the GPUs in this machine.
+/// The keyword for the GPUs in this machine.
 pub const NATIVE: &str = "native";
 
 /// The error for a word that is neither built in nor one of `sets`, with a suggestion if one is close.
@@ -25,7 +25,8 @@ pub(super) fn unknown<'a>(word: &str, sets: impl IntoIterator<Item = &'a str>) -
     .help("`cargo hip arch list` shows the archs, products and families")
 }
 
-/// Every built-in word. The data-centre and desktop chips come first, so that they win ties.
+/// Returns every built-in word. The most common chips come first, so that they win ties as
+/// suggestions.
 pub(super) fn known_names() -> impl Iterator<Item = String> {
     let common = ["gfx90a", "gfx942", "gfx1030", "gfx1100", ALL, NATIVE];
     let amd = PROCESSORS.iter().flat_map(|known| {

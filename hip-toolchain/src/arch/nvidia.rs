@@ -22,12 +22,13 @@ enum Code {
 }
 
 impl NvidiaArch {
-    /// What follows `sm_` or `compute_`, such as `90` or `90a`.
+    /// Returns the text after `sm_` or `compute_`, such as `90` or `90a`.
     pub fn number(&self) -> &str {
         &self.number
     }
 
-    /// The number without its letter: ten times the major version, plus the minor one.
+    /// Returns the compute capability without any suffix: ten times the major version, plus the
+    /// minor.
     pub fn capability(&self) -> u16 {
         self.capability
     }
@@ -42,8 +43,8 @@ impl NvidiaArch {
         self.code != Code::Machine
     }
 
-    /// Takes on the code of an arch with the same number. Gives false for any other.
-    pub(crate) fn absorb(&mut self, other: &Self) -> bool {
+    /// If `other` has the same number, adds its kinds of code to this arch and returns true.
+    pub(crate) fn merge(&mut self, other: &Self) -> bool {
         let same = self.number == other.number;
         if same && self.code != other.code {
             self.code = Code::Both;
@@ -63,7 +64,7 @@ impl NvidiaArch {
     }
 }
 
-/// Takes a product in place of `sm_NN`, and any letter case.
+/// Accepts a product name in place of `sm_NN`, and any letter case.
 impl FromStr for NvidiaArch {
     type Err = Error;
 
@@ -104,7 +105,7 @@ impl fmt::Display for NvidiaArch {
     }
 }
 
-/// A compute capability that we know by name.
+/// A known compute capability.
 #[derive(Debug)]
 pub struct NvidiaProcessor {
     capability: u16,
@@ -114,7 +115,7 @@ pub struct NvidiaProcessor {
 }
 
 impl NvidiaProcessor {
-    /// Its machine code.
+    /// Returns the arch for this processor's machine code.
     pub fn arch(&self) -> NvidiaArch {
         NvidiaArch {
             capability: self.capability,
@@ -123,7 +124,7 @@ impl NvidiaProcessor {
         }
     }
 
-    /// The products that lists take in its place.
+    /// Returns the product names that arch lists accept for this processor.
     pub fn products(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.products.split_whitespace()
     }

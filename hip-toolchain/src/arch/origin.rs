@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 
 use crate::format::json::json_enum;
 
-/// The source of a list. It displays as a phrase that can follow "from".
+/// The source of an arch list. It displays as a phrase that can follow "from".
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     /// The environment variable of this name.
@@ -15,11 +15,11 @@ pub enum Origin {
     Builder,
     /// A key of a TOML file.
     Key {
-        /// Its dotted name.
+        /// The key's dotted path, such as `package.metadata.hip.archs`.
         name: String,
         /// The file.
         file: Utf8PathBuf,
-        /// The value's line and column, unless it has yet to be saved.
+        /// The value's line and column, or `None` for an edit that is not saved yet.
         position: Option<(usize, usize)>,
     },
     /// The option `--arch`.
@@ -31,7 +31,8 @@ pub enum Origin {
 }
 
 impl Origin {
-    /// What a build's report calls it. Arguments reach a build as a variable.
+    /// Returns the coarser kind that a report stores. Arguments of `cargo hip` reach a build as an
+    /// environment variable.
     pub fn source(&self) -> ArchSource {
         match self {
             Self::Variable(_) | Self::ArchOption | Self::CommandLine => ArchSource::Variable,
@@ -71,7 +72,7 @@ pub enum ArchSource {
     BuildScript,
     /// The package's or the workspace's table.
     Manifest,
-    /// None of them.
+    /// Nothing was set, so the list is `native`.
     #[default]
     Default,
 }

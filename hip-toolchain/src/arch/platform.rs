@@ -6,13 +6,13 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::json::json_enum;
 use crate::support::env::Env;
 
-/// Whose GPUs a build is for.
+/// The vendor whose GPUs a build is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Platform {
-    /// AMD's, through clang.
+    /// AMD GPUs, compiled for by clang.
     #[default]
     Amd,
-    /// NVIDIA's, through nvcc.
+    /// NVIDIA GPUs, compiled for by nvcc.
     Nvidia,
 }
 
@@ -22,7 +22,7 @@ json_enum!(Platform {
 });
 
 impl Platform {
-    /// The vendor's name, for use in a sentence.
+    /// Returns the vendor's name as it is written in a sentence.
     pub fn vendor(self) -> &'static str {
         match self {
             Self::Amd => "AMD",
@@ -30,7 +30,7 @@ impl Platform {
         }
     }
 
-    /// A list to show in help.
+    /// Returns an example arch list, for advice in error messages.
     pub fn sample_list(self) -> &'static str {
         match self {
             Self::Amd => "gfx90a,gfx1100",
@@ -48,7 +48,7 @@ impl fmt::Display for Platform {
     }
 }
 
-/// The platform that `HIP_PLATFORM` names, if it is set.
+/// Returns the platform that `HIP_PLATFORM` names, if it is set.
 pub fn platform_from_env(env: &Env) -> Result<Option<Platform>> {
     let Some(value) = env.get("HIP_PLATFORM") else {
         return Ok(None);

@@ -4,21 +4,22 @@ use super::any::Arch;
 use super::origin::Origin;
 use super::platform::Platform;
 
-/// The archs that a build is asked for, before the toolchain has had its say.
+/// The archs that a build is asked for, before any are dropped as unsupported by the toolchain.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Request {
-    /// The platform in force.
+    /// The platform to build for.
     pub platform: Platform,
     /// Where the list was written.
     pub written: Origin,
-    /// Where the archs come from, be it GPUs or a fallback, as a phrase that can follow "from".
+    /// Where the archs came from, including detected GPUs or a fallback, as a phrase that can
+    /// follow "from".
     pub origin: String,
-    /// The platform's own archs: sorted, free of duplicates, and never empty.
+    /// The list's archs for that platform: sorted, free of duplicates, and never empty.
     pub wanted: Vec<Wanted>,
 }
 
 impl Request {
-    /// All its archs, those that a toolchain may drop included.
+    /// Returns all the archs, including those that a toolchain may drop.
     pub fn archs(&self) -> Vec<Arch> {
         self.wanted
             .iter()
@@ -32,6 +33,7 @@ impl Request {
 pub struct Wanted {
     /// The arch.
     pub arch: Arch,
-    /// False for a member of a family or of `all`, which a toolchain that lacks it may drop.
+    /// Whether a toolchain that lacks the arch is an error. A member of a family or of `all` is
+    /// dropped instead.
     pub outright: bool,
 }

@@ -8,7 +8,7 @@ use super::amd::Processor;
 use super::names;
 use crate::error::{Error, Result};
 
-/// A processor or generic target, with the features that the code insists on.
+/// A processor or generic target, with the feature settings that the code requires.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TargetId {
     processor: String,
@@ -17,7 +17,7 @@ pub struct TargetId {
 }
 
 impl TargetId {
-    /// A canonical processor name, with any setting of its features.
+    /// Makes the ID of a processor, given by its canonical name, that requires no feature setting.
     pub fn plain(processor: impl Into<String>) -> Self {
         Self {
             processor: processor.into(),
@@ -26,17 +26,17 @@ impl TargetId {
         }
     }
 
-    /// The name without features.
+    /// Returns the processor's name, without features.
     pub fn processor(&self) -> &str {
         &self.processor
     }
 
-    /// The processor's row in our table, unless it is newer than that.
+    /// Returns the processor's table entry, or `None` if the processor is newer than the table.
     pub fn known(&self) -> Option<&'static Processor> {
         Processor::named(&self.processor)
     }
 
-    /// Whether it stands for several processors.
+    /// Returns whether this is a generic target, which stands for several processors.
     pub fn is_generic(&self) -> bool {
         self.processor.ends_with("-generic")
     }
@@ -51,31 +51,34 @@ impl TargetId {
         self.xnack
     }
 
-    /// The stated features and whether each is on, in canonical order.
+    /// Returns the specified features and whether each is on, in canonical order.
     pub fn features(&self) -> impl Iterator<Item = (&'static str, bool)> + use<> {
         [("sramecc", self.sramecc), ("xnack", self.xnack)]
             .into_iter()
             .filter_map(|(name, setting)| Some((name, setting?)))
     }
 
-    /// The code object version that it needs, where a compiler's default may be too old.
+    /// Returns the lowest code object version for this target, if a compiler's default may be
+    /// lower.
     pub fn min_code_object_version(&self) -> Option<u8> {
         self.is_generic().then_some(6)
     }
 
-    /// Whether `other` is this ID or a narrower one: the same processor, with every feature stated here.
+    /// Returns whether `other` has the same processor and every feature setting that this ID
+    /// specifies.
     pub fn covers(&self, other: &Self) -> bool {
         let is_stated = |feature| other.features().any(|stated| stated == feature);
         self.processor == other.processor && self.features().all(is_stated)
     }
 
-    /// Whether one bundle cannot hold both: IDs for one processor must state the same features.
+    /// Returns whether one bundle cannot hold both IDs: clang requires all IDs for one processor to
+    /// specify the same features.
     pub fn conflicts_with(&self, other: &Self) -> bool {
         let stated = |id: &Self| (id.sramecc.is_some(), id.xnack.is_some());
         self.processor == other.processor && stated(self) != stated(other)
     }
 
-    fn state(&mut self, feature: &str) -> Result<()> {
+    fn set_feature(&mut self, feature: &str) -> Result<()> {
         let name = feature.trim_end_matches(['+', '-']);
         let supported = self.known().map(|known| known.features);
         let setting = match name {
@@ -109,14 +112,15 @@ impl TargetId {
     }
 
     fn order(&self) -> impl Ord + '_ {
-        // The major version has one or two digits, so the shorter first part is the older.
+        // The major version has one or two digits, so a shorter name is an older processor.
         let digits = self.processor.find('-').unwrap_or(self.processor.len());
         let name = self.processor.trim_end_matches("-generic");
         (self.is_generic(), digits, name, self.sramecc, self.xnack)
     }
 }
 
-/// Whether a processor of this name could exist: `gfx`, a decimal major version, and two hex digits.
+/// Returns whether a processor could have this name: `gfx`, a decimal major version, and two hex
+/// digits.
 fn is_well_formed(name: &str) -> bool {
     let is_major = |text: &str| matches!(text.as_bytes(), [b'9'] | [b'1'..=b'9', b'0'..=b'9']);
     let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -131,7 +135,7 @@ fn is_well_formed(name: &str) -> bool {
     is_major(major) && is_hex(rest)
 }
 
-/// Takes a product in place of the processor, any letter case, and features in any order.
+/// Accepts a product name in place of the processor, any letter case, and features in any order.
 impl FromStr for TargetId {
     type Err = Error;
 
@@ -146,7 +150,7 @@ impl FromStr for TargetId {
             Self::plain(known.ok_or_else(|| names::unknown(name, []))?.name)
         };
         for feature in parts {
-            id.state(feature)
+            id.set_feature(feature)
                 .map_err(|error| error.within(format_args!("`{text}`")))?;
         }
         Ok(id)

@@ -1,4 +1,4 @@
-//! Cache folders.
+//! The on-disk cache, which builds fill and `cargo hip cache` prunes.
 
 pub mod shared;
 pub mod store;

@@ -1,4 +1,4 @@
-//! The variables that set up the cache that projects share.
+//! The environment variables that configure the cache shared between projects.
 
 use camino::Utf8Path;
 
@@ -6,7 +6,7 @@ use crate::cache::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::support::env::Env;
 
-/// The store that `HIP_BUILD_CACHE` names, if it is set.
+/// Returns the store that `HIP_BUILD_CACHE` names, if it is set.
 pub fn store(env: &Env) -> Result<Option<Store>> {
     match env.peek("HIP_BUILD_CACHE").map(Utf8Path::new) {
             Some(folder) if folder.is_relative() => Err(Error::new(
@@ -18,13 +18,13 @@ pub fn store(env: &Env) -> Result<Option<Store>> {
         }
 }
 
-/// The shared cache's limit, from `HIP_BUILD_CACHE_SIZE`.
+/// Returns the shared cache's size limit in bytes, from `HIP_BUILD_CACHE_SIZE`.
 pub fn size_limit(env: &Env) -> Result<u64> {
     const NAME: &str = "HIP_BUILD_CACHE_SIZE";
     parse_size(env.peek(NAME).unwrap_or("5G")).map_err(|error| error.within(format!("`{NAME}`")))
 }
 
-/// Reads a size such as `500M` or `1.5 GiB`. Units are powers of 1024.
+/// Parses a size such as `500M` or `1.5 GiB`. Units are powers of 1024.
 pub fn parse_size(text: &str) -> Result<u64> {
     let lower = text.trim().to_ascii_lowercase();
     let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));

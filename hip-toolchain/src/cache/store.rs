@@ -1,7 +1,7 @@
-//! One cache folder: blobs named by their content, and records named by a job's key.
+//! One cache folder, with blobs named by their content's hash and records named by a job's key.
 //!
-//! Files arrive by rename and are checked when read, so a damaged one is only a miss. A file's
-//! modification time is when it was last used.
+//! Files are written atomically and verified when read, so a damaged one is only a cache miss. A
+//! file's modification time is the time of its last use.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{Read, Write};
@@ -14,14 +14,15 @@ use crate::error::{IoContext, Result};
 use crate::support::digest::Digest;
 use crate::support::{files, os};
 
-/// Carries the format's version: another version's entries are never seen.
+/// The folder's name includes the format's version, so entries of another version are never read.
 const FOLDER: &str = "hip-build-cache-v1";
 const BLOBS: &str = "blobs";
 const RECORDS: &str = "records";
 const LOCK: &str = "lock";
-/// Lines of byte counts whose sum is roughly the store's size, which saves listing it.
+/// A file of byte counts, one on each line. Their sum estimates the store's size without listing
+/// it.
 const GROWTH: &str = "growth";
-/// The start times of the last builds that wrote something.
+/// A file with the start times of the last builds that wrote to the store.
 const HISTORY: &str = "history";
 
 /// A cache folder.
@@ -31,7 +32,7 @@ pub struct Store {
     lock: OnceLock<Option<File>>,
 }
 
-/// How much a store holds, or how much was taken out of it.
+/// An amount of cached data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     /// The number of files.
@@ -47,7 +48,7 @@ struct Entry {
 }
 
 impl Store {
-    /// The store inside `folder`. Nothing is created until something is written.
+    /// Opens the store inside `folder`. Nothing is created until something is written.
     pub fn inside(folder: &Utf8Path) -> Self {
         Self {
             root: folder.join(FOLDER),
@@ -55,18 +56,19 @@ impl Store {
         }
     }
 
-    /// The folder that holds everything of this store, and nothing else.
+    /// Returns the folder that holds this store's files and nothing else.
     pub fn root(&self) -> &Utf8Path {
         &self.root
     }
 
-    /// Keeps others from deleting entries for as long as this value lives.
+    /// Takes a shared lock, which keeps other processes from deleting entries until the store is
+    /// dropped.
     pub fn hold(&self) {
         self.lock_file().into_iter().for_each(os::lock_shared);
     }
 
-    /// Gives up [`Store::hold`], and says whether no build is using the store.
-    /// If none is, new ones wait for as long as this value lives.
+    /// Releases any shared lock and tries to take the exclusive one, which makes new builds wait
+    /// until the store is dropped. Returns false if another process is using the store.
     pub fn try_to_own(&self) -> bool {
         self.lock_file().is_none_or(os::try_lock_exclusive)
     }
@@ -80,15 +82,17 @@ impl Store {
         self.lock.get_or_init(open).as_ref()
     }
 
+    /// Returns where the blob with this digest is, or would be.
     pub fn blob_path(&self, digest: &Digest) -> Utf8PathBuf {
         self.path(BLOBS, digest)
     }
 
+    /// Reads a blob and marks it as used. Returns `None` if it is missing or damaged.
     pub fn read_blob(&self, digest: &Digest) -> Option<Vec<u8>> {
         read_and_touch(&self.blob_path(digest)).filter(|bytes| Digest::of(bytes) == *digest)
     }
 
-    /// As `read_blob`, in constant memory.
+    /// Returns whether an intact blob exists, and marks it as used. This takes constant memory.
     pub fn has_blob(&self, digest: &Digest) -> bool {
         File::open(self.blob_path(digest)).is_ok_and(|file| {
             touch(&file);
@@ -96,11 +100,12 @@ impl Store {
         })
     }
 
+    /// Stores `bytes`, whose digest the caller has computed.
     pub fn write_blob(&self, digest: &Digest, bytes: &[u8]) -> Result<()> {
         files::write(&self.blob_path(digest), bytes)
     }
 
-    /// Moves a file in, or copies it where it is on another file system.
+    /// Moves a file into the store as a blob, or copies it if it is on another file system.
     pub fn adopt_blob(&self, digest: &Digest, file: &Utf8Path) -> Result<()> {
         let path = self.blob_path(digest);
         fs::rename(file, &path).or_else(|_| {
@@ -113,12 +118,14 @@ impl Store {
         })
     }
 
+    /// Reads a record and marks it as used. Returns `None` if it is missing or damaged.
     pub fn read_record(&self, key: &Digest) -> Option<String> {
         let text = String::from_utf8(read_and_touch(&self.path(RECORDS, key))?).ok()?;
         let (checksum, body) = text.split_at_checked(key.as_str().len())?;
         (Digest::of_parts([key.as_str(), body]).as_str() == checksum).then(|| body.to_owned())
     }
 
+    /// Stores a record, behind a checksum of its key and body.
     pub fn write_record(&self, key: &Digest, body: &str) -> Result<()> {
         let checksum = Digest::of_parts([key.as_str(), body]);
         files::write(
@@ -133,21 +140,21 @@ impl Store {
             .into()
     }
 
-    /// What the store holds.
+    /// Returns the number and total size of the entries.
     pub fn usage(&self) -> Usage {
         total(&self.entries())
     }
 
-    /// Deletes the least recently used entries until `limit` bytes are left, and says what went.
-    /// Call [`Store::try_to_own`] first.
+    /// Deletes the least recently used entries until at most `limit` bytes are left, and returns
+    /// the amount deleted. Call [`Store::try_lock_exclusive`] first.
     pub fn shrink_to(&self, limit: u64) -> Usage {
         let mut entries = self.entries();
         entries.sort_by_key(|entry| entry.used);
         let mut left = total(&entries).bytes;
         entries.retain(|entry| {
-            let is_debris = entry.path.as_str().ends_with(files::PARTIAL_SUFFIX);
+            let is_partial = entry.path.as_str().ends_with(files::PARTIAL_SUFFIX);
             let removed =
-                (left > limit || limit == 0 || is_debris) && fs::remove_file(&entry.path).is_ok();
+                (left > limit || limit == 0 || is_partial) && fs::remove_file(&entry.path).is_ok();
             left -= if removed { entry.size } else { 0 };
             removed
         });
@@ -155,7 +162,8 @@ impl Store {
         total(&entries)
     }
 
-    /// Notes what a build added, and shrinks the store if that takes it past `limit`.
+    /// Records that a build added `added` bytes, and shrinks the store if that takes it past
+    /// `limit`.
     pub fn keep_under(&self, limit: u64, added: u64) {
         let path = self.root.join(GROWTH);
         if added > 0 {
@@ -164,14 +172,15 @@ impl Store {
         }
         let counts = numbers_in(&path);
         let is_over = counts.is_empty() || counts.into_iter().fold(0, u64::saturating_add) > limit;
-        // Of builds that share the store, the last one to end does this. Going a tenth further
-        // saves listing a full store after every build.
+        // Of the builds that share the store, the last one to end gets the lock. Shrinking to a
+        // tenth below the limit avoids listing a full store after every build.
         if is_over && self.try_to_own() {
             self.shrink_to(limit - limit / 10);
         }
     }
 
-    /// Deletes what neither the build that began at `started` nor the few before it have used.
+    /// Deletes the entries that none of the last few builds has used. The latest began at
+    /// `started`.
     pub fn forget_old_builds(&self, started: SystemTime) {
         const BUILDS_KEPT: usize = 4;
         // File times come from a coarser clock than `started`.
@@ -199,7 +208,7 @@ impl Store {
         );
     }
 
-    /// Only files with names that a store gives, so that nothing else is ever deleted.
+    /// Lists only files that are named by a digest, so that a user's own files are never deleted.
     fn entries(&self) -> Vec<Entry> {
         let mut entries = Vec::new();
         for folder in [BLOBS, RECORDS].map(|kind| self.root.join(kind)) {
@@ -245,7 +254,8 @@ fn read_and_touch(path: &Utf8Path) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// Fails in a read-only store, which nobody prunes.
+/// Marks a file as used. Failure is ignored: it happens in a read-only store, which is never
+/// pruned.
 fn touch(file: &File) {
     let _ = file.set_modified(SystemTime::now());
 }

@@ -5,9 +5,9 @@ use camino::Utf8PathBuf;
 /// A file or folder of the toolchain.
 #[derive(Clone, Debug)]
 pub struct Chosen {
-    /// Where it is.
+    /// The absolute path.
     pub path: Utf8PathBuf,
-    /// Why this one, such as "from `ROCM_PATH`".
+    /// Why it was picked, such as "from `ROCM_PATH`".
     pub why: String,
 }
 

@@ -1,4 +1,4 @@
-//! nvcc, and the HIP headers that map onto CUDA.
+//! Finds nvcc, its CUDA toolkit, and the HIP headers that map HIP onto CUDA.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -26,17 +26,17 @@ pub struct Cuda {
     pub libraries: Utf8PathBuf,
     /// The toolkit's version.
     pub version: Version,
-    /// The install whose `include` has the HIP headers.
+    /// The HIP install whose `include` folder has the headers.
     pub hip: Chosen,
     /// The version of those headers.
     pub hip_version: Version,
 }
 
 impl Cuda {
-    /// What a program with CUDA's runtime links with, in order.
+    /// The libraries that a program with CUDA's static runtime links with, in link order.
     pub const RUNTIME_LIBRARIES: [&str; 5] = ["cudadevrt", "cudart_static", "dl", "rt", "pthread"];
 
-    /// Looks only at files, and starts no compiler.
+    /// Finds the toolkit without running nvcc.
     pub fn find(env: &Env) -> Result<Self> {
         let target = &Target::from_env(env)?;
         let compiler = find_nvcc(env)?;
@@ -88,12 +88,13 @@ impl Cuda {
         Ok(cuda)
     }
 
-    /// The archive that nvcc adds to every device link.
+    /// Returns the device runtime archive, which nvcc adds to every device link.
     pub fn device_runtime(&self) -> Utf8PathBuf {
         self.libraries.join("libcudadevrt.a")
     }
 
-    /// Refuses the pairs that are known to fail. The compiler has the last word on the others.
+    /// Rejects versions of HIP and CUDA that are known not to work together. Any other mismatch
+    /// shows as a compile error.
     fn check_versions(&self) -> Result<()> {
         if self.version.0 >= 13 && self.hip_version.0 < 7 {
             return Err(Error::toolchain(format!(
@@ -132,7 +133,7 @@ impl Tools for Cuda {
     }
 }
 
-/// The nvcc that the environment names, or else the usual one.
+/// Returns the nvcc of `CUDA_PATH` or `CUDA_HOME`, or else that of /usr/local/cuda or `PATH`.
 pub fn find_nvcc(env: &Env) -> Result<Chosen> {
     let named = ["CUDA_PATH", "CUDA_HOME"]
         .into_iter()
@@ -159,7 +160,8 @@ pub fn find_nvcc(env: &Env) -> Result<Chosen> {
         })
 }
 
-/// `HIP_PATH` comes first here: NVIDIA's headers are often apart from a ROCm install.
+/// Finds HIP's headers for NVIDIA. Unlike for ROCm, `HIP_PATH` overrides `ROCM_PATH`, since these
+/// headers are often installed on their own.
 fn find_headers(env: &Env) -> Result<(Chosen, Version)> {
     let named = env
         .get("HIP_PATH")

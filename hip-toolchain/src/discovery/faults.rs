@@ -1,11 +1,11 @@
-//! Recognises a toolchain that is nearly right by what its tools say.
+//! Recognises common toolchain problems in a tool's output, and gives advice for them.
 
 use super::version::Version;
 use crate::error::Error;
 
 struct Fault {
-    /// The fault shows in any line that has all the pieces of one sign.
-    signs: &'static [&'static [&'static str]],
+    /// The fault is present if one line of output contains all the strings of any one pattern.
+    patterns: &'static [&'static [&'static str]],
     fix: &'static str,
 }
 
@@ -14,7 +14,7 @@ const OLD_RUNTIME: &str = "the headers are of another ROCm than the runtime libr
 
 const FAULTS: &[Fault] = &[
     Fault {
-        signs: &[
+        patterns: &[
             &["'cmath' file not found"],
             &["'cstdlib' file not found"],
             &["'bits/c++config.h' file not found"],
@@ -25,12 +25,12 @@ const FAULTS: &[Fault] = &[
               with `HIPFLAGS=--gcc-install-dir=DIR`",
     },
     Fault {
-        signs: &[&["cannot find ROCm device library"]],
+        patterns: &[&["cannot find ROCm device library"]],
         fix: "the device libraries are missing, or older than this GPU: install \
               `rocm-device-libs` of the compiler's release, or set `HIP_DEVICE_LIB_PATH`",
     },
     Fault {
-        signs: &[
+        patterns: &[
             &["Producer: '", "Reader: '"],
             &["error", "Unknown attribute kind"],
             &["error", "Invalid bitcode"],
@@ -39,9 +39,9 @@ const FAULTS: &[Fault] = &[
               and the device libraries must be of one release; check `HIPCXX`, `HIP_CLANG_PATH` \
               and `HIP_DEVICE_LIB_PATH`",
     },
-    // HIP's headers use the compiler's built-in names, which come and go with its releases.
+    // HIP's headers use compiler built-ins, which are added and removed between clang's releases.
     Fault {
-        signs: &[
+        patterns: &[
             &[
                 "/hip/amd_detail/",
                 "error: use of undeclared identifier '__",
@@ -53,52 +53,55 @@ const FAULTS: &[Fault] = &[
               another install's include folder",
     },
     Fault {
-        signs: &[&["undefined", "hip", "R0600"]],
+        patterns: &[&["undefined", "hip", "R0600"]],
         fix: OLD_RUNTIME,
     },
     Fault {
-        signs: &[
+        patterns: &[
             &["invalid target ID"],
             &["unsupported HIP gpu architecture"],
             &["Unsupported gpu architecture"],
         ],
         fix: "this GPU is newer than the compiler: install a newer toolchain; \
-              `cargo hip arch list` shows what this one builds for",
+              `cargo hip arch list` matches what this one builds for",
     },
     Fault {
-        signs: &[&["nvidia_hip_runtime_api.h(", "): error"]],
+        patterns: &[&["nvidia_hip_runtime_api.h(", "): error"]],
         fix: "the HIP headers do not match this version of CUDA: use a pair made for each other, \
               such as HIP 5 or 6 with CUDA 12",
     },
     Fault {
-        signs: &[&["unsupported GNU version"]],
+        patterns: &[&["unsupported GNU version"]],
         fix: "this nvcc is older than the host compiler: name an older one in `CXX`",
     },
     Fault {
-        signs: &[&["No space left on device"]],
+        patterns: &[&["No space left on device"]],
         fix: "free some disk space and build again; finished jobs are kept",
     },
 ];
 
-/// The fixes for the faults that a tool's output shows.
+/// Returns the advice for each known fault that shows in a tool's output.
 pub fn explain(output: &str) -> Vec<&'static str> {
-    let shows = |sign: &&[&str]| {
+    let matches = |pattern: &&[&str]| {
         output
             .lines()
-            .any(|line| sign.iter().all(|piece| line.contains(piece)))
+            .any(|line| pattern.iter().all(|piece| line.contains(piece)))
     };
-    let shown = FAULTS.iter().filter(|fault| fault.signs.iter().any(shows));
-    shown.map(|fault| fault.fix).collect()
+    let found = FAULTS
+        .iter()
+        .filter(|fault| fault.patterns.iter().any(matches));
+    found.map(|fault| fault.fix).collect()
 }
 
-/// Adds those fixes to an error.
+/// Adds the advice of [`explain`] to an error.
 pub fn with_remedies(error: Error, output: &str) -> Error {
     explain(output).into_iter().fold(error, Error::help)
 }
 
-/// A warning for a fault that shows only in rustc's link, where nothing of ours can explain it.
+/// Returns a warning if the headers are of HIP 6 or later and the runtime is older.
 ///
-/// HIP 6 renamed common functions, `hipGetDeviceProperties` among them.
+/// HIP 6 renamed common functions, such as `hipGetDeviceProperties`. The mismatch would show only
+/// as undefined symbols in rustc's link, where hip-build cannot explain it.
 pub fn foresee_link_failure(headers: Version, runtime: Version) -> Option<String> {
     (headers.0 >= 6 && runtime.0 < 6).then(|| {
         format!("HIP {headers} is built against the runtime of HIP {runtime}: {OLD_RUNTIME}")

@@ -16,22 +16,24 @@ const TARGET_LIST: &str = "ROCM_TARGET_LST";
 const ENUMERATOR: &str = "rocm_agent_enumerator";
 const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
 
-/// A tool that waits on a sick driver never returns, and the enumerator retries for a minute.
-const FIRST_LIMIT: Duration = Duration::from_secs(4);
-const SECOND_LIMIT: Duration = Duration::from_secs(2);
+/// Timeouts for the first and second tool asked. A tool can hang in a faulty driver, and
+/// `rocm_agent_enumerator` retries for a minute.
+const FIRST_TIMEOUT: Duration = Duration::from_secs(4);
+const SECOND_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// What a search for GPUs found.
+/// The result of a search for GPUs.
 #[derive(Clone, Debug, Default)]
 pub struct Detection {
     /// The archs of all GPUs, sorted and free of duplicates.
     pub gpus: Vec<Arch>,
-    /// What reported them, if there are any.
+    /// The tool or file that reported the GPUs, if there are any.
     pub source: Option<String>,
-    /// What was asked in vain, each as a short sentence.
-    pub misses: Vec<String>,
+    /// Why each source that was tried before reported no GPU, as a short sentence.
+    pub failures: Vec<String>,
 }
 
-/// Looks for the GPUs of `platform`. With `None`, for AMD's and failing that for NVIDIA's.
+/// Detects the GPUs of `platform`. With `None`, detects AMD GPUs, and if there are none NVIDIA
+/// GPUs.
 ///
 /// A relative `ROCM_TARGET_LST` starts at `package_dir`, where Cargo runs build scripts.
 pub fn detect(env: &Env, package_dir: &Utf8Path, platform: Option<Platform>) -> Result<Detection> {
@@ -46,9 +48,9 @@ pub fn detect(env: &Env, package_dir: &Utf8Path, platform: Option<Platform>) -> 
 }
 
 impl Detection {
-    /// Says that there is no GPU, and what was asked.
+    /// Returns a message that says that there is no GPU, and which sources were tried.
     pub fn describe_failure(&self) -> String {
-        format!("no GPU was found ({})", self.misses.join("; "))
+        format!("no GPU was found ({})", self.failures.join("; "))
     }
 
     pub(crate) fn search_amd(
@@ -57,24 +59,24 @@ impl Detection {
         package_dir: &Utf8Path,
         topology: &Utf8Path,
     ) -> Result<()> {
-        let stand_in = overriding_arch(env, OVERRIDE)?;
+        let overridden = overriding_arch(env, OVERRIDE)?;
         let mut nodes = Vec::new();
         let mut has_node_override = false;
         for (node, arch) in kfd_nodes(topology) {
             let own = overriding_arch(env, &format!("{OVERRIDE}_{node}"))?;
             has_node_override |= own.is_some();
-            nodes.push(own.or_else(|| stand_in.clone()).unwrap_or(arch));
+            nodes.push(own.or_else(|| overridden.clone()).unwrap_or(arch));
         }
         // Only the topology says which GPU a node's own override belongs to.
         if has_node_override {
-            self.take(&format!("the KFD topology and `{OVERRIDE}_<node>`"), nodes);
+            self.accept(&format!("the KFD topology and `{OVERRIDE}_<node>`"), nodes);
             return Ok(());
         }
-        let enumerator = enumerator(env, package_dir, &mut self.misses);
-        let is_found = self.ask(ENUMERATOR, enumerator, FIRST_LIMIT, amd_gpus)
-            || self.take("the KFD topology", nodes)
-            || self.ask("amdgpu-arch", amdgpu_arch(env), SECOND_LIMIT, amd_gpus);
-        if let Some(arch) = stand_in.filter(|_| is_found) {
+        let enumerator = enumerator(env, package_dir, &mut self.failures);
+        let is_found = self.ask(ENUMERATOR, enumerator, FIRST_TIMEOUT, amd_gpus)
+            || self.accept("the KFD topology", nodes)
+            || self.ask("amdgpu-arch", amdgpu_arch(env), SECOND_TIMEOUT, amd_gpus);
+        if let Some(arch) = overridden.filter(|_| is_found) {
             self.gpus = vec![arch];
             self.source = self
                 .source
@@ -88,45 +90,48 @@ impl Detection {
         let smi = env.find_program("nvidia-smi").map(|program| {
             Invocation::new(program).args(["--query-gpu=compute_cap", "--format=csv,noheader"])
         });
-        if !self.ask("nvidia-smi", smi, FIRST_LIMIT, nvidia_gpus) {
-            // nvcc's own helper for `-arch=native`, which drivers too old for that query satisfy.
+        if !self.ask("nvidia-smi", smi, FIRST_TIMEOUT, nvidia_gpus) {
+            // Older drivers lack the `compute_cap` query, so try the helper behind nvcc's
+            // `-arch=native`.
             let name = "__nvcc_device_query";
             if let Ok(nvcc) = cuda::find_nvcc(env) {
                 let program = nvcc.path.with_file_name(name);
                 self.ask(
                     name,
                     Some(Invocation::new(program)),
-                    SECOND_LIMIT,
+                    SECOND_TIMEOUT,
                     nvidia_gpus,
                 );
             }
         }
     }
 
+    /// Runs a tool that lists GPUs, and returns whether it listed any.
     fn ask(
         &mut self,
         name: &str,
         tool: Option<Invocation>,
-        limit: Duration,
+        timeout: Duration,
         parse: fn(&str) -> Vec<Arch>,
     ) -> bool {
-        let miss = match tool.map(|tool| tool.run_for(limit)) {
+        let failure = match tool.map(|tool| tool.run_for(timeout)) {
             Some(Ok(Some(output))) if output.status.success() => {
-                return self.take(&format!("`{name}`"), parse(&output.stdout));
+                return self.accept(&format!("`{name}`"), parse(&output.stdout));
             }
-            // Its own words are left out: with no driver, they are a Python traceback.
+            // The tool's output is left out: without a driver, it is a Python traceback.
             Some(Ok(Some(output))) => format!("`{name}` failed with {}", output.status),
-            Some(Ok(None)) => format!("`{name}` did not answer within {} s", limit.as_secs()),
+            Some(Ok(None)) => format!("`{name}` did not answer within {} s", timeout.as_secs()),
             Some(Err(error)) => error.message().to_owned(),
             None => format!("`{name}` is not installed"),
         };
-        self.misses.push(miss);
+        self.failures.push(failure);
         false
     }
 
-    fn take(&mut self, source: &str, mut gpus: Vec<Arch>) -> bool {
+    /// Makes `gpus` the result and returns true, unless there are none.
+    fn accept(&mut self, source: &str, mut gpus: Vec<Arch>) -> bool {
         if gpus.is_empty() {
-            self.misses.push(format!("{source} lists none"));
+            self.failures.push(format!("{source} lists none"));
             return false;
         }
         gpus.sort();
@@ -137,14 +142,14 @@ impl Detection {
     }
 }
 
-/// Prepares a run of the enumerator, and watches the target list that it will read.
-fn enumerator(env: &Env, package_dir: &Utf8Path, misses: &mut Vec<String>) -> Option<Invocation> {
+/// Returns the command for `rocm_agent_enumerator`, and watches the target list that it will read.
+fn enumerator(env: &Env, package_dir: &Utf8Path, failures: &mut Vec<String>) -> Option<Invocation> {
     let program = rocm_program(env, &["bin"], ENUMERATOR)?;
     let named = env.get(TARGET_LIST).map(|path| package_dir.join(path));
     match &named {
         Some(path) if path.is_file() => env.watch(path),
         Some(path) => {
-            misses.push(format!(
+            failures.push(format!(
                 "`{TARGET_LIST}` names `{path}`, which is not a file"
             ));
             if !path.exists() {
@@ -158,7 +163,8 @@ fn enumerator(env: &Env, package_dir: &Utf8Path, misses: &mut Vec<String>) -> Op
             env.watch(script.with_file_name("target.lst"));
         }
     }
-    // Some versions apply the override and some do not, so it is applied here for all of them.
+    // Only some versions of the enumerator apply `HSA_OVERRIDE_GFX_VERSION`, so it is hidden from
+    // all of them and applied by the caller.
     let invocation = Invocation::new(program).variable(OVERRIDE, None);
     Some(invocation.variable(TARGET_LIST, named.as_ref().map(|path| path.as_str())))
 }
@@ -175,7 +181,8 @@ fn amdgpu_arch(env: &Env) -> Option<Invocation> {
 }
 
 fn rocm_program(env: &Env, folders: &[&str], name: &str) -> Option<Utf8PathBuf> {
-    // The distribution's comes last, after whatever is first on `PATH`.
+    // A program in /usr is found through `PATH`, so that an earlier folder of `PATH` takes
+    // precedence.
     let installs = install::installs(env).filter(|root| root.path != "/usr");
     installs
         .flat_map(|root| {
@@ -187,7 +194,8 @@ fn rocm_program(env: &Env, folders: &[&str], name: &str) -> Option<Utf8PathBuf> 
         .or_else(|| env.find_program(name))
 }
 
-/// The lines that are a processor's name. Features are dropped, so that the code loads either way.
+/// Parses one processor name from each line. Features are dropped, so that the code loads with
+/// either setting.
 fn amd_gpus(output: &str) -> Vec<Arch> {
     output
         .lines()
@@ -197,7 +205,7 @@ fn amd_gpus(output: &str) -> Vec<Arch> {
         .collect()
 }
 
-/// Compute capabilities, as `9.0` on a line each or as `80,90`.
+/// Parses compute capabilities: `9.0` on each line from nvidia-smi, or `80,90` from nvcc's helper.
 fn nvidia_gpus(output: &str) -> Vec<Arch> {
     output
         .split([',', '\n'])
@@ -206,7 +214,8 @@ fn nvidia_gpus(output: &str) -> Vec<Arch> {
         .collect()
 }
 
-/// The GPU nodes that the kernel driver shows us. A container may be unable to read some.
+/// Returns the GPU nodes in the KFD driver's sysfs topology. Unreadable ones, as in a container,
+/// are skipped.
 fn kfd_nodes(topology: &Utf8Path) -> Vec<(String, Arch)> {
     let arch_of = |node: &str| {
         let properties = std::fs::read_to_string(topology.join(node).join("properties")).ok()?;
@@ -221,7 +230,7 @@ fn kfd_nodes(topology: &Utf8Path) -> Vec<(String, Arch)> {
         .collect()
 }
 
-/// The arch that the runtime is told to pretend, and so the one that it wants code for.
+/// Returns the arch that an override variable makes the runtime report, and so load code for.
 fn overriding_arch(env: &Env, variable: &str) -> Result<Option<Arch>> {
     let Some(value) = env.get(variable) else {
         return Ok(None);

@@ -1,4 +1,4 @@
-//! Where a HIP install may be.
+//! The search for the root folder of a HIP install.
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -12,17 +12,18 @@ use crate::support::env::Env;
 use crate::support::files;
 use crate::support::process::Invocation;
 
-/// The folders to look in, best first. If a variable names the install, there are no others.
+/// Returns the candidate roots in search order. If a variable names the install, only folders of
+/// that install are candidates.
 pub fn installs(env: &Env) -> Box<dyn Iterator<Item = Chosen> + '_> {
     if let Some((variable, root)) = named(env) {
         let mut roots = with_therock_cores(root);
-        // Old set-ups export `HIP_PATH=$ROCM_PATH/hip`, a folder that ROCm 6 dropped.
+        // Set-ups for ROCm 5 export `HIP_PATH=$ROCM_PATH/hip`, a folder that ROCm 6 dropped.
         roots.extend(
             root.parent()
                 .filter(|_| root.ends_with("hip"))
                 .map(Utf8Path::to_owned),
         );
-        return Box::new(because(roots, format!("from `{variable}`")));
+        return Box::new(with_reason(roots, format!("from `{variable}`")));
     }
     let around_compiler = ["HIPCXX", "HIP_CLANG_PATH"]
         .into_iter()
@@ -30,7 +31,7 @@ pub fn installs(env: &Env) -> Box<dyn Iterator<Item = Chosen> + '_> {
             let path = env
                 .get_for_target(variable)
                 .map(|(_, value)| env.find_program(value).unwrap_or(value.into()));
-            because(
+            with_reason(
                 path.as_deref().map(prefixes).unwrap_or_default(),
                 format!("around `{variable}`"),
             )
@@ -38,7 +39,7 @@ pub fn installs(env: &Env) -> Box<dyn Iterator<Item = Chosen> + '_> {
     let usual = std::iter::once("/opt/rocm".into())
         .chain(std::iter::once_with(|| numbered("/opt".into(), "rocm-")).flatten())
         .flat_map(|root| {
-            because(
+            with_reason(
                 with_therock_cores(&root),
                 "the usual place of ROCm".to_owned(),
             )
@@ -47,7 +48,7 @@ pub fn installs(env: &Env) -> Box<dyn Iterator<Item = Chosen> + '_> {
         let roots = env.find_program("hipcc").as_deref().map(prefixes);
         // The distribution's packages come last.
         let roots = roots.into_iter().flatten().filter(|root| root != "/usr");
-        because(roots.collect(), "around the `hipcc` on `PATH`".to_owned())
+        with_reason(roots.collect(), "around the `hipcc` on `PATH`".to_owned())
     });
     let in_python = std::iter::once_with(|| python_sdk(env));
     let system = Chosen::new("/usr", "the distribution's packages");
@@ -60,7 +61,7 @@ pub fn installs(env: &Env) -> Box<dyn Iterator<Item = Chosen> + '_> {
     )
 }
 
-/// The first install that has HIP's headers.
+/// Returns the first install that has HIP's headers, and their version.
 pub(super) fn with_headers(env: &Env) -> Result<(Chosen, Version)> {
     let found = installs(env).find_map(|root| {
         let version = hip_version(env, &root.path.join("include"))?;
@@ -79,33 +80,36 @@ pub(super) fn with_headers(env: &Env) -> Result<(Chosen, Version)> {
     })
 }
 
+/// Returns the first variable that names an install, and its value.
 fn named(env: &Env) -> Option<(&'static str, &Utf8Path)> {
     ["ROCM_PATH", "HIP_PATH", "ROCM_HOME"]
         .into_iter()
         .find_map(|variable| Some((variable, Utf8Path::new(env.get(variable)?))))
 }
 
-fn because(roots: Vec<Utf8PathBuf>, why: String) -> impl Iterator<Item = Chosen> {
+fn with_reason(roots: Vec<Utf8PathBuf>, why: String) -> impl Iterator<Item = Chosen> {
     (roots.into_iter())
         .filter(|root| root.is_absolute())
         .map(move |root| Chosen::new(root.components().collect::<Utf8PathBuf>(), why.clone()))
 }
 
+/// Returns `root`, and the folders in it where installs from TheRock have ROCm itself.
 fn with_therock_cores(root: &Utf8Path) -> Vec<Utf8PathBuf> {
     let mut roots = vec![root.to_owned(), root.join("core")];
     roots.extend(numbered(root, "core-"));
     roots
 }
 
-/// The folders above a tool, nearest first, as spelled and with links followed.
+/// Returns the parent folders of a tool that could be an install's root, nearest first, both before
+/// and after resolving symbolic links.
 fn prefixes(tool: &Utf8Path) -> Vec<Utf8PathBuf> {
-    const DEEPEST_TOOL: usize = 5;
+    const MAX_DEPTH: usize = 5;
     let real = tool.canonicalize_utf8().ok();
     let spellings = [Some(tool), real.as_deref()].into_iter().flatten();
     let mut above: Vec<_> = spellings
-        .flat_map(|path| path.ancestors().skip(1).take(DEEPEST_TOOL))
+        .flat_map(|path| path.ancestors().skip(1).take(MAX_DEPTH))
         .collect();
-    // An install may link to one of the system's clangs, and is not /usr for that.
+    // An install elsewhere may link to a clang in /usr, which does not make /usr the install.
     above.retain(|folder| *folder != "/usr" || tool.starts_with("/usr"));
     above
         .into_iter()
@@ -114,6 +118,7 @@ fn prefixes(tool: &Utf8Path) -> Vec<Utf8PathBuf> {
         .collect()
 }
 
+/// Asks the `rocm-sdk` command of ROCm's Python packages for its root.
 fn python_sdk(env: &Env) -> Option<Chosen> {
     let command = Invocation::new(env.find_program("rocm-sdk")?).args(["path", "--root"]);
     let output = command.run_for(Duration::from_secs(60)).ok()??;
@@ -125,7 +130,7 @@ fn python_sdk(env: &Env) -> Option<Chosen> {
     Some(Chosen::new(root.trim(), "from `rocm-sdk path --root`"))
 }
 
-/// The entries named `prefix` and then a version, newest first.
+/// Returns the entries of `folder` whose name is `prefix` followed by a version, newest first.
 pub(super) fn numbered(folder: &Utf8Path, prefix: &str) -> Vec<Utf8PathBuf> {
     let version = |name: &str| -> Option<Vec<u32>> {
         name.strip_prefix(prefix)?

@@ -1,11 +1,11 @@
-//! The shared libraries in which the code of LLVM's programs really is.
+//! The shared libraries that hold most of the code of clang and lld.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::format::dynamic;
 use crate::support::env::Env;
 
-/// Those of `program`, from its own install or the system.
+/// Returns the LLVM libraries that `program` needs, from its own install or the system.
 pub fn llvm_libraries(program: &Utf8Path) -> Vec<Utf8PathBuf> {
     let (Ok(real), Some(dynamic)) = (program.canonicalize_utf8(), dynamic::read(program)) else {
         return Vec::new();
@@ -32,9 +32,11 @@ pub fn llvm_libraries(program: &Utf8Path) -> Vec<Utf8PathBuf> {
         .collect()
 }
 
-/// `LD_LIBRARY_PATH` without the folders that hold another build of the compiler's LLVM, if it has any.
+/// Returns `LD_LIBRARY_PATH` without the folders that hold another build of the compiler's LLVM
+/// libraries, or `None` if there are no such folders.
 ///
-/// Users put the HIP runtime's folder there to run their programs, and the runtime may come with one.
+/// Users put the HIP runtime's folder there to run their programs, and that folder may have an LLVM
+/// of its own, which the compiler would load in place of its own.
 pub(super) fn safe_library_path(env: &Env, compiler: &Utf8Path) -> Option<String> {
     let path = env.peek("LD_LIBRARY_PATH")?;
     let own = llvm_libraries(compiler);

@@ -1,4 +1,4 @@
-//! The parts of a ROCm install, in each layout that one comes in.
+//! Finds clang and the device libraries of a ROCm install, in AMD's and the distributions' layouts.
 
 use std::fs::File;
 use std::io::Read;
@@ -17,25 +17,25 @@ use crate::support::env::Env;
 use crate::support::process::Invocation;
 use crate::support::{files, os};
 
-/// Present in every release of the device libraries.
+/// A file that every release of the device libraries has.
 const DEVICE_LIBRARY: &str = "ockl.bc";
 
 /// A clang with the HIP headers and device libraries that go with it.
 #[derive(Clone, Debug)]
 pub struct Rocm {
-    /// The install, whose `include` has the headers.
+    /// The install's root, whose `include` folder has the headers.
     pub root: Chosen,
     /// The version of those headers.
     pub hip_version: Version,
     /// Clang itself, never a driver script such as `hipcc`.
     pub compiler: Chosen,
-    /// The folder of `ocml.bc` and its kin.
+    /// The folder of the device libraries, such as `ocml.bc`.
     pub device_libraries: Chosen,
     library_path: Option<String>,
 }
 
 impl Rocm {
-    /// Looks only at files, and starts no compiler.
+    /// Finds the toolchain without running the compiler.
     pub fn find(env: &Env) -> Result<Self> {
         let (root, hip_version) = install::with_headers(env)?;
         let named_libraries = named_device_libraries(env)?;
@@ -61,7 +61,8 @@ impl Rocm {
         })
     }
 
-    /// The compiler with no arguments, shielded from variables that would make it pick other parts.
+    /// Returns a clang command without arguments, and without the variables that would make clang
+    /// pick other headers or device libraries.
     pub fn clang(&self) -> Invocation {
         ["HIP_PATH", "ROCM_PATH", "HIP_DEVICE_LIB_PATH"]
             .into_iter()
@@ -70,7 +71,8 @@ impl Rocm {
             })
     }
 
-    /// One of the toolchain's programs, set to load its own LLVM.
+    /// Returns a command for one of the toolchain's programs, set up to load its own LLVM
+    /// libraries.
     pub fn invocation(&self, program: &Utf8Path) -> Invocation {
         match &self.library_path {
             Some(path) => Invocation::new(program).variable("LD_LIBRARY_PATH", Some(path)),
@@ -78,7 +80,7 @@ impl Rocm {
         }
     }
 
-    /// The flags that tie clang to this install.
+    /// Returns the flags that make clang use this install.
     pub fn flags(&self) -> Vec<String> {
         let root = &self.root.path;
         let mut flags = vec![
@@ -86,8 +88,9 @@ impl Rocm {
             format!("--hip-device-lib-path={}", self.device_libraries.path),
             format!("--hip-version={}.0", self.hip_version),
         ];
-        // `--rocm-path` ranks below /usr/include, where a distribution's HIP headers may be.
-        // Moving /usr/include itself forward would break the C++ library's `#include_next`.
+        // Clang searches the headers of `--rocm-path` after /usr/include, where a distribution's
+        // HIP headers may be. `-isystem` moves them forward, but for /usr/include itself that would
+        // break the C++ library's `#include_next`.
         if root
             .canonicalize_utf8()
             .ok()
@@ -98,9 +101,10 @@ impl Rocm {
         flags
     }
 
-    /// One of LLVM's tools, such as `llvm-objdump`, of the same release as the compiler.
+    /// Finds an LLVM tool, such as `llvm-objdump`, of the same release as the compiler.
     pub fn tool(&self, name: &str) -> Result<Utf8PathBuf> {
-        // Asked as /usr/bin/clang++-15, clang names /usr/bin's tool, which may be of any release.
+        // Look beside the real compiler first: run as /usr/bin/clang++-15, `-print-prog-name`
+        // returns the tool in /usr/bin, which may be of any release.
         let real = self.compiler.path.canonicalize_utf8();
         let beside = real.ok().map(|compiler| compiler.with_file_name(name));
         if let Some(path) = beside.filter(|path| os::is_executable(path)) {
@@ -115,7 +119,8 @@ impl Rocm {
             .help("install the LLVM tools of the same version; on Debian they are in `lld-N`, `llvm-N` and `clang-tools-N`"))
     }
 
-    /// Fails unless `linker` can read the bitcode of the compiler that gave this version line.
+    /// Checks that `linker` is an lld of the same major version as the compiler, whose version line
+    /// is `compiler_version`.
     pub fn check_linker(&self, linker: &Utf8Path, compiler_version: &str) -> Result<()> {
         let major = major_after(compiler_version, " version ");
         let package = major.map_or("lld".to_owned(), |major| format!("lld-{major}"));
@@ -144,7 +149,8 @@ impl Rocm {
         }
     }
 
-    /// The compiler's major version, which is also that of the newest bitcode it reads.
+    /// Returns the compiler's major version, which is also the newest bitcode version that it
+    /// reads.
     pub fn llvm_major(&self) -> Result<Option<u32>> {
         Ok(major_after(&self.version_line()?, " version "))
     }
@@ -187,6 +193,7 @@ fn major_after(text: &str, marker: &str) -> Option<u32> {
     text.split_once(marker)?.1.split('.').next()?.parse().ok()
 }
 
+/// Returns the clang that `HIPCXX` or `HIP_CLANG_PATH` selects, if either does.
 fn named_compiler(env: &Env) -> Result<Option<Chosen>> {
     if let Some((variable, value)) = env.get_for_target("HIPCXX") {
         let path = env.find_program(value).ok_or_else(|| {
@@ -204,7 +211,8 @@ fn named_compiler(env: &Env) -> Result<Option<Chosen>> {
                 beside.map(|clang| Chosen::new(clang, format!("the clang behind `{variable}`")))
             );
         }
-        // Like hipcc itself, go on to `HIP_CLANG_PATH` and then to the install's clang.
+        // If `HIPCXX` names hipcc, pick the clang that hipcc would: `HIP_CLANG_PATH`, then the
+        // install's.
         if !name.starts_with("hipcc") {
             return Ok(Some(Chosen::new(path, format!("from `{variable}`"))));
         }
@@ -230,7 +238,7 @@ fn install_compiler(root: &Utf8Path, device_libraries: Option<&Chosen>) -> Resul
     if let Some(clang) = bundled {
         return Ok(Chosen::new(clang, "the install's own"));
     }
-    // A distribution has many clangs, and builds its device libraries with one of them.
+    // A distribution has many clangs, and the right one is the one that built its device libraries.
     let mut llvms = numbered(&root.join("lib"), "llvm-")
         .into_iter()
         .map(|llvm| llvm.join("bin/clang++"));
@@ -244,7 +252,8 @@ fn install_compiler(root: &Utf8Path, device_libraries: Option<&Chosen>) -> Resul
     })
 }
 
-/// The clang of exactly `major`, or else the unnumbered one, or else the oldest that is new enough.
+/// Returns the clang in `folder` of version `major`, or else the unversioned one, or else the
+/// oldest newer one.
 fn clang_in(folder: &Utf8Path, major: Option<u32>) -> Option<Utf8PathBuf> {
     const RELEASES_AHEAD: u32 = 30;
     let of_release = |major: u32| format!("clang++-{major}");
@@ -256,6 +265,7 @@ fn clang_in(folder: &Utf8Path, major: Option<u32>) -> Option<Utf8PathBuf> {
         .find(|path| os::is_executable(path))
 }
 
+/// Returns the major version of the LLVM that wrote a bitcode file.
 fn written_by(module: &Utf8Path) -> Option<u32> {
     let mut start = Vec::new();
     File::open(module)
@@ -295,7 +305,7 @@ fn install_device_libraries(root: &Utf8Path) -> Option<Chosen> {
     first_with_libraries(folders, "the install's own")
 }
 
-/// Those in the compiler's resource folder.
+/// Finds the device libraries in the compiler's resource folder.
 fn compiler_device_libraries(clang: &Utf8Path) -> Option<Chosen> {
     let real = clang.canonicalize_utf8().ok()?;
     let llvms = [clang, &real]

@@ -1,4 +1,4 @@
-//! The HIP runtime library, which a machine may have without any compiler.
+//! Finds the HIP runtime library, which a machine may have without any compiler.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -12,17 +12,18 @@ use crate::target::Target;
 
 const FILE_NAME: &str = "libamdhip64.so";
 
-/// `libamdhip64`.
+/// The HIP runtime library, `libamdhip64`.
 #[derive(Clone, Debug)]
 pub struct Runtime {
     /// The file to link with. Without the development package, its name has a version.
     pub path: Utf8PathBuf,
-    /// The version in its name, which can differ from that of the headers.
+    /// The version in the file's name or SONAME, which can differ from that of the headers.
     pub version: Option<Version>,
 }
 
 impl Runtime {
-    /// The runtime for Cargo's target: that of the install with the headers, or else any.
+    /// Finds the runtime for Cargo's target in the install that has the headers, or if there are no
+    /// headers in any install.
     pub fn find(env: &Env) -> Result<Self> {
         let target = Target::from_env(env)?;
         let with_headers = install::with_headers(env).ok().map(|(root, _)| root);
@@ -39,7 +40,8 @@ impl Runtime {
         Ok(runtime)
     }
 
-    /// A folder in which the linker finds it as plain `-lamdhip64`: its own, or a new one in `work`.
+    /// Returns a folder in which the linker finds the runtime as `-lamdhip64`: the runtime's own,
+    /// or if only a versioned file exists, a new one in `work` with a symbolic link.
     ///
     /// `+verbatim` would need no folder, but rustc refuses a library with a modifier that a build
     /// script names twice, as one that compiles two libraries does.

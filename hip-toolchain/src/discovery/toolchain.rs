@@ -9,17 +9,17 @@ use crate::arch::Platform;
 use crate::error::Result;
 use crate::support::env::Env;
 
-/// The tools of one platform, all from one matching set.
+/// One platform's compiler, headers and libraries.
 #[derive(Clone, Debug)]
 pub enum Toolchain {
-    /// AMD's.
+    /// ROCm, for AMD GPUs.
     Rocm(Rocm),
-    /// NVIDIA's, with HIP's headers for it.
+    /// CUDA with HIP's headers, for NVIDIA GPUs.
     Cuda(Cuda),
 }
 
 impl Toolchain {
-    /// Looks only at files, and starts no compiler.
+    /// Finds a platform's toolchain without running its GPU compiler.
     pub fn find(env: &Env, platform: Platform) -> Result<Self> {
         match platform {
             Platform::Amd => Rocm::find(env).map(Self::Rocm),

@@ -6,43 +6,44 @@ use crate::arch::{Arch, Request};
 use crate::error::{Error, ErrorKind, Result};
 use crate::support::process::{Invocation, Output};
 
-/// What either vendor's toolchain can be asked.
+/// The queries that both vendors' toolchains answer.
 pub trait Tools {
-    /// The compiler.
+    /// Returns the GPU compiler.
     fn compiler(&self) -> &Chosen;
 
-    /// The line in which the compiler states its version.
+    /// Runs the compiler, and returns the line that states its version.
     fn version_line(&self) -> Result<String>;
 
-    /// Those of `archs` that this toolchain can build for.
+    /// Runs the compiler, and returns those of `archs` that it can build for.
     fn supported(&self, archs: &[Arch]) -> Result<Vec<Arch>>;
 
-    /// Drops the members of families that the toolchain lacks. Lacking a named arch is an error.
+    /// Returns the requested archs that the toolchain supports. Unsupported members of families are
+    /// dropped, and any other unsupported arch is an error.
     fn narrow(&self, request: &Request) -> Result<Vec<Arch>> {
         let supported = self.supported(&request.archs())?;
-        let lacking: Vec<String> = (request.wanted.iter())
+        let unsupported: Vec<String> = (request.wanted.iter())
             .filter(|wanted| {
                 (wanted.outright || supported.is_empty()) && !supported.contains(&wanted.arch)
             })
             .map(|wanted| format!("`{}`", wanted.arch))
             .collect();
-        if lacking.is_empty() {
+        if unsupported.is_empty() {
             return Ok(supported);
         }
         let message = format!(
             "this toolchain ({}, at `{}`) cannot build for {}, from {}",
             self.version_line()?,
             self.compiler().path,
-            lacking.join(", "),
+            unsupported.join(", "),
             request.origin
         );
-        // A well-formed name that neither we nor the compiler know may be a slip.
+        // A well-formed name that neither our table nor the compiler knows may be a typo.
         let named = request
             .wanted
             .iter()
             .filter(|wanted| wanted.outright && !supported.contains(&wanted.arch));
-        let slips = named.filter_map(|wanted| wanted.arch.suggestion());
-        let error = slips.fold(Error::new(ErrorKind::Arch, message), |error, near| {
+        let suggestions = named.filter_map(|wanted| wanted.arch.suggestion());
+        let error = suggestions.fold(Error::new(ErrorKind::Arch, message), |error, near| {
             error.help(format!("did you mean `{near}`?"))
         });
         Err(error
@@ -51,7 +52,7 @@ pub trait Tools {
     }
 }
 
-/// Picks the version line out of a compiler's chatter.
+/// Returns the line with the version from the `--version` output of clang or nvcc.
 pub fn version_line(output: &str) -> &str {
     let line = output
         .lines()
@@ -64,7 +65,7 @@ pub(super) fn ask_version(compiler: Invocation) -> Result<String> {
     Ok(version_line(&output.stdout).to_owned())
 }
 
-/// Runs a tool for what it prints.
+/// Runs a tool and returns its output. If it fails, the error includes any known remedy.
 pub(super) fn ask(invocation: Invocation) -> Result<Output> {
     let output = invocation.run()?;
     if output.status.success() {

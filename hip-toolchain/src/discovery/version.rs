@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use crate::support::env::Env;
 use crate::support::text::around;
 
-/// A release of HIP or CUDA.
+/// The major and minor version of HIP or CUDA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32);
 
@@ -17,7 +17,7 @@ impl fmt::Display for Version {
     }
 }
 
-/// The value of `#define NAME <number>` in a header.
+/// Returns the value of `#define NAME <number>` in a header.
 pub(super) fn defined_number(header: &[u8], name: &str) -> Option<u32> {
     around(header, name).find_map(|(before, after)| {
         let value = after.split(|&byte| byte == b'\n').next()?;
@@ -26,7 +26,7 @@ pub(super) fn defined_number(header: &[u8], name: &str) -> Option<u32> {
     })
 }
 
-/// The version of the HIP headers in an include folder.
+/// Returns the version of the HIP headers in an include folder, and watches their version header.
 pub fn hip_version(env: &Env, include: &Utf8Path) -> Option<Version> {
     let path = include.join("hip/hip_version.h");
     env.watch(&path);

@@ -3,23 +3,25 @@
 use super::fields::{Fields, damaged};
 use crate::error::Result;
 
-/// How an uncompressed bundle starts.
+/// The magic string of an uncompressed bundle.
 pub const MAGIC: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";
 
-/// How a compressed bundle starts.
+/// The magic string of a compressed bundle.
 pub const COMPRESSED_MAGIC: &[u8; 4] = b"CCOB";
 
-/// What the offset of each code object is a multiple of.
+/// The alignment of each code object within a bundle.
 pub const ALIGNMENT: usize = 4096;
 
-/// The runtime looks for the table in this many bytes, and misses any entry beyond them.
+/// The HIP runtime reads only this many bytes of a bundle's table, and misses any entry beyond
+/// them.
 pub const MOST_TABLE_BYTES: usize = 4096;
 
 /// Limits for reading. ROCm's own libraries have about 30 entries, with IDs of about 50 bytes.
-const MOST_ENTRIES: u64 = 4096;
-const MOST_ID_BYTES: u64 = 1024;
+const MAX_ENTRIES: u64 = 4096;
+const MAX_ID_BYTES: u64 = 1024;
 
-/// Clang names this host whatever the real one is. Newer bundlers insist on all four fields.
+/// The ID of the host's empty entry. Clang writes this triple whatever the real host is, and newer
+/// versions of `clang-offload-bundler` require all four of its fields.
 const HOST_ID: &str = "host-x86_64-unknown-linux-gnu-";
 
 /// The target ID of SPIR-V, which has a triple of its own.
@@ -28,9 +30,10 @@ pub const SPIRV: &str = "amdgcnspirv";
 /// An uncompressed bundle.
 #[derive(Clone, Debug)]
 pub struct Bundle<'a> {
-    /// Its entries in the table's order, the host's included.
+    /// The entries in table order, including the host's.
     pub entries: Vec<Entry<'a>>,
-    /// Where it ends. No field holds this: it is the end of the table or of the last payload.
+    /// The bundle's size. The format does not store it: it is the end of the table or of the last
+    /// payload.
     pub size: usize,
 }
 
@@ -45,7 +48,7 @@ pub struct Entry<'a> {
     pub bytes: &'a [u8],
 }
 
-/// Bundles code objects, given with their target IDs, in that order.
+/// Writes a bundle of code objects, given with their target IDs, in that order.
 pub fn write(code_objects: &[(&str, &[u8])]) -> Vec<u8> {
     let mut entries: Vec<(String, &[u8])> = vec![(HOST_ID.to_owned(), &[])];
     for (target_id, bytes) in code_objects {
@@ -54,7 +57,7 @@ pub fn write(code_objects: &[(&str, &[u8])]) -> Vec<u8> {
     write_entries(&entries, ALIGNMENT)
 }
 
-/// Bundles payloads under whole entry IDs, each at a multiple of `alignment`.
+/// Writes a bundle of payloads, given with their full entry IDs, each at a multiple of `alignment`.
 pub fn write_entries<Id: AsRef<str>>(entries: &[(Id, &[u8])], alignment: usize) -> Vec<u8> {
     let mut end = table_size_of(entries.iter().map(|(id, _)| id.as_ref().len()));
     let mut table = MAGIC.to_vec();
@@ -69,7 +72,8 @@ pub fn write_entries<Id: AsRef<str>>(entries: &[(Id, &[u8])], alignment: usize) 
         offsets.push(offset);
         end = offset + bytes.len();
     }
-    // Zeroed by the allocator: `resize` would pad byte by byte in an unoptimised build.
+    // The allocator zeroes the padding. `resize` would write it byte by byte in an unoptimised
+    // build.
     let mut bundle = vec![0; end];
     bundle[..table.len()].copy_from_slice(&table);
     for (offset, (_, bytes)) in offsets.into_iter().zip(entries) {
@@ -78,28 +82,28 @@ pub fn write_entries<Id: AsRef<str>>(entries: &[(Id, &[u8])], alignment: usize) 
     bundle
 }
 
-/// The size of the table that [`write`] makes, to compare with [`MOST_TABLE_BYTES`].
+/// Returns the size of the table that [`write`] makes, to compare with [`MAX_TABLE_BYTES`].
 pub fn table_size(target_ids: &[&str]) -> usize {
     let id_lengths = target_ids.iter().map(|id| entry_id(id).len());
     table_size_of(id_lengths.chain([HOST_ID.len()]))
 }
 
-/// The size of a table whose entry IDs have these lengths.
+/// Returns the size of a table whose entry IDs have these lengths.
 pub fn table_size_of(id_lengths: impl Iterator<Item = usize>) -> usize {
     MAGIC.len() + 8 + id_lengths.map(|length| 3 * 8 + length).sum::<usize>()
 }
 
-/// Reads the bundle at the start of `bytes`, which may go on after it.
+/// Reads the bundle at the start of `bytes`. Any bytes after it are ignored.
 pub fn read(bytes: &[u8]) -> Result<Bundle<'_>> {
     let mut fields = Fields::new(bytes, "the bundle's table");
     if fields.bytes(MAGIC.len() as u64)? != MAGIC {
         return Err(damaged("this is not an uncompressed offload bundle"));
     }
-    let count = at_most(fields.u64()?, MOST_ENTRIES, "entries")?;
+    let count = at_most(fields.u64()?, MAX_ENTRIES, "entries")?;
     let mut entries = Vec::new();
     for _ in 0..count {
         let (offset, size) = (fields.u64()?, fields.u64()?);
-        let id_length = at_most(fields.u64()?, MOST_ID_BYTES, "bytes in one entry ID")?;
+        let id_length = at_most(fields.u64()?, MAX_ID_BYTES, "bytes in one entry ID")?;
         let id = match std::str::from_utf8(fields.bytes(id_length)?) {
             Ok(id) if !id.contains(char::is_control) => id,
             _ => return Err(damaged("an entry ID of the bundle is not printable text")),
@@ -123,7 +127,7 @@ fn at_most(claimed: u64, limit: u64, what: &str) -> Result<u64> {
     Ok(claimed)
 }
 
-/// The entry ID under which the runtime looks for `target_id`.
+/// Returns the entry ID under which the runtime looks for `target_id`.
 pub fn entry_id(target_id: &str) -> String {
     let machine = if target_id == SPIRV {
         "spirv64"
@@ -133,14 +137,15 @@ pub fn entry_id(target_id: &str) -> String {
     format!("hipv4-{machine}-amd-amdhsa--{target_id}")
 }
 
-/// The target ID in an entry ID. The host's entry has none, nor has any that HIP would skip.
+/// Returns the target ID in an entry ID, or `None` for the host's entry and others that HIP skips.
 pub fn target_id(entry_id: &str) -> Option<&str> {
     let mut fields = entry_id.splitn(5, '-');
     if !matches!(fields.next()?, "hip" | "hipv4" | "hcc") {
         return None;
     }
     let after_os = fields.nth(3)?;
-    // Old bundlers left out the environment field. Target IDs have dashes of their own.
+    // Older bundlers omit the triple's environment field, and a target ID can contain dashes
+    // itself.
     let target_id = match after_os.split_once('-') {
         Some(("" | "unknown", target_id)) => target_id,
         _ => after_os,
@@ -148,7 +153,7 @@ pub fn target_id(entry_id: &str) -> Option<&str> {
     (!target_id.is_empty()).then_some(target_id)
 }
 
-/// How a compressed bundle's payload is packed.
+/// The compression format of a bundle, numbered as in `llvm::compression::Format`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     /// A zlib stream.
@@ -160,15 +165,15 @@ pub enum Method {
 /// The header of a compressed bundle, whose payload is one whole uncompressed bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CompressedHeader {
-    /// 1, 2 or 3.
+    /// The format's version: 1, 2 or 3.
     pub version: u16,
-    /// How the payload is packed.
+    /// How the payload is compressed.
     pub method: Method,
     /// Where the payload starts.
     pub header_size: usize,
     /// The size of header and payload together. Version 1 does not state it.
     pub total_size: Option<u64>,
-    /// The size that the payload claims to expand to.
+    /// The uncompressed size according to the header.
     pub raw_size: u64,
     /// The first 8 bytes of the uncompressed bundle's MD5, as a little-endian number.
     pub hash: u64,
@@ -200,7 +205,7 @@ impl CompressedHeader {
     }
 }
 
-/// The format version, if `bytes` start like a compressed bundle.
+/// Returns the format's version, if `bytes` start with a compressed bundle's magic.
 pub fn compressed_version(bytes: &[u8]) -> Option<u16> {
     let version = bytes.strip_prefix(COMPRESSED_MAGIC)?.first_chunk()?;
     Some(u16::from_le_bytes(*version))

@@ -1,14 +1,14 @@
-//! Reading little-endian fields from bytes that may be cut short or lie about their sizes.
+//! Reads little-endian fields from untrusted bytes, with bounds checks.
 
 use crate::error::{Error, ErrorKind, Result};
 
-/// The error for a binary file that breaks its format's rules.
+/// Returns the error for a binary file that breaks its format's rules.
 pub fn damaged(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Format, message)
         .help("the file is damaged, cut short or of a newer format: build or fetch it again")
 }
 
-/// A position in some bytes. No read goes past their end.
+/// A cursor over a byte slice. Reading past the end is an error.
 #[derive(Clone, Debug)]
 pub struct Fields<'bytes, 'name> {
     bytes: &'bytes [u8],
@@ -17,7 +17,7 @@ pub struct Fields<'bytes, 'name> {
 }
 
 impl<'bytes, 'name> Fields<'bytes, 'name> {
-    /// Starts at the first byte. Errors say that `name` runs past the end.
+    /// Starts at the first byte. `name` says what is being read, for error messages.
     pub fn new(bytes: &'bytes [u8], name: &'name str) -> Self {
         Self {
             bytes,
@@ -33,12 +33,12 @@ impl<'bytes, 'name> Fields<'bytes, 'name> {
         Ok(fields)
     }
 
-    /// The offset of the next field.
+    /// Returns the offset of the next field.
     pub fn position(&self) -> usize {
         self.position
     }
 
-    /// The next `count` bytes.
+    /// Reads `count` bytes.
     pub fn bytes(&mut self, count: u64) -> Result<&'bytes [u8]> {
         let rest = &self.bytes[self.position..];
         if count > rest.len() as u64 {
@@ -53,22 +53,22 @@ impl<'bytes, 'name> Fields<'bytes, 'name> {
         Ok(&rest[..count as usize])
     }
 
-    /// The next 16 bits.
+    /// Reads a 16-bit number.
     pub fn u16(&mut self) -> Result<u16> {
         self.array().map(u16::from_le_bytes)
     }
 
-    /// The next 32 bits.
+    /// Reads a 32-bit number.
     pub fn u32(&mut self) -> Result<u32> {
         self.array().map(u32::from_le_bytes)
     }
 
-    /// The next 64 bits.
+    /// Reads a 64-bit number.
     pub fn u64(&mut self) -> Result<u64> {
         self.array().map(u64::from_le_bytes)
     }
 
-    /// The bytes before the next NUL, which must be among the next `limit`.
+    /// Reads a NUL-terminated string of at most `limit` bytes, and returns it without the NUL.
     pub fn c_string(&mut self, limit: usize) -> Result<&'bytes [u8]> {
         let rest = &self.bytes[self.position..];
         let Ok(text) = std::ffi::CStr::from_bytes_until_nul(&rest[..limit.min(rest.len())]) else {

@@ -14,23 +14,24 @@ use crate::support::digest::Digest;
 
 /// The folder of a package that holds its packs.
 pub const FOLDER: &str = "hip-prebuilt";
-/// How their names end.
+/// The file extension of a pack.
 pub const EXTENSION: &str = "hippack";
-/// Names a folder below which builds write packs, each into a folder named after its package.
+/// The environment variable that makes builds write packs, each into `VALUE/PACKAGE`.
 pub const OUT_VARIABLE: &str = "HIP_BUILD_PACK_OUT";
 
 const MAGIC: &[u8] = b"HIPPACK\0";
 const VERSION: u32 = 1;
-const MOST_INDEX_BYTES: usize = 64 << 20;
-/// More could not be linked.
-const MOST_CHUNK_BYTES: usize = 2 << 30;
+const MAX_INDEX_BYTES: usize = 64 << 20;
+/// The limit for an inflated chunk. A host program cannot link more than 2 GiB of data.
+const MAX_CHUNK_BYTES: usize = 2 << 30;
 
 /// What a pack holds and what it was made from. No name in it is ever used as a path to write to.
 #[derive(Clone, Debug, Default)]
 pub struct Index {
     /// Named values that a build must match, such as its flags.
     pub settings: Vec<(String, String)>,
-    /// For the library and each one below it, facts about its files, one on each line.
+    /// For the library and each device library that it uses, its input files and their digests, one
+    /// on each line.
     pub inputs: Vec<String>,
     /// Variables that a build must match, since they may have led to headers outside the package.
     pub variables: Vec<(String, String)>,
@@ -52,7 +53,7 @@ pub struct Index {
 
 json_struct!(Index { settings, inputs, variables or Vec::new(), runtime_major, compiler, groups, registering, members, bundles, archs });
 
-/// A pack whose checksum is right.
+/// A pack whose checksum has been verified.
 #[derive(Debug)]
 pub struct Pack<'a> {
     /// Its table of contents.
@@ -60,7 +61,8 @@ pub struct Pack<'a> {
     chunks: Vec<&'a [u8]>,
 }
 
-/// Makes a pack. `chunks` are the host objects and then each arch's code objects, as `index` lists them.
+/// Returns a pack's bytes. `chunks` are the host objects and then each arch's code objects, in the
+/// order of `index`.
 pub fn write(index: &Index, chunks: &[Vec<u8>]) -> Result<Vec<u8>> {
     const LEVEL: u8 = 6;
     let index = json::to_string(index).into_bytes();
@@ -80,7 +82,7 @@ pub fn write(index: &Index, chunks: &[Vec<u8>]) -> Result<Vec<u8>> {
 }
 
 impl<'a> Pack<'a> {
-    /// Checks the whole file and reads its index.
+    /// Verifies the checksum and reads the index.
     pub fn read(bytes: &'a [u8]) -> Result<Self> {
         let (version, rest) = bytes
             .strip_prefix(MAGIC)
@@ -107,20 +109,21 @@ impl<'a> Pack<'a> {
         }
         let (index, chunks) = chunks.split_first()?;
         let index: Index =
-            json::from_slice(&decompress_to_vec_zlib_with_limit(index, MOST_INDEX_BYTES).ok()?)?;
+            json::from_slice(&decompress_to_vec_zlib_with_limit(index, MAX_INDEX_BYTES).ok()?)?;
         (chunks.len() == 1 + index.archs.len() && index.is_well_formed()).then(|| Self {
             index,
             chunks: chunks.to_vec(),
         })
     }
 
-    /// The host objects, in the order of [`Index::members`].
+    /// Inflates the host objects, in the order of [`Index::members`].
     pub fn members(&self) -> Result<Vec<Vec<u8>>> {
         let sizes: Vec<usize> = self.index.members.iter().map(|(_, size)| *size).collect();
         inflate(self.chunks[0], &sizes).ok_or_else(damaged)
     }
 
-    /// An arch's code objects in the order of [`Index::bundles`], if the pack has that arch.
+    /// Inflates an arch's code objects, in the order of [`Index::bundles`]. Returns `None` if the
+    /// pack lacks the arch.
     pub fn code_objects(&self, arch: &str) -> Result<Option<Vec<Vec<u8>>>> {
         let found = self
             .index
@@ -135,7 +138,8 @@ impl<'a> Pack<'a> {
 }
 
 impl Index {
-    /// Member names go into an archive, which someone may unpack, and IDs into symbols and such names.
+    /// Checks that the sizes are complete, and that names and IDs are safe as file names: both end
+    /// up in an archive, which someone may unpack.
     fn is_well_formed(&self) -> bool {
         let is_plain = |name: &String| {
             !name.contains(['/', '\\'])
@@ -155,7 +159,7 @@ fn inflate(chunk: &[u8], sizes: &[usize]) -> Option<Vec<Vec<u8>>> {
     let total = sizes
         .iter()
         .try_fold(0usize, |sum, size| sum.checked_add(*size))?;
-    let bytes = decompress_to_vec_zlib_with_limit(chunk, total.min(MOST_CHUNK_BYTES) + 1).ok()?;
+    let bytes = decompress_to_vec_zlib_with_limit(chunk, total.min(MAX_CHUNK_BYTES) + 1).ok()?;
     let mut rest = Some(bytes.as_slice()).filter(|bytes| bytes.len() == total)?;
     let take = |size: &usize| {
         let (part, after) = rest.split_at(*size);

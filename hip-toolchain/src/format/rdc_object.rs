@@ -8,31 +8,32 @@ use super::bundle;
 use super::fields::{Fields, damaged};
 use crate::error::Result;
 
-/// The new driver's section. The old one has a section for each entry, named after it.
+/// The section of the new offload driver, which holds LLVM `OffloadBinary` records. The old driver
+/// has one section for each bundle entry, named after its ID.
 const OFFLOADING_SECTION: &[u8] = b".llvm.offloading";
 const RECORD_MAGIC: &[u8] = &[0x10, 0xff, 0x10, 0xad];
 const RECORD_HEADER_BYTES: u64 = 32;
 
 /// Limits for reading. Clang writes one image and two short strings in each record.
-const MOST_IMAGES_IN_A_RECORD: u64 = 4096;
-const MOST_STRINGS: u64 = 64;
-const MOST_STRING_BYTES: usize = 1024;
+const MAX_IMAGES_PER_RECORD: u64 = 4096;
+const MAX_STRINGS: u64 = 64;
+const MAX_STRING_BYTES: usize = 1024;
 
 /// One arch's device code, not yet linked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeviceImage<'a> {
     /// Such as `gfx90a:xnack-`.
     pub target_id: String,
-    /// LLVM bitcode, as a rule.
+    /// The code, which is normally LLVM bitcode.
     pub bytes: &'a [u8],
 }
 
-/// Whether a section of this name belongs to the offload driver, and not to the host code.
+/// Returns whether a section of this name holds device code from either offload driver.
 pub fn is_device_section(name: &[u8]) -> bool {
     name.starts_with(bundle::MAGIC) || name == OFFLOADING_SECTION
 }
 
-/// The device code in a 64-bit ELF object. A plain host object has none.
+/// Returns the device code in a 64-bit ELF object. A plain host object has none.
 pub fn device_images(elf: &[u8]) -> Result<Vec<DeviceImage<'_>>> {
     let bad_elf = |cause| damaged(format!("this is not a sound 64-bit ELF file: {cause}"));
     let header = FileHeader64::<Endianness>::parse(elf).map_err(bad_elf)?;
@@ -49,7 +50,7 @@ pub fn device_images(elf: &[u8]) -> Result<Vec<DeviceImage<'_>>> {
     Ok(images)
 }
 
-/// The device code in one section for which [`is_device_section`] holds.
+/// Returns the device code in one section for which [`is_device_section`] is true.
 pub fn images_in_section<'a>(name: &[u8], bytes: &'a [u8]) -> Result<Vec<DeviceImage<'a>>> {
     let Some(entry_id) = name.strip_prefix(bundle::MAGIC) else {
         return read_records(bytes);
@@ -61,7 +62,7 @@ pub fn images_in_section<'a>(name: &[u8], bytes: &'a [u8]) -> Result<Vec<DeviceI
     Ok(image.into_iter().collect())
 }
 
-/// Reads the new driver's records, which a partial link may have put padding between.
+/// Reads a run of `OffloadBinary` records. A partial link may have put padding between them.
 fn read_records(mut section: &[u8]) -> Result<Vec<DeviceImage<'_>>> {
     let mut images = Vec::new();
     while let Some(start) = section.iter().position(|&byte| byte != 0) {
@@ -83,7 +84,7 @@ fn read_records(mut section: &[u8]) -> Result<Vec<DeviceImage<'_>>> {
                 return Err(damaged(message));
             }
         };
-        if size < RECORD_HEADER_BYTES || count > MOST_IMAGES_IN_A_RECORD {
+        if size < RECORD_HEADER_BYTES || count > MAX_IMAGES_PER_RECORD {
             let message = format!("an offload record claims {count} images in {size} bytes");
             return Err(damaged(message));
         }
@@ -97,26 +98,26 @@ fn read_records(mut section: &[u8]) -> Result<Vec<DeviceImage<'_>>> {
     Ok(images)
 }
 
-/// Reads one entry. One that names no arch holds no GPU code.
+/// Reads one entry of a record. Returns `None` if it has no `arch` string, and so no GPU code.
 fn read_entry<'a>(
     record: &'a [u8],
     version: u32,
     entries: &mut Fields<'_, '_>,
 ) -> Result<Option<DeviceImage<'a>>> {
-    // The kinds and flags say nothing of use: the number for HIP differs between releases.
+    // Skip `ImageKind`, `OffloadKind` and the flags. The `OffloadKind` of HIP changed in LLVM 21.
     entries.bytes(8)?;
     let (strings_offset, string_count) = (entries.u64()?, entries.u64()?);
     let (image_offset, image_size) = (entries.u64()?, entries.u64()?);
     let bytes = Fields::at(record, image_offset, "a device image")?.bytes(image_size)?;
     let string_at = |offset| Fields::at(record, offset, "an offload record's string");
     let mut strings = Fields::at(record, strings_offset, "an offload record's strings")?;
-    for _ in 0..string_count.min(MOST_STRINGS) {
+    for _ in 0..string_count.min(MAX_STRINGS) {
         let (key, value) = (strings.u64()?, strings.u64()?);
         let value_size = (version >= 2).then(|| strings.u64()).transpose()?;
-        if string_at(key)?.c_string(MOST_STRING_BYTES)? == b"arch" {
+        if string_at(key)?.c_string(MAX_STRING_BYTES)? == b"arch" {
             let value = match value_size {
                 Some(size) => string_at(value)?.bytes(size)?,
-                None => string_at(value)?.c_string(MOST_STRING_BYTES)?,
+                None => string_at(value)?.c_string(MAX_STRING_BYTES)?,
             };
             let target_id = printable(value)?.to_owned();
             return Ok((!target_id.is_empty()).then_some(DeviceImage { target_id, bytes }));
@@ -127,7 +128,7 @@ fn read_entry<'a>(
 
 fn printable(name: &[u8]) -> Result<&str> {
     match std::str::from_utf8(name) {
-        Ok(text) if text.len() <= MOST_STRING_BYTES && !text.contains(char::is_control) => Ok(text),
+        Ok(text) if text.len() <= MAX_STRING_BYTES && !text.contains(char::is_control) => Ok(text),
         _ => Err(damaged(
             "a device image's arch is not short, printable text",
         )),

@@ -14,14 +14,14 @@ use crate::support::env::Env;
 
 /// The key of the arch list.
 pub const ARCHS: &str = "archs";
-/// The key of the list that stands in for `native` where there is no GPU.
+/// The key of the list that replaces `native` on a machine without a GPU.
 pub const FALLBACK_ARCHS: &str = "fallback-archs";
 /// The key of the table of named lists.
 pub const ARCH_SETS: &str = "arch-sets";
 
 const KEYS: [&str; 3] = [ARCHS, FALLBACK_ARCHS, ARCH_SETS];
 
-/// What a package and its workspace say about HIP. The package's word counts first.
+/// The HIP settings of a package and of its workspace. The package's take precedence.
 #[derive(Clone, Debug, Default)]
 pub struct Tables {
     /// `[package.metadata.hip]`.
@@ -61,22 +61,22 @@ impl Tables {
         Ok(Self { package, workspace })
     }
 
-    /// The arch list.
+    /// Returns the arch list, if either table has one.
     pub fn archs(&self) -> Option<&List> {
         self.both().find_map(|table| table.archs.as_ref())
     }
 
-    /// The list that stands in for `native`.
+    /// Returns the list that replaces `native` on a machine without a GPU.
     pub fn fallback_archs(&self) -> Option<&List> {
         self.both().find_map(|table| table.fallback_archs.as_ref())
     }
 
-    /// The set with this lower-case name.
+    /// Returns the arch set with this lower-case name.
     pub fn set(&self, name: &str) -> Option<&List> {
         self.both().find_map(|table| table.sets.get(name))
     }
 
-    /// The names of all sets.
+    /// Returns the names of all arch sets.
     pub fn set_names(&self) -> impl Iterator<Item = &str> {
         self.both()
             .flat_map(|table| table.sets.keys().map(String::as_str))
@@ -132,7 +132,8 @@ impl Tables {
         }
     }
 
-    /// Searches upwards as Cargo does, which leaves neither its home nor `target/package`.
+    /// Searches parent folders for the workspace. Like Cargo, it stops at `CARGO_HOME` and at
+    /// `target/package`.
     fn read_workspace_above(env: &Env, package_dir: &Utf8Path) -> Result<Table> {
         let cargo_home = env.peek("CARGO_HOME").map(Utf8Path::new);
         let folders = package_dir.ancestors().skip(1).take_while(|folder| {
@@ -152,7 +153,8 @@ impl Tables {
     }
 }
 
-/// Whether the workspace's array `key` names `package_dir` or a folder above it.
+/// Returns whether the workspace's `members` or `exclude` array, named by `key`, lists
+/// `package_dir` or a parent of it.
 fn lists_folder(root: &DeTable, key: &str, workspace: &Utf8Path, package_dir: &Utf8Path) -> bool {
     let array = lookup(root, &["workspace", key]).and_then(|value| value.get_ref().as_array());
     array.is_some_and(|array| {
@@ -184,7 +186,7 @@ impl File {
         if !path.is_file() {
             return Ok(None);
         }
-        // Cargo itself reruns nothing when only `metadata` has changed.
+        // Cargo does not rerun a build script when only a `metadata` table has changed.
         env.watch(&path);
         let text = std::fs::read_to_string(&path).cannot("read", &path)?;
         let text = text.trim_start_matches('\u{feff}').to_owned();

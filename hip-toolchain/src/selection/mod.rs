@@ -1,4 +1,4 @@
-//! Which list is in force, and the archs that it comes to.
+//! Selects the arch list that applies to a build, and resolves it to archs.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::manifest::Tables;
 use crate::support::env::Env;
 
-/// The variable that outranks every other source.
+/// The environment variable that overrides every other source of an arch list.
 pub const ARCHS_VARIABLE: &str = "HIP_ARCHS";
 
 /// Why no archs could be selected.
@@ -35,7 +35,7 @@ impl From<SelectionError> for Error {
     }
 }
 
-/// How an arch came to be in a list, weakest first.
+/// How an arch got into a list, lowest priority first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Priority {
     /// Through a family or `all`.
@@ -45,7 +45,7 @@ enum Priority {
     Named,
 }
 
-/// Resolves the first list that is set. `from_builder` is what `Build::archs` was given.
+/// Selects a package's arch list and resolves it. `from_builder` is the argument of `Build::archs`.
 pub fn request(
     env: &Env,
     package_dir: &Utf8Path,
@@ -57,7 +57,7 @@ pub fn request(
     resolve(env, package_dir, &list, &tables, platform)
 }
 
-/// The first list that is set, as it is written.
+/// Returns the arch list with the highest precedence, unresolved.
 pub fn list_in_force(
     env: &Env,
     platform: Option<Platform>,
@@ -66,7 +66,7 @@ pub fn list_in_force(
 ) -> List {
     let from = |name: &str, text| List::new(Origin::Variable(name.to_owned()), text);
     let variable = |name| env.get(name).map(|text| from(name, text));
-    // Variables that other AMD software has left behind say nothing about an NVIDIA build.
+    // Variables that were set for other AMD software say nothing about an NVIDIA build.
     let amd_variable = |name| match platform {
         Some(Platform::Nvidia) => None,
         _ => variable(name),
@@ -94,7 +94,8 @@ pub fn resolve(
     let mut origin = list.origin().to_string();
     let mut for_native = Vec::new();
     if items.contains(&Item::Native) {
-        // Read even where there is a GPU, so that theirs author sees a mistake before others do.
+        // The fallback is parsed even if there is a GPU, so that its author sees a mistake before
+        // users do.
         let fallback = fallback_items(tables)?;
         let known_platform = platform.or(items.iter().any(is_for_amd).then_some(Platform::Amd));
         // An NVIDIA card in a machine with no CUDA must not keep the fallback from working.
@@ -151,7 +152,7 @@ fn is_for_amd(item: &Item) -> bool {
             .any(|arch| arch.platform() == Platform::Amd)
 }
 
-/// Each of the platform's archs once, with the strongest priority to it.
+/// Returns each of the platform's archs once, with its highest priority.
 fn priorities(named: &[Item], for_native: &[Item], platform: Platform) -> BTreeMap<Arch, Priority> {
     let mut priorities = BTreeMap::new();
     let named = named.iter().map(|item| (item, Priority::Named));
@@ -172,7 +173,8 @@ fn priorities(named: &[Item], for_native: &[Item], platform: Platform) -> BTreeM
     priorities
 }
 
-/// Leaves archs that can share one bundle. Of two IDs that cannot, the stronger priority wins.
+/// Returns archs that can share one bundle. Of two AMD target IDs that conflict, the one with the
+/// higher priority stays. NVIDIA archs with the same number are merged.
 fn resolve_conflicts(priorities: BTreeMap<Arch, Priority>) -> Result<Vec<Wanted>> {
     let mut wanted: Vec<Wanted> = Vec::new();
     for (arch, priority) in &priorities {
@@ -196,7 +198,7 @@ fn resolve_conflicts(priorities: BTreeMap<Arch, Priority>) -> Result<Vec<Wanted>
                     outright: was,
                 }) = wanted.last_mut()
                 {
-                    if last.absorb(this) {
+                    if last.merge(this) {
                         *was |= outright;
                         continue;
                     }

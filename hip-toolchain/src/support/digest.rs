@@ -5,19 +5,21 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// 128 bits of a BLAKE3 hash, in hex: the form in which it names files and symbols.
+/// The first 128 bits of a BLAKE3 hash, kept in hex because digests name files and symbols.
+///
+/// Prebuilt packs store digests, so the algorithm is part of pack format 1.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(String);
 
 impl Digest {
     const HEX_DIGITS: usize = 32;
 
-    /// The hash of `bytes`.
+    /// Hashes `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
         Self::from_hash(&blake3::hash(bytes))
     }
 
-    /// The hash of a list of strings, in which the boundaries count.
+    /// Hashes a list of strings, so that `["ab", "c"]` and `["a", "bc"]` differ.
     pub fn of_parts<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> Self {
         let mut joined = String::new();
         for part in parts {
@@ -27,12 +29,12 @@ impl Digest {
         Self::of(joined.as_bytes())
     }
 
-    /// The hash of a file of any size, in constant memory.
+    /// Hashes a file of any size in constant memory.
     pub fn of_file(path: impl AsRef<Path>) -> io::Result<Self> {
         Self::of_open_file(&File::open(path)?)
     }
 
-    /// As [`Digest::of_file`], from the file's position on.
+    /// Hashes an open file from its current position to its end.
     pub fn of_open_file(mut file: &File) -> io::Result<Self> {
         const BLOCK: u64 = 1 << 20;
         let mut hasher = blake3::Hasher::new();
@@ -47,7 +49,7 @@ impl Digest {
         }
     }
 
-    /// Reads what `as_str` gave.
+    /// Parses the output of [`Digest::as_str`].
     pub fn parse(text: &str) -> Option<Self> {
         let is_hex = text.len() == Self::HEX_DIGITS
             && !text.starts_with('+')
@@ -55,12 +57,12 @@ impl Digest {
         is_hex.then(|| Self(text.to_owned()))
     }
 
-    /// All the hex digits.
+    /// Returns all 32 hex digits.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    /// The first 64 bits, for names that only have to differ within one program.
+    /// Returns the first 16 hex digits, for names that only have to be unique within one program.
     pub fn short(&self) -> &str {
         &self.0[..Self::HEX_DIGITS / 2]
     }

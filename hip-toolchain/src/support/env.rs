@@ -1,4 +1,4 @@
-//! The environment as a value that remembers what was asked of it.
+//! A copy of the environment that records which variables and paths a build depends on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::sync::lock;
 use crate::error::{Error, ErrorKind, Result};
 
-/// Environment variables, and a record of everything that a decision was based on.
+/// Environment variables, with a record of those that were read and of the paths that were watched.
 ///
 /// The record becomes Cargo's `rerun-if` lines, so code that reads through `Env` cannot forget one.
 #[derive(Debug, Default)]
@@ -17,17 +17,17 @@ pub struct Env {
     watched: Mutex<Watched>,
 }
 
-/// What has to stay as it is for a build to stay right.
+/// The inputs whose change must make Cargo run the build script again.
 #[derive(Clone, Debug, Default)]
 pub struct Watched {
-    /// Names of variables.
+    /// The names of environment variables.
     pub variables: BTreeSet<String>,
-    /// Files, and folders with all that is in them. A path may be absent: then its arrival counts.
+    /// Files, and folders with all their contents. For an absent path, its creation is the change.
     pub paths: BTreeSet<String>,
 }
 
 impl Env {
-    /// This process's variables. Bytes that are not UTF-8 are replaced.
+    /// Copies this process's environment. Bytes that are not UTF-8 are replaced.
     pub fn from_process() -> Self {
         Self::from_pairs(std::env::vars_os().map(|(name, value)| {
             (
@@ -37,7 +37,7 @@ impl Env {
         }))
     }
 
-    /// Just these variables.
+    /// Makes an environment with only these variables.
     pub fn from_pairs<K: Into<String>, V: Into<String>>(
         pairs: impl IntoIterator<Item = (K, V)>,
     ) -> Self {
@@ -61,13 +61,14 @@ impl Env {
         self.peek(name)
     }
 
-    /// Reads a variable that Cargo tracks by itself, or that cannot change a build's result.
+    /// Reads a variable without watching it: for those that Cargo tracks by itself, or that cannot
+    /// change a build's result.
     pub fn peek(&self, name: &str) -> Option<&str> {
         let value = self.variables.get(name)?;
         (!value.trim().is_empty()).then_some(value)
     }
 
-    /// Reads a variable that Cargo gives to every build script.
+    /// Reads a variable that Cargo sets for every build script, and fails if it is missing.
     pub fn cargo(&self, name: &str) -> Result<&str> {
         self.peek(name).ok_or_else(|| {
             Error::new(ErrorKind::Config, format!("`{name}` is not set"))
@@ -108,7 +109,7 @@ impl Env {
         })
     }
 
-    /// Reads and watches an on/off variable.
+    /// Reads and watches a boolean variable. Returns `None` if it is unset.
     pub fn switch(&self, name: &str) -> Result<Option<bool>> {
         let Some(value) = self.get(name) else {
             return Ok(None);
@@ -123,14 +124,14 @@ impl Env {
         }
     }
 
-    /// All variables, unwatched.
+    /// Returns all variables, without watching any.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.variables
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    /// Looks a program up in this value's `PATH`.
+    /// Searches this environment's `PATH` for a program. An absolute path is only checked.
     ///
     /// `PATH` is not watched: editors and shells rarely agree on it, and each switch would rebuild.
     pub fn find_program(&self, name: &str) -> Option<Utf8PathBuf> {
@@ -141,12 +142,12 @@ impl Env {
             .find(|path| path.is_absolute())
     }
 
-    /// Notes that the build depends on what is, or is not, at an absolute path.
+    /// Records that the build depends on the content, or the absence, of an absolute path.
     pub fn watch(&self, path: impl AsRef<Utf8Path>) {
         lock(&self.watched).paths.insert(path.as_ref().to_string());
     }
 
-    /// Everything watched so far.
+    /// Returns everything that has been watched so far.
     pub fn watched(&self) -> Watched {
         lock(&self.watched).clone()
     }

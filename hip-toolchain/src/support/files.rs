@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::error::{Error, ErrorKind, IoContext, Result};
 
-/// How the name of a file that is still being written ends.
+/// The suffix of a temporary file that is still being written.
 pub const PARTIAL_SUFFIX: &str = ".partial";
 
 /// Reads a whole file.
@@ -23,12 +23,12 @@ pub fn create_dir(path: impl AsRef<Path>) -> Result<()> {
     fs::create_dir_all(&path).cannot("create", &path)
 }
 
-/// Replaces `path` in one step, making its folder if need be.
+/// Replaces `path` atomically, and creates its folder if needed.
 pub fn write(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
     write_with(path, |out| out.write_all(bytes).cannot("write", path))
 }
 
-/// As [`write`], but leaves a file that already holds `bytes` alone.
+/// Like [`write`], but keeps the modification time of a file that already holds `bytes`.
 pub fn write_if_changed(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == bytes) {
         return Ok(());
@@ -36,7 +36,7 @@ pub fn write_if_changed(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
     write(path, bytes)
 }
 
-/// Replaces `path` in one step with what `fill` writes. If that fails, `path` stays as it was.
+/// Replaces `path` atomically with what `fill` writes. If that fails, `path` stays as it was.
 pub fn write_with(
     path: &Utf8Path,
     fill: impl FnOnce(&mut BufWriter<File>) -> Result<()>,
@@ -61,7 +61,7 @@ pub fn write_with(
     result
 }
 
-/// A name that no other thread, process or container sharing the folder will pick.
+/// Returns a name that no other thread, process or container that shares a folder will pick.
 pub fn unique_name() -> String {
     static COUNT: AtomicU64 = AtomicU64::new(0);
     let now = SystemTime::now().duration_since(UNIX_EPOCH);
@@ -73,7 +73,7 @@ pub fn unique_name() -> String {
     )
 }
 
-/// The names in a folder, sorted. A folder that cannot be read has none.
+/// Returns the sorted names of a folder's entries, or none if it cannot be read.
 pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut names: Vec<String> = entries
@@ -83,7 +83,7 @@ pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
     names
 }
 
-/// Insists on UTF-8, as Cargo does for the paths that a build script prints.
+/// Converts a path to UTF-8, which Cargo requires of the paths that a build script prints.
 pub fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {
     Utf8PathBuf::from_path_buf(path).map_err(|path| {
         let message = format!("the path `{}` is not valid UTF-8", path.display());

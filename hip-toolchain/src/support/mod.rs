@@ -1,4 +1,4 @@
-//! The environment, files and processes: what every stage needs from the system.
+//! Access to the system: environment variables, files, hashes and processes.
 
 pub mod digest;
 pub mod env;

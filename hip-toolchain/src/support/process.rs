@@ -1,4 +1,4 @@
-//! The only module that starts processes.
+//! Runs compilers and other tools.
 
 use std::ffi::OsString;
 use std::io::Read;
@@ -12,30 +12,32 @@ use camino::Utf8PathBuf;
 use super::os;
 use crate::error::{IoContext, Result};
 
-/// Names a folder that `cargo hip` has put in `LD_LIBRARY_PATH` for the programs being built.
+/// The variable in which `cargo hip` names the HIP runtime's folder, when it has added that folder
+/// to `LD_LIBRARY_PATH` for the programs being built.
 ///
-/// Our tools do not get it: it may hold an LLVM that is not the compiler's own.
+/// [`Invocation`] removes the folder again, since it may hold an LLVM that is not the compiler's
+/// own.
 pub const RUNTIME_FOLDER_VARIABLE: &str = "HIP_BUILD_RUNTIME_FOLDER";
 
-/// The variable by which programs find shared libraries.
+/// The dynamic loader's search path for shared libraries.
 pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
-/// A program with its argument list. No shell ever sees it.
+/// A program with its arguments. It is started directly, never through a shell.
 #[derive(Clone, Debug)]
 pub struct Invocation {
     /// The program to start.
     pub program: Utf8PathBuf,
-    /// Its arguments.
+    /// The arguments, without the program.
     pub args: Vec<String>,
     folder: Option<Utf8PathBuf>,
     input: Option<Utf8PathBuf>,
     variables: Vec<(String, Option<String>)>,
 }
 
-/// What a finished process left.
+/// The result of a process that has exited.
 #[derive(Clone, Debug)]
 pub struct Output {
-    /// How it ended.
+    /// The exit status.
     pub status: ExitStatus,
     /// Its standard output.
     pub stdout: String,
@@ -44,7 +46,7 @@ pub struct Output {
 }
 
 impl Invocation {
-    /// An invocation with no arguments yet.
+    /// Makes an invocation with no arguments.
     pub fn new(program: impl Into<Utf8PathBuf>) -> Self {
         Self {
             program: program.into(),
@@ -69,14 +71,14 @@ impl Invocation {
         self
     }
 
-    /// Sets the working folder.
+    /// Sets the working directory.
     #[must_use]
     pub fn in_folder(mut self, folder: impl Into<Utf8PathBuf>) -> Self {
         self.folder = Some(folder.into());
         self
     }
 
-    /// Has [`Invocation::run`] give it a file as its standard input.
+    /// Makes [`Invocation::run`] use a file as the standard input.
     #[must_use]
     pub fn reading(mut self, file: impl Into<Utf8PathBuf>) -> Self {
         self.input = Some(file.into());
@@ -91,7 +93,7 @@ impl Invocation {
         self
     }
 
-    /// Runs this through a compiler launcher such as `sccache`.
+    /// Prefixes the command with a compiler launcher such as `sccache`.
     #[must_use]
     pub fn through(mut self, launcher: impl Into<Utf8PathBuf>) -> Self {
         let program = std::mem::replace(&mut self.program, launcher.into());
@@ -99,12 +101,12 @@ impl Invocation {
         self
     }
 
-    /// The program, and then its arguments.
+    /// Returns the program followed by its arguments.
     pub fn words(&self) -> Vec<String> {
         [&[self.program.to_string()], &self.args[..]].concat()
     }
 
-    /// Runs to the end. The child cannot outlive this process.
+    /// Runs the program and waits for it to exit. It is killed if this process dies first.
     pub fn run(&self) -> Result<Output> {
         let mut command = self.command();
         if let Some(file) = &self.input {
@@ -119,7 +121,8 @@ impl Invocation {
         })
     }
 
-    /// Runs for at most `limit`. After that, kills it and all that it started, and gives `None`.
+    /// Runs the program with a timeout. If that expires, kills its process group and returns
+    /// `None`.
     pub fn run_for(&self, limit: Duration) -> Result<Option<Output>> {
         let deadline = Instant::now() + limit;
         let mut command = self.command();
@@ -154,7 +157,8 @@ impl Invocation {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         if let Some(folder) = &self.folder {
-            // Clang prefers `PWD`, which may reach the folder through a link, when it spells paths.
+            // Clang takes its working directory from `PWD`, and an inherited value may reach the
+            // same folder through a symbolic link.
             command.current_dir(folder).env("PWD", folder);
         }
         if let Some(path) = library_path_for_tools() {
@@ -170,7 +174,7 @@ impl Invocation {
     }
 }
 
-/// The form to paste into a shell.
+/// Displays the command with quoting, so that it can be pasted into a shell.
 impl fmt::Display for Invocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let words = self.words();
@@ -184,7 +188,7 @@ impl fmt::Display for Invocation {
 }
 
 impl Output {
-    /// The signal that ended the process, if one did.
+    /// Returns the signal that killed the process, if one did.
     pub fn signal(&self) -> Option<i32> {
         os::signal_of(self.status)
     }
@@ -197,12 +201,12 @@ fn library_path_for_tools() -> Option<OsString> {
 }
 
 fn collect(stream: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {
-    const MOST_BYTES: u64 = 16 << 20;
+    const MAX_BYTES: u64 = 16 << 20;
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let mut bytes = Vec::new();
         if let Some(stream) = stream {
-            let _ = stream.take(MOST_BYTES).read_to_end(&mut bytes);
+            let _ = stream.take(MAX_BYTES).read_to_end(&mut bytes);
         }
         sender.send(String::from_utf8_lossy(&bytes).into_owned())
     });

@@ -2,7 +2,7 @@
 
 use super::os::find;
 
-/// The text before and after each occurrence of `word`.
+/// Returns the text before and after each occurrence of `word`.
 pub fn around<'a>(source: &'a [u8], word: &'a str) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
     let mut from = 0;
     std::iter::from_fn(move || {

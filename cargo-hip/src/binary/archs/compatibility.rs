@@ -6,10 +6,11 @@ use std::fmt;
 use hip_toolchain::arch::{Arch, NVIDIA_PROCESSORS, NvidiaArch, PROCESSORS, Platform, TargetId};
 use hip_toolchain::format::bundle::SPIRV;
 
-/// Jetson's GPUs, which run no other arch's machine code, and no desktop's programs.
+/// The compute capabilities of Jetson GPUs, which run neither another arch's machine code nor
+/// desktop programs.
 const TEGRA: [u16; 4] = [53, 62, 72, 87];
 
-/// Stands for NVIDIA's future GPUs, which only PTX can serve.
+/// A placeholder capability for NVIDIA's future GPUs, which can run only PTX.
 const LATER: u16 = u16::MAX;
 
 /// One GPU, as a runtime sees it.
@@ -21,7 +22,7 @@ pub enum Gpu {
     Nvidia(u16),
 }
 
-/// How well an entry suits a GPU. A runtime takes the least.
+/// How well an entry suits a GPU. The runtime loads the entry with the lowest value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
     /// Machine code for this GPU, or for an NVIDIA GPU this many minor versions older.
@@ -32,16 +33,16 @@ pub enum Fit {
     Compiled(u16),
 }
 
-/// The arch of an entry, if a runtime would understand its name.
+/// Returns the arch of an entry, if a runtime would understand its name.
 pub fn entry_arch(name: &str) -> Option<Arch> {
-    const LONGEST_NAME: usize = 64;
-    // A list also takes products and upper case, and a runtime does not.
+    const MAX_NAME_BYTES: usize = 64;
+    // Parsing an `Arch` also accepts product names and upper case, which a runtime does not.
     let is_own_name = name.starts_with("gfx") || entry_platform(name) == Platform::Nvidia;
-    let is_plain = name.len() <= LONGEST_NAME && !name.contains(char::is_uppercase);
+    let is_plain = name.len() <= MAX_NAME_BYTES && !name.contains(char::is_uppercase);
     (is_own_name && is_plain).then(|| name.parse().ok())?
 }
 
-/// The vendor whose GPUs an entry is for.
+/// Returns the vendor whose GPUs an entry is for.
 pub fn entry_platform(name: &str) -> Platform {
     let is_nvidia = ["sm_", "compute_", "lto_"]
         .iter()
@@ -53,13 +54,14 @@ pub fn entry_platform(name: &str) -> Platform {
     }
 }
 
-/// Sorts entries' archs as lists do: old to new, and exact before generic.
+/// Returns a sort key that orders entries like arch lists: old to new, with generic targets last.
 pub fn entry_order(name: &str) -> impl Ord + use<> {
     let arch = entry_arch(name);
     (arch.is_none(), arch, name.to_owned())
 }
 
-/// Whether `entry` is for `arch`: the same processor, with every feature that `arch` states.
+/// Returns whether `entry` has the processor of `arch`, and every feature setting that `arch`
+/// specifies.
 pub fn is_named(arch: &Arch, entry: &str) -> bool {
     match (arch, entry_arch(entry)) {
         (Arch::Amd(named), Some(Arch::Amd(id))) => named.covers(&id),
@@ -67,7 +69,7 @@ pub fn is_named(arch: &Arch, entry: &str) -> bool {
     }
 }
 
-/// The entries, by index, that `arch` names, or else those that its GPUs would load.
+/// Returns the indexes of the entries that `arch` names, or else of those that its GPUs would load.
 pub fn entries_for(arch: &Arch, entries: &[&str]) -> BTreeSet<usize> {
     let named = (0..entries.len()).filter(|&index| is_named(arch, entries[index]));
     let mut found: BTreeSet<_> = named.collect();
@@ -80,7 +82,7 @@ pub fn entries_for(arch: &Arch, entries: &[&str]) -> BTreeSet<usize> {
 }
 
 impl Gpu {
-    /// Every GPU that code built for `arch` runs on without help from a further arch.
+    /// Returns every GPU that code built for `arch` alone runs on.
     pub fn all_of(arch: &Arch) -> Vec<Self> {
         match arch {
             Arch::Amd(id) => amd_gpus(id).into_iter().map(Self::Amd).collect(),
@@ -88,14 +90,14 @@ impl Gpu {
         }
     }
 
-    /// The index of the entry that this GPU would load, and how well it suits.
+    /// Returns the index of the entry that this GPU would load, and how well it suits.
     pub fn choose<'a>(&self, entries: impl Iterator<Item = &'a str>) -> Option<(usize, Fit)> {
         let fits = entries.enumerate();
         fits.filter_map(|(index, entry)| Some((index, self.fit(entry)?)))
             .min_by_key(|&(_, fit)| fit)
     }
 
-    /// How well the entry of this name suits, if this GPU can load it at all.
+    /// Returns how well the entry with this name suits, or `None` if this GPU cannot load it.
     pub fn fit(&self, entry: &str) -> Option<Fit> {
         match self {
             Self::Amd(_) if entry == SPIRV => Some(Fit::Compiled(0)),
@@ -115,7 +117,7 @@ impl fmt::Display for Gpu {
     }
 }
 
-/// A generic target stands for its members, and a feature that is left out for both settings.
+/// Expands a generic target to its processors, and an unspecified feature to both of its settings.
 fn amd_gpus(id: &TargetId) -> Vec<TargetId> {
     let is_meant = |name, generic| match id.is_generic() {
         true => generic == Some(id.processor()),
@@ -140,7 +142,7 @@ fn amd_gpus(id: &TargetId) -> Vec<TargetId> {
                 .filter_map(|name| name.parse::<TargetId>().ok()),
         );
     }
-    // A processor newer than our table has the features that were stated.
+    // For a processor that is newer than our table, only the specified features are known.
     if gpus.is_empty() {
         vec![id.clone()]
     } else {
@@ -175,7 +177,7 @@ fn nvidia_gpus(arch: &NvidiaArch) -> Vec<u16> {
     gpus
 }
 
-/// Whether the suffix lets `code` reach `gpu`: `a` is for one GPU, and `f` for one major version.
+/// Returns whether the suffix of `code` allows `gpu`: `a` means one GPU, and `f` one major version.
 fn is_in_reach(gpu: u16, code: &NvidiaArch) -> bool {
     match code.number().chars().next_back() {
         Some('a') => gpu == code.capability(),

@@ -1,4 +1,4 @@
-//! Taking archs out of bundles, and putting code objects together.
+//! Removes archs from bundles, and merges code objects into a bundle.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
@@ -14,9 +14,9 @@ use crate::binary::container::{Binary, Bundle, Entry, Form, Kind};
 /// Which of a bundle's entries stay.
 #[derive(Clone, Copy, Debug)]
 pub enum Selection<'a> {
-    /// Those that GPUs of these archs would load.
+    /// Keeps the entries that GPUs of these archs would load.
     Keep(&'a [Wanted]),
-    /// All but those for these archs.
+    /// Keeps all but the entries for these archs.
     Remove(&'a [Wanted]),
 }
 
@@ -33,12 +33,12 @@ pub struct Rewritten {
     pub code_after: usize,
 }
 
-fn refusal(message: impl Into<String>) -> Error {
+fn unsupported(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Unsupported, message)
 }
 
 impl Selection<'_> {
-    /// The entries that stay, by index. Leaving none is an error.
+    /// Returns the indexes of the entries that stay. Keeping none is an error.
     pub fn apply(self, entries: &[&str]) -> Result<BTreeSet<usize>> {
         let gap = |what: String| {
             let error = Error::new(ErrorKind::Arch, what);
@@ -66,7 +66,7 @@ impl Selection<'_> {
         Ok(kept)
     }
 
-    /// Refuses to have removed nothing for an arch, which is most likely a slip.
+    /// Fails if an arch to remove matched no entry, which most likely means a typo.
     fn check_removed(self, done: &Rewritten) -> Result<()> {
         let Self::Remove(unwanted) = self else {
             return Ok(());
@@ -84,24 +84,24 @@ impl Selection<'_> {
     }
 }
 
-/// Whether bundles have to stay where they are, because host code points at them.
+/// Returns whether bundles must keep their offsets, because host code points at them.
 pub fn keeps_its_size(kind: Kind) -> bool {
     !matches!(kind, Kind::Bundle | Kind::CodeObject)
 }
 
-/// Insists that there is AMD code, all of it linked.
+/// Fails unless the file has AMD code, and all of it is linked.
 pub fn check_can_slice(binary: &Binary<'_>) -> Result<()> {
     if let Some(kpack) = binary.kpack.first() {
-        return Err(refusal(kpack.to_string()));
+        return Err(unsupported(kpack.to_string()));
     }
     if binary.bundles.is_empty() {
-        return Err(refusal("the file holds no GPU code"));
+        return Err(unsupported("the file holds no GPU code"));
     }
     for bundle in &binary.bundles {
         let error = match &bundle.form {
-            Form::Fatbin { .. } => refusal("NVIDIA's fatbins cannot be rewritten")
+            Form::Fatbin { .. } => unsupported("NVIDIA's fatbins cannot be rewritten")
                 .help("use CUDA's `nvprune`, or build for fewer archs"),
-            Form::Rdc(_) => refusal("the device code is not linked yet")
+            Form::Rdc(_) => unsupported("the device code is not linked yet")
                 .help("slice the linked file, or build for fewer archs"),
             _ => continue,
         };
@@ -110,7 +110,7 @@ pub fn check_can_slice(binary: &Binary<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Writes the file with only the selected entries in each bundle. Errors call `out` by `name`.
+/// Writes the file with only the selected entries in each bundle. `name` describes `out` in errors.
 pub fn rewrite(
     binary: &Binary<'_>,
     selection: Selection<'_>,
@@ -126,7 +126,7 @@ pub fn rewrite(
         let new = slice(bundle, selection, in_place, &mut done).map_err(|e| e.within(bundle))?;
         let written = if in_place {
             let host = binary.bytes.get(position..bundle.offset);
-            let host = host.ok_or_else(|| refusal("it overlaps another").within(bundle))?;
+            let host = host.ok_or_else(|| unsupported("it overlaps another").within(bundle))?;
             position = bundle.offset + bundle.bytes.len();
             let padding = bundle.bytes.len() - new.len();
             io::copy(&mut host.chain(&*new).chain(zeros(padding)), out)
@@ -151,7 +151,7 @@ fn zeros(count: usize) -> impl Read {
     io::repeat(0).take(count as u64)
 }
 
-/// One bundle with only the selected entries. If `must_fit`, it is no longer than before.
+/// Returns one bundle with only the selected entries. With `must_fit`, growing is an error.
 fn slice(
     bundle: &Bundle<'_>,
     selection: Selection<'_>,
@@ -175,7 +175,8 @@ fn slice(
     }
 
     let mut table = open.table()?;
-    // The new driver does not align its entries, and more padding might not fit.
+    // Keep the old bundle's alignment: the new offload driver does not align its entries, and more
+    // padding might not fit.
     let offsets = table
         .iter()
         .fold(bundle::ALIGNMENT, |bits, row| bits | row.offset);
@@ -189,23 +190,23 @@ fn slice(
         Form::Compressed(header) => {
             let compress =
                 |effort| compressed::compress(&raw, header.version, header.method, effort);
-            let usual = compress(Effort::Usual)?;
+            let usual = compress(Effort::Default)?;
             if fits(&usual) {
                 usual
             } else {
-                compress(Effort::Utmost)?
+                compress(Effort::Best)?
             }
         }
         _ => raw,
     };
     if !fits(&new) {
-        let error = refusal("what is left does not fit into the room that the bundle had");
+        let error = unsupported("what is left does not fit into the room that the bundle had");
         return Err(error.help("build for fewer archs instead"));
     }
     Ok(new)
 }
 
-/// One arch's code on its way into a new bundle.
+/// One arch's code, as input to [`merge`].
 #[derive(Debug)]
 pub struct Part {
     /// The file that it comes from.
@@ -216,11 +217,11 @@ pub struct Part {
     pub bytes: Vec<u8>,
 }
 
-/// The code in a file of one bundle or one code object.
+/// Returns the code of a file that is one bundle or one code object.
 pub fn parts_of(binary: &Binary<'_>, source: &str) -> Result<Vec<Part>> {
     check_can_slice(binary)?;
     let ([bundle], false) = (&binary.bundles[..], keeps_its_size(binary.kind)) else {
-        let error = refusal("only a single bundle or a code object can go into a new bundle");
+        let error = unsupported("only a single bundle or a code object can go into a new bundle");
         return Err(error.help("take its code objects out with `cargo hip lipo extract`"));
     };
     let part = |entry: &Entry<'_>| Part {
@@ -237,13 +238,15 @@ pub fn parts_of(binary: &Binary<'_>, source: &str) -> Result<Vec<Part>> {
     })
 }
 
-/// Bundles `parts`, exact targets first, after sorting them into that order.
+/// Sorts `parts`, with generic targets last, and returns a bundle of them.
 pub fn merge(parts: &mut [Part]) -> Result<Vec<u8>> {
     parts.sort_by_cached_key(|part| entry_order(&part.arch));
     let archs: Vec<_> = parts.iter().map(|part| part.arch.as_str()).collect();
     if bundle::table_size(&archs) > bundle::MOST_TABLE_BYTES {
         let message = format!("the runtime cannot read a table of {} archs", archs.len());
-        return Err(refusal(message).help("split them over two bundles, or use generic targets"));
+        return Err(
+            unsupported(message).help("split them over two bundles, or use generic targets")
+        );
     }
     for (index, part) in parts.iter().enumerate() {
         if matches!(entry_arch(&part.arch), Some(Arch::Nvidia(_))) {
@@ -251,7 +254,7 @@ pub fn merge(parts: &mut [Part]) -> Result<Vec<u8>> {
                 "`{}` is NVIDIA's code, which no offload bundle holds",
                 part.source
             );
-            return Err(refusal(message).help("use CUDA's `fatbinary`"));
+            return Err(unsupported(message).help("use CUDA's `fatbinary`"));
         }
         parts[..index]
             .iter()

@@ -14,7 +14,7 @@ use crate::binary::container::Binary;
 pub struct ArchTotal {
     /// The arch, as the entries name it.
     pub arch: String,
-    /// What they hold.
+    /// The entries' format.
     pub format: Format,
     /// Whether it is input to a device link.
     pub relocatable: bool,
@@ -22,13 +22,14 @@ pub struct ArchTotal {
     pub code_object_versions: BTreeSet<u16>,
     /// How many entries there are.
     pub entries: usize,
-    /// Their kernels, where the format tells. One that is in two bundles counts twice.
+    /// The number of kernels, if the format's kernels can be read. One that is in two bundles
+    /// counts twice.
     pub kernels: Option<usize>,
     /// Their size, uncompressed.
     pub size: usize,
 }
 
-/// The totals, linked code first and then in the order of arch lists.
+/// Returns the totals, with linked code first and each part in the order of arch lists.
 pub fn by_arch(binary: &Binary<'_>) -> Result<Vec<ArchTotal>> {
     let mut totals = BTreeMap::new();
     binary.for_each_bundle(|bundle, entries| {

@@ -1,4 +1,4 @@
-//! What can be wrong inside one bundle.
+//! Checks the inside of one bundle: its table, its code objects and their kernels.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use hip_toolchain::Result;
 use hip_toolchain::arch::Arch;
 use hip_toolchain::format::bundle;
 
-use super::coverage::{Offer, Role};
+use super::coverage::{BundleArchs, Role};
 use super::findings::{Findings, GapKind};
 use super::host::Registrations;
 use crate::binary::archs::compatibility::{Gpu, entry_arch};
@@ -20,9 +20,9 @@ pub fn check(
     required: Option<&[Arch]>,
     host: &Registrations,
     findings: &mut Findings,
-) -> Result<Offer> {
+) -> Result<BundleArchs> {
     let entries: Vec<_> = entries.iter().filter(|e| !e.bytes.is_empty()).collect();
-    let offer = Offer {
+    let available = BundleArchs {
         bundle: bundle.index,
         archs: entries.iter().map(|entry| entry.arch.clone()).collect(),
         role: match bundle.form {
@@ -33,32 +33,38 @@ pub fn check(
         },
     };
     let mut check = Check { bundle, findings };
-    match offer.role {
+    match available.role {
         Role::Unlinked => {
             let object = bundle.member.as_deref().unwrap_or("the object");
             let text = format!("{object} was compiled with -fgpu-rdc, and no device link followed");
             check.fault(GapKind::Unlinked, None, text, []);
         }
-        // Where the device link had only PTX, these are the only list of kernels.
-        Role::LinkInput if offer.archs.iter().all(|arch| arch.starts_with("compute_")) => {
+        // After a device link of PTX alone, the relocatable fatbins are the only record of the
+        // kernels.
+        Role::LinkInput
+            if available
+                .archs
+                .iter()
+                .all(|arch| arch.starts_with("compute_")) =>
+        {
             check.entries(&entries, &BTreeSet::new(), None)?;
         }
         Role::LinkInput => {}
         Role::Loaded | Role::DeviceLinked => {
             check.container()?;
             let registered = host.kernels.get(&bundle.offset);
-            check.entries(&entries, &loaded_entries(&offer, required), registered)?;
+            check.entries(&entries, &loaded_entries(&available, required), registered)?;
         }
     }
-    Ok(offer)
+    Ok(available)
 }
 
-fn loaded_entries(offer: &Offer, required: Option<&[Arch]>) -> BTreeSet<usize> {
+fn loaded_entries(available: &BundleArchs, required: Option<&[Arch]>) -> BTreeSet<usize> {
     let Some(required) = required else {
-        return (0..offer.archs.len()).collect();
+        return (0..available.archs.len()).collect();
     };
     let gpus = required.iter().flat_map(Gpu::all_of);
-    let choose = |gpu: Gpu| gpu.choose(offer.archs.iter().map(String::as_str));
+    let choose = |gpu: Gpu| gpu.choose(available.archs.iter().map(String::as_str));
     gpus.filter_map(choose).map(|(index, _)| index).collect()
 }
 
@@ -138,7 +144,7 @@ impl Check<'_> {
                     self.fault(GapKind::Unloadable, Some(arch), text, []);
                 }
             }
-            // The runtime itself links what it compiles.
+            // SPIR-V needs no device link: the runtime compiles and links it at load time.
             _ if arch == bundle::SPIRV => {
                 let note = "not checked: the kernels in SPIR-V";
                 self.findings.notes.insert(note.to_owned());
@@ -178,7 +184,7 @@ impl Check<'_> {
     }
 }
 
-/// Why a GPU that the entry's ID admits would refuse the code object itself.
+/// Returns why a GPU that matches the entry's ID would reject the code object in it, if it would.
 fn mislabelled(arch: &str, code: &Code<'_>) -> Option<String> {
     let label = entry_arch(arch)?;
     let needed = label.as_amd()?.min_code_object_version().map(u16::from);
@@ -190,7 +196,8 @@ fn mislabelled(arch: &str, code: &Code<'_>) -> Option<String> {
             "{arch} needs code object version {needed}, and has {version}"
         ));
     }
-    // Before version 4 the header could not say "either setting".
+    // Before code object version 4 the header had no "any" setting for features, so only the
+    // processor is compared.
     let actual = code.amd_target()?;
     let actual = match code.version() < Some(4) {
         true => actual.split(':').next()?,

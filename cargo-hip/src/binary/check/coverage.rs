@@ -1,4 +1,4 @@
-//! Whether every bundle has something for every GPU of a required arch.
+//! Checks that every bundle has an entry for every GPU of a required arch.
 
 use std::collections::BTreeSet;
 
@@ -8,42 +8,44 @@ use super::findings::{Findings, GapKind};
 use crate::binary::archs::compatibility::{Fit, Gpu, entry_arch};
 use crate::binary::names::some_of;
 
-/// What one bundle has for a runtime to choose from.
+/// The archs of one bundle, from which a runtime chooses.
 #[derive(Debug)]
-pub struct Offer {
+pub struct BundleArchs {
     /// The bundle's index.
     pub bundle: usize,
-    /// The archs of its entries, the empty ones aside.
+    /// The archs of its non-empty entries.
     pub archs: Vec<String>,
-    /// How a runtime comes by it.
+    /// How the runtime uses the bundle.
     pub role: Role,
 }
 
-/// How a runtime comes by a bundle.
+/// How the runtime uses a bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// It is registered, and has to serve the GPU itself.
+    /// The bundle is registered, and must have code for the GPU itself.
     Loaded,
-    /// It is the output of NVIDIA's device link. Where it has nothing for a GPU, and it never has
-    /// PTX, the driver links the relocatable fatbins again.
+    /// The output of NVIDIA's device link, which never has PTX. If it has no code for a GPU, the
+    /// driver links the relocatable fatbins again.
     DeviceLinked,
-    /// It is one of those relocatable fatbins.
+    /// A relocatable fatbin: an input of NVIDIA's device link.
     LinkInput,
-    /// It never does.
+    /// Relocatable AMD code, which no runtime loads.
     Unlinked,
 }
 
-impl Offer {
+impl BundleArchs {
     fn choose(&self, gpu: &Gpu) -> Option<(usize, Fit)> {
         gpu.choose(self.archs.iter().map(String::as_str))
     }
 }
 
-/// The archs that a file sets out to serve.
-pub fn own_archs(offers: &[Offer]) -> Vec<Arch> {
+/// Returns the archs that a file was evidently built for.
+pub fn own_archs(bundles: &[BundleArchs]) -> Vec<Arch> {
     let archs_of = |roles: &[Role]| -> BTreeSet<Arch> {
-        let offers = offers.iter().filter(|offer| roles.contains(&offer.role));
-        let names = offers.flat_map(|offer| &offer.archs);
+        let bundles = bundles
+            .iter()
+            .filter(|available| roles.contains(&available.role));
+        let names = bundles.flat_map(|available| &available.archs);
         names.filter_map(|name| entry_arch(name)).collect()
     };
     let mut archs = archs_of(&[Role::Loaded, Role::DeviceLinked]);
@@ -53,23 +55,23 @@ pub fn own_archs(offers: &[Offer]) -> Vec<Arch> {
     inputs.retain(|arch| {
         Gpu::all_of(arch)
             .iter()
-            .all(|gpu| relink(offers, gpu).is_some())
+            .all(|gpu| relink(bundles, gpu).is_some())
     });
     archs.extend(inputs.pop_first());
     archs.into_iter().collect()
 }
 
 /// Adds a gap for each bundle that leaves out a GPU of `arch`.
-pub fn check(arch: &Arch, offers: &[Offer], findings: &mut Findings) {
+pub fn check(arch: &Arch, bundles: &[BundleArchs], findings: &mut Findings) {
     let gpus = Gpu::all_of(arch);
-    let relinks: Vec<_> = gpus.iter().map(|gpu| relink(offers, gpu)).collect();
-    for offer in offers {
+    let relinks: Vec<_> = gpus.iter().map(|gpu| relink(bundles, gpu)).collect();
+    for available in bundles {
         let mut unserved = Vec::new();
         for (gpu, &relinked) in gpus.iter().zip(&relinks) {
-            let fit = match (offer.role, offer.choose(gpu)) {
+            let fit = match (available.role, available.choose(gpu)) {
                 (Role::LinkInput | Role::Unlinked, _) => continue,
                 (_, Some((entry, fit))) => {
-                    findings.notes.extend(order_note(offer, gpu, entry));
+                    findings.notes.extend(order_note(available, gpu, entry));
                     Some(fit)
                 }
                 (Role::DeviceLinked, None) => relinked,
@@ -84,24 +86,29 @@ pub fn check(arch: &Arch, offers: &[Offer], findings: &mut Findings) {
             let is_whole = unserved.len() == gpus.len();
             findings.depends_on_features |=
                 !is_whole && arch.as_amd().is_some_and(|id| !id.is_generic());
-            let text = describe_gap(arch, offer, &unserved, is_whole);
-            let (arch, bundle) = (arch.to_string(), Some(offer.bundle));
+            let text = describe_gap(arch, available, &unserved, is_whole);
+            let (arch, bundle) = (arch.to_string(), Some(available.bundle));
             findings.add(GapKind::MissingArch, Some(&arch), text, bundle, []);
         }
     }
 }
 
-/// The worst fit among the relocatable fatbins, if they all serve `gpu`.
-fn relink(offers: &[Offer], gpu: &Gpu) -> Option<Fit> {
-    let inputs = offers.iter().filter(|offer| offer.role == Role::LinkInput);
-    let fits: Option<Vec<_>> = inputs.map(|offer| Some(offer.choose(gpu)?.1)).collect();
+/// Returns the worst fit among the relocatable fatbins, or `None` unless they all have code for
+/// `gpu`.
+fn relink(bundles: &[BundleArchs], gpu: &Gpu) -> Option<Fit> {
+    let inputs = bundles
+        .iter()
+        .filter(|available| available.role == Role::LinkInput);
+    let fits: Option<Vec<_>> = inputs
+        .map(|available| Some(available.choose(gpu)?.1))
+        .collect();
     fits?.into_iter().max()
 }
 
-fn describe_gap(arch: &Arch, offer: &Offer, unserved: &[&Gpu], is_whole: bool) -> String {
-    let has = match offer.archs.is_empty() {
+fn describe_gap(arch: &Arch, available: &BundleArchs, unserved: &[&Gpu], is_whole: bool) -> String {
+    let has = match available.archs.is_empty() {
         true => "there is no machine code at all".to_owned(),
-        false => format!("there is code for {}", offer.archs.join(", ")),
+        false => format!("there is code for {}", available.archs.join(", ")),
     };
     if is_whole {
         return format!("no code for {arch}; {has}");
@@ -126,11 +133,11 @@ fn fit_note(arch: &Arch, gpu: &Gpu, fit: Fit) -> Option<String> {
     Some(format!("{arch} is served by {how}"))
 }
 
-fn order_note(offer: &Offer, gpu: &Gpu, chosen: usize) -> Option<String> {
-    let mut earlier = offer.archs[..chosen].iter();
+fn order_note(available: &BundleArchs, gpu: &Gpu, chosen: usize) -> Option<String> {
+    let mut earlier = available.archs[..chosen].iter();
     let generic = earlier.find(|arch| gpu.fit(arch) == Some(Fit::Generic))?;
     Some(format!(
         "{generic} comes before {} in a bundle, so ROCm 6.4 may load it instead",
-        offer.archs[chosen]
+        available.archs[chosen]
     ))
 }

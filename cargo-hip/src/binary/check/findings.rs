@@ -6,22 +6,22 @@ use serde::Serialize;
 
 use crate::binary::names::{some_of, some_symbols};
 
-/// One thing that is wrong, in however many bundles.
+/// One problem, with all the bundles that have it.
 #[derive(Debug, Serialize)]
 pub struct Gap {
     /// Which check failed.
     pub kind: GapKind,
-    /// The arch, if it is about one.
+    /// The arch that the problem concerns, if it is a single one.
     pub arch: Option<String>,
     /// The indexes of the bundles.
     pub bundles: BTreeSet<usize>,
-    /// The mangled names that it is about.
+    /// The mangled names of the symbols concerned.
     pub symbols: BTreeSet<String>,
-    /// All of that in a sentence.
+    /// The whole problem as a sentence.
     pub message: String,
 }
 
-/// The checks.
+/// The kinds of problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum GapKind {
@@ -39,7 +39,7 @@ pub enum GapKind {
     WrongBundle,
 }
 
-/// A way in which bundles fail. Those that fail in the same way make one [`Gap`].
+/// What makes two failures the same [`Gap`].
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Fault {
     kind: GapKind,

@@ -1,4 +1,4 @@
-//! Whether a file's GPU code will load, and hold every kernel, on the GPUs that it is meant for.
+//! Checks that a file's GPU code will load, with every kernel, on the GPUs that it is meant for.
 
 mod contents;
 mod coverage;
@@ -23,29 +23,29 @@ use crate::units::count;
 pub struct Verdict {
     /// The archs that were checked.
     pub archs: Vec<String>,
-    /// How many bundles were.
+    /// The number of bundles that were checked.
     pub bundles: usize,
-    /// How many different kernels they hold.
+    /// The distinct kernels in them. JSON has only their number.
     #[serde(serialize_with = "as_count")]
     pub kernels: BTreeSet<String>,
     /// How many of the host's registrations were found and checked.
     pub registrations: usize,
-    /// What is wrong. With none, the file passes.
+    /// The problems found. If there are none, the file passes.
     pub gaps: Vec<Gap>,
-    /// What a user should know although it is not wrong, and what could not be checked.
+    /// Remarks that are not failures, including what could not be checked.
     pub notes: BTreeSet<String>,
     /// Whether some processor has code for only some settings of `xnack` or `sramecc`.
     #[serde(skip)]
     pub depends_on_features: bool,
 }
 
-/// Checks `binary` for the `required` archs, or else for all those that it has any code for.
+/// Checks `binary` for the `required` archs, or else for every arch that it has any code for.
 pub fn verify(binary: &Binary<'_>, required: Option<&[Arch]>) -> Result<Verdict> {
     let host = host::registrations(binary)?;
     let mut findings = Findings::default();
-    let mut offers = Vec::new();
+    let mut bundles = Vec::new();
     binary.for_each_bundle(|bundle, entries| {
-        offers.push(contents::check(
+        bundles.push(contents::check(
             bundle,
             entries,
             required,
@@ -54,13 +54,13 @@ pub fn verify(binary: &Binary<'_>, required: Option<&[Arch]>) -> Result<Verdict>
         )?);
         Ok(())
     })?;
-    let archs = required.map_or_else(|| coverage::own_archs(&offers), <[_]>::to_vec);
+    let archs = required.map_or_else(|| coverage::own_archs(&bundles), <[_]>::to_vec);
     limits::check_archs(archs.len())?;
     for arch in &archs {
-        coverage::check(arch, &offers, &mut findings);
+        coverage::check(arch, &bundles, &mut findings);
     }
     check_host(binary, &host, &mut findings);
-    if binary.kpack.is_empty() && (offers.is_empty() || archs.is_empty() && !findings.has_gaps()) {
+    if binary.kpack.is_empty() && (bundles.is_empty() || archs.is_empty() && !findings.has_gaps()) {
         findings.add(
             GapKind::NoCode,
             None,

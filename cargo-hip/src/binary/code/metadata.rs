@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::binary::elf::Elf;
-use crate::binary::limits::MOST_METADATA_DEPTH;
+use crate::binary::limits::MAX_METADATA_DEPTH;
 use crate::binary::names;
 
 const NT_AMDGPU_METADATA: u32 = 32;
@@ -33,7 +33,7 @@ impl fmt::Display for Text {
     }
 }
 
-/// One note. A partitioned link leaves several.
+/// The content of one `NT_AMDGPU_METADATA` note. A link with LTO partitions leaves several.
 #[derive(Debug, Deserialize)]
 pub struct Metadata {
     /// Such as `amdgcn-amd-amdhsa--gfx90a:xnack-`, from code object version 4.
@@ -44,13 +44,13 @@ pub struct Metadata {
     pub kernels: Vec<Resources>,
 }
 
-/// What a kernel takes and needs.
+/// A kernel's arguments and resource usage.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Resources {
     /// The kernel's symbol.
     #[serde(rename = ".name", skip_serializing)]
     pub name: Text,
-    /// Its arguments, those that the runtime adds included.
+    /// The arguments, including the hidden ones that the runtime adds.
     #[serde(rename(deserialize = ".args"), default)]
     pub arguments: Vec<Argument>,
     /// Scalar registers for each wavefront.
@@ -71,13 +71,13 @@ pub struct Resources {
     /// Whether recursion or indirect calls may need more stack than that.
     #[serde(rename(deserialize = ".uses_dynamic_stack"), default)]
     pub dynamic_stack: bool,
-    /// Stores of scalar registers for want of registers.
+    /// The number of scalar registers spilled.
     #[serde(rename(deserialize = ".sgpr_spill_count"), default)]
     pub sgpr_spills: u64,
-    /// The same for vector registers.
+    /// The number of vector registers spilled.
     #[serde(rename(deserialize = ".vgpr_spill_count"), default)]
     pub vgpr_spills: u64,
-    /// 32 or 64.
+    /// The lanes in a wavefront: 32 or 64.
     #[serde(rename(deserialize = ".wavefront_size"))]
     pub wavefront_size: u64,
     /// The largest block that it can be launched with.
@@ -94,7 +94,7 @@ pub struct Argument {
     /// Such as `by_value` or `global_buffer`.
     #[serde(rename(deserialize = ".value_kind"))]
     pub kind: Text,
-    /// Where it is in the block of arguments.
+    /// The offset in the kernarg segment.
     #[serde(rename(deserialize = ".offset"))]
     pub offset: u64,
     /// Its size.
@@ -103,13 +103,13 @@ pub struct Argument {
 }
 
 impl Argument {
-    /// Whether the runtime passes it, and not the caller.
+    /// Returns whether the runtime passes this argument, rather than the caller.
     pub fn is_hidden(&self) -> bool {
         self.kind.0.starts_with("hidden_")
     }
 }
 
-/// Reads the notes of code object version 3 or later. Version 2 gives none.
+/// Reads the metadata notes. Code objects before version 3 have none in this format.
 pub fn read(elf: &Elf<'_>) -> Result<Vec<Metadata>> {
     let notes = elf.notes(b"AMDGPU", NT_AMDGPU_METADATA)?.into_iter();
     notes
@@ -117,11 +117,11 @@ pub fn read(elf: &Elf<'_>) -> Result<Vec<Metadata>> {
         .collect()
 }
 
-/// Decodes the value at the start of `bytes`. An error calls it `name`.
+/// Decodes the MessagePack value at the start of `bytes`. `name` describes it in errors.
 pub fn from_message_pack<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
     const SHOWN_CHARACTERS: usize = 200;
     let mut deserializer = rmp_serde::Deserializer::from_read_ref(bytes);
-    deserializer.set_max_depth(MOST_METADATA_DEPTH);
+    deserializer.set_max_depth(MAX_METADATA_DEPTH);
     T::deserialize(&mut deserializer).map_err(|cause| {
         let cause: String = cause.to_string().chars().take(SHOWN_CHARACTERS).collect();
         damaged(format!("{name} is not sound: {}", names::escaped(&cause)))

@@ -35,9 +35,9 @@ pub enum Format {
     Cubin,
     /// PTX, which NVIDIA's driver compiles as it loads it.
     Ptx,
-    /// Nothing.
+    /// An entry without any bytes.
     Empty,
-    /// None of these.
+    /// Any other content.
     Unknown,
 }
 
@@ -59,14 +59,14 @@ impl fmt::Display for Format {
 /// One arch's code, parsed as far as its section table.
 #[derive(Debug)]
 pub struct Code<'a> {
-    /// What it is.
+    /// The format, as detected from the content.
     pub format: Format,
     bytes: &'a [u8],
     elf: Option<Elf<'a>>,
 }
 
 impl<'a> Code<'a> {
-    /// Tells the format from the contents.
+    /// Detects the format, and for ELF reads the section table.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let elf = is_elf(bytes).then(|| Elf::parse(bytes)).transpose()?;
         let format = match elf
@@ -85,17 +85,19 @@ impl<'a> Code<'a> {
         Ok(Self { format, bytes, elf })
     }
 
-    /// The target ID in an AMD code object's header, unless the processor is newer than our table.
+    /// Returns the target ID in an AMD code object's header, unless the processor is newer than our
+    /// table.
     pub fn amd_target(&self) -> Option<String> {
         self.amd_elf().and_then(header::amd_arch)
     }
 
-    /// The version of an AMD code object.
+    /// Returns the version of an AMD code object.
     pub fn version(&self) -> Option<u16> {
         self.amd_elf().map(header::code_object_version)
     }
 
-    /// The mangled names of its kernels in no order, where the format tells.
+    /// Returns the kernels' mangled names in no particular order, or `None` for a format whose
+    /// kernels cannot be read.
     pub fn kernels(&self) -> Result<Option<Vec<String>>> {
         let names: Vec<&[u8]> = match (self.format, &self.elf) {
             (Format::CodeObject | Format::Relocatable | Format::Cubin, Some(elf)) => {
@@ -116,7 +118,7 @@ impl<'a> Code<'a> {
         names.collect::<Result<_>>().map(Some)
     }
 
-    /// What each kernel of an AMD code object takes and needs.
+    /// Returns the arguments and resource usage of each kernel of an AMD code object.
     pub fn resources(&self) -> Result<Vec<Resources>> {
         let notes = self.amd_elf().map(metadata::read).transpose()?;
         Ok(notes
@@ -126,7 +128,7 @@ impl<'a> Code<'a> {
             .collect())
     }
 
-    /// Its kernels, functions and variables, by name. Of PTX, only the kernels.
+    /// Returns the kernels, functions and variables, sorted by name. For PTX, only the kernels.
     pub fn symbols(&self) -> Result<Vec<DeviceSymbol>> {
         let mut symbols = match (self.format, &self.elf) {
             (Format::CodeObject | Format::Relocatable | Format::Cubin, Some(elf)) => {
@@ -148,12 +150,13 @@ impl<'a> Code<'a> {
         Ok(symbols)
     }
 
-    /// What a loader would have to find elsewhere for an AMD code object.
+    /// Returns the undefined symbols that an AMD code object's relocations use.
     pub fn undefined(&self) -> Result<BTreeSet<String>> {
         let Some(elf) = self.amd_elf() else {
             return Ok(BTreeSet::new());
         };
-        // Being undefined is not enough: LLVM 15 leaves `__shared__` variables so, and unused.
+        // Only symbols with a relocation count: LLVM 15 leaves `__shared__` variables as unused
+        // undefined symbols.
         let mut used = BTreeSet::new();
         for section in elf.sections.iter().filter(|section| section.is_loaded) {
             let (relocations, _) = elf.relocations(section)?;

@@ -10,7 +10,8 @@ use serde::Serialize;
 use crate::binary::elf::{Elf, Symbol};
 use crate::binary::names::printable;
 
-/// How code object version 2 marks a kernel. Later ones give it a descriptor, `NAME.kd`.
+/// The symbol type of a kernel in code object version 2. Later versions mark a kernel with a
+/// descriptor symbol, `NAME.kd`.
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 const DESCRIPTOR_SUFFIX: &[u8] = b".kd";
 const STO_CUDA_ENTRY: u8 = 0x10;
@@ -20,9 +21,9 @@ const STO_CUDA_ENTRY: u8 = 0x10;
 pub struct DeviceSymbol {
     /// Its mangled name.
     pub name: String,
-    /// What it is.
+    /// What the symbol names.
     pub kind: SymbolKind,
-    /// Who can see it.
+    /// The symbol's binding.
     pub binding: Binding,
     /// Its address, in machine code.
     pub address: Option<u64>,
@@ -44,19 +45,19 @@ pub enum SymbolKind {
     Undefined,
 }
 
-/// Who can see a [`DeviceSymbol`].
+/// The binding of a [`DeviceSymbol`], in ELF's terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Binding {
-    /// Everyone.
+    /// Visible to other files.
     Global,
-    /// Everyone, and it may be missing or defined many times.
+    /// Visible to other files, and allowed to be missing or defined many times.
     Weak,
-    /// Only its own code.
+    /// Visible only within its own file.
     Local,
 }
 
-/// The kernel that `symbol` is, or is the descriptor of.
+/// Returns the kernel's name, if `symbol` is a kernel or a kernel descriptor.
 pub fn kernel_name<'a>(symbol: &Symbol<'a>) -> Option<&'a [u8]> {
     match symbol.kind {
         _ if symbol.is_undefined => None,
@@ -67,7 +68,7 @@ pub fn kernel_name<'a>(symbol: &Symbol<'a>) -> Option<&'a [u8]> {
     }
 }
 
-/// The kernels, functions and variables of an ELF file, in no order.
+/// Returns the kernels, functions and variables of an ELF file, in no particular order.
 pub fn of_elf(elf: &Elf<'_>) -> Result<Vec<DeviceSymbol>> {
     let table = elf.all_symbols()?;
     let kernels: BTreeSet<_> = table.iter().filter_map(kernel_name).collect();
@@ -95,7 +96,7 @@ pub fn of_elf(elf: &Elf<'_>) -> Result<Vec<DeviceSymbol>> {
     Ok(symbols)
 }
 
-/// The same for LLVM bitcode, without LLVM's own intrinsics and lists.
+/// Returns the kernels, functions and variables of LLVM bitcode, without LLVM's own `llvm.*` names.
 pub fn of_bitcode(bytes: &[u8]) -> Result<Vec<DeviceSymbol>> {
     let mut symbols = bitcode::summarize(bytes)?.symbols;
     symbols.retain(|symbol| !symbol.name.is_empty() && !symbol.name.starts_with("llvm."));

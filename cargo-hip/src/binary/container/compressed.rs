@@ -9,25 +9,25 @@ use hip_toolchain::format::fields::{Fields, damaged};
 use hip_toolchain::{Error, ErrorKind, Result};
 use md5::{Digest, Md5};
 
-/// What a compressed stream held.
+/// The result of decompressing a stream.
 #[derive(Debug)]
 pub struct Expanded {
     /// The uncompressed bytes.
     pub raw: Vec<u8>,
-    /// How long the stream was.
+    /// The size of the compressed stream.
     pub stream_size: usize,
 }
 
 /// How hard to compress.
 #[derive(Clone, Copy, Debug)]
 pub enum Effort {
-    /// As clang does by default.
-    Usual,
-    /// Slowly, for code that has to fit where other code was.
-    Utmost,
+    /// Clang's default level.
+    Default,
+    /// The slowest level, for a bundle that has to fit into the space of the one that it replaces.
+    Best,
 }
 
-/// The size of the compressed bundle at the start of `bytes`, with its header.
+/// Returns the size of the compressed bundle at the start of `bytes`, including its header.
 pub fn stored_size(header: &CompressedHeader, bytes: &[u8]) -> Result<usize> {
     match header.total_size {
         Some(size) if size <= header.header_size as u64 => Err(damaged(format!(
@@ -36,19 +36,20 @@ pub fn stored_size(header: &CompressedHeader, bytes: &[u8]) -> Result<usize> {
         Some(size) => Ok(Fields::new(bytes, "the compressed bundle")
             .bytes(size)?
             .len()),
-        // Version 1 ends where its stream does.
+        // Version 1 states no size, so the stream has to be decompressed to find its end.
         None => Ok(header.header_size + expand(header, bytes)?.stream_size),
     }
 }
 
-/// Expands the compressed bundle at the start of `bytes`. The caller has checked its claimed size.
+/// Decompresses the bundle at the start of `bytes`. The caller must have checked its stated size
+/// against the limits.
 pub fn expand(header: &CompressedHeader, bytes: &[u8]) -> Result<Expanded> {
     expand_stream(header.method, &bytes[header.header_size..], header.raw_size)
 }
 
-/// Expands the stream at the start of `bytes`, which must give exactly `raw_size` bytes.
+/// Decompresses the stream at the start of `bytes`, which must yield exactly `raw_size` bytes.
 pub fn expand_stream(method: Method, bytes: &[u8], raw_size: u64) -> Result<Expanded> {
-    let mut raw = room_for(raw_size)?;
+    let mut raw = reserve(raw_size)?;
     let stream_size = match method {
         Method::Zlib => inflate(bytes, &mut raw),
         Method::Zstd => unzstd(bytes, &mut raw),
@@ -58,18 +59,18 @@ pub fn expand_stream(method: Method, bytes: &[u8], raw_size: u64) -> Result<Expa
     Ok(Expanded { raw, stream_size })
 }
 
-/// Expands an LZ4 block, which must give exactly `raw_size` bytes.
+/// Decompresses an LZ4 block, which must yield exactly `raw_size` bytes.
 pub fn expand_lz4(block: &[u8], raw_size: u64) -> Result<Vec<u8>> {
-    // The format can do no better, and this buffer has to be filled before it is used.
-    const BEST_RATIO: u64 = 255;
-    let mut raw = vec![0; raw_size.min(BEST_RATIO * block.len() as u64) as usize];
+    // The buffer has to be zeroed first, so its size is capped by LZ4's highest possible ratio.
+    const MAX_RATIO: u64 = 255;
+    let mut raw = vec![0; raw_size.min(MAX_RATIO * block.len() as u64) as usize];
     let size = lz4_flex::decompress_into(block, &mut raw).map_err(|cause| cannot_expand(&cause))?;
     check_size(size, raw_size)?;
     Ok(raw)
 }
 
-/// Reserves without touching, so a false claim costs no memory.
-fn room_for(size: u64) -> Result<Vec<u8>> {
+/// Reserves memory without writing to it, so that a falsely large size uses no physical memory.
+fn reserve(size: u64) -> Result<Vec<u8>> {
     let mut room = Vec::new();
     let reserved = room.try_reserve_exact(usize::try_from(size).unwrap_or(usize::MAX));
     reserved.map_err(|_| cannot_expand(&format!("there is no memory for {size} bytes")))?;
@@ -117,7 +118,7 @@ fn check_size(size: usize, claimed: u64) -> Result<()> {
     Err(cannot_expand(&cause))
 }
 
-/// The hash that a compressed bundle's header holds.
+/// Returns the hash for a compressed bundle's header: the first 8 bytes of the MD5.
 pub fn hash(raw: &[u8]) -> u64 {
     u128::from_le_bytes(Md5::digest(raw).into()) as u64
 }
@@ -136,8 +137,8 @@ pub fn compress(raw: &[u8], version: u16, method: Method, effort: Effort) -> Res
 
 fn compress_stream(raw: &[u8], method: Method, effort: Effort) -> io::Result<Vec<u8>> {
     let (zlib_level, zstd_level) = match effort {
-        Effort::Usual => (Compression::default(), 3),
-        Effort::Utmost => (Compression::best(), 19),
+        Effort::Default => (Compression::default(), 3),
+        Effort::Best => (Compression::best(), 19),
     };
     match method {
         Method::Zlib => {
@@ -146,7 +147,8 @@ fn compress_stream(raw: &[u8], method: Method, effort: Effort) -> io::Result<Vec
             encoder.finish()
         }
         Method::Zstd => {
-            // Archs differ little and lie megabytes apart.
+            // The code for different archs is similar but megabytes apart, beyond the default
+            // window.
             let mut compressor = zstd::bulk::Compressor::new(zstd_level)?;
             compressor.long_distance_matching(true)?;
             compressor.compress(raw)

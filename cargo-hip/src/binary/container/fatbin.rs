@@ -10,7 +10,7 @@ use hip_toolchain::format::fields::{Fields, damaged};
 
 use super::compressed;
 
-/// How a fatbin starts.
+/// The magic number of a fatbin.
 pub const MAGIC: &[u8] = &[0x50, 0xed, 0x55, 0xba];
 
 const HEADER_BYTES: u16 = 16;
@@ -30,7 +30,7 @@ const FLAG_FAMILY_SPECIFIC: u64 = 0x20_0000;
 pub struct Fatbin<'a> {
     /// Its images of known kinds. After a device link of PTX alone there are none.
     pub images: Vec<Image<'a>>,
-    /// Where it ends.
+    /// The fatbin's size, including its header.
     pub size: usize,
 }
 
@@ -44,7 +44,7 @@ pub struct Image<'a> {
     raw_size: u64,
 }
 
-/// Reads the fatbin at the start of `bytes`, which may go on after it.
+/// Reads the fatbin at the start of `bytes`. Any bytes after it are ignored.
 pub fn read(bytes: &[u8]) -> Result<Fatbin<'_>> {
     let mut fields = Fields::new(bytes, "the fatbin");
     let (magic, _version, header_size) = (fields.bytes(4)?, fields.u16()?, fields.u16()?);
@@ -85,7 +85,8 @@ fn read_image<'a>(fields: &mut Fields<'a, '_>) -> Result<Option<Image<'a>>> {
         _ if flags & FLAG_FAMILY_SPECIFIC != 0 => "f",
         _ => "",
     };
-    // LTO images are packed in some other way, and no GPU runs them.
+    // LTO images use an encoding that we do not know. No GPU loads them, so they are left as
+    // stored.
     let flags = if kind == KIND_LTO { 0 } else { flags };
     if flags & (FLAG_LZ4 | FLAG_ZSTD) != 0 {
         stored = Fields::new(stored, "a compressed image").bytes(compressed_size.into())?;
@@ -99,7 +100,7 @@ fn read_image<'a>(fields: &mut Fields<'a, '_>) -> Result<Option<Image<'a>>> {
 }
 
 impl<'a> Image<'a> {
-    /// The bytes that [`Self::expand`] would allocate.
+    /// Returns the number of bytes that [`Self::expand`] would allocate.
     pub fn expanded_size(&self) -> u64 {
         match self.flags & (FLAG_LZ4 | FLAG_ZSTD) {
             0 => 0,
@@ -107,7 +108,8 @@ impl<'a> Image<'a> {
         }
     }
 
-    /// The code, uncompressed. The caller has checked [`Self::expanded_size`].
+    /// Returns the code, decompressed. The caller must have checked [`Self::expanded_size`] against
+    /// the limits.
     pub fn expand(&self) -> Result<Cow<'a, [u8]>> {
         Ok(if self.flags & FLAG_LZ4 != 0 {
             compressed::expand_lz4(self.stored, self.raw_size)?.into()

@@ -8,23 +8,23 @@ use serde::{Deserialize, Serialize};
 
 use crate::binary::code::metadata::{Text, from_message_pack};
 
-/// The section that takes the place of the code.
+/// The section that kpack leaves in a file in place of its GPU code.
 pub const SECTION: &[u8] = b".rocm_kpack_ref";
 
-/// How a `.kpack` file starts.
+/// The magic string of a `.kpack` file.
 pub const ARCHIVE_MAGIC: &[u8] = b"KPAK";
 
 /// Where kpack has put some code.
 #[derive(Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Kpack {
-    /// In other files.
+    /// This file's code was moved into archives.
     Reference(Reference),
-    /// In this one.
+    /// This file is such an archive.
     Archive(Archive),
 }
 
-/// What is left in a program or library.
+/// The reference that kpack leaves in a program or library.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Reference {
     /// The name under which the archives hold its code.

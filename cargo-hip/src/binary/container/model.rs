@@ -45,7 +45,7 @@ pub enum Kind {
     Fatbin,
     /// One arch's machine code and nothing else.
     CodeObject,
-    /// An archive of kpack's.
+    /// A `.kpack` archive.
     KpackArchive,
 }
 
@@ -67,7 +67,7 @@ impl fmt::Display for Kind {
 /// An ELF file of host code.
 #[derive(Debug)]
 pub struct HostFile<'a> {
-    /// The archive member that it is.
+    /// The name of the archive member, if the file is in an archive.
     pub member: Option<String>,
     /// Its bytes, a part of [`Binary::bytes`].
     pub bytes: &'a [u8],
@@ -76,7 +76,7 @@ pub struct HostFile<'a> {
 /// The same device code for several archs, of which the runtime loads one.
 #[derive(Debug)]
 pub struct Bundle<'a> {
-    /// Its place in the file's list, from 0.
+    /// The bundle's index in the file, from 0.
     pub index: usize,
     /// The archive member that holds it.
     pub member: Option<String>,
@@ -93,7 +93,7 @@ pub struct Bundle<'a> {
 pub enum Form<'a> {
     /// Clang's offload bundle.
     Plain,
-    /// The same, compressed as a whole.
+    /// Clang's offload bundle, compressed as a whole.
     Compressed(CompressedHeader),
     /// A single code object for this arch, which the runtime also accepts.
     Bare(String),
@@ -119,7 +119,7 @@ pub struct Entry<'a> {
     pub bytes: Cow<'a, [u8]>,
 }
 
-/// A bundle whose entries can be read.
+/// A bundle that has been decompressed if necessary, so that its entries can be read.
 #[derive(Debug)]
 pub struct OpenBundle<'a> {
     bundle: &'a Bundle<'a>,
@@ -140,7 +140,7 @@ impl<'a> Binary<'a> {
 }
 
 impl Bundle<'_> {
-    /// Expands the bundle if it is compressed.
+    /// Opens the bundle, which decompresses it if it is compressed.
     pub fn open(&self) -> Result<OpenBundle<'_>> {
         let bytes = match &self.form {
             Form::Compressed(header) => Cow::Owned(compressed::expand(header, self.bytes)?.raw),
@@ -158,7 +158,7 @@ impl Bundle<'_> {
         result.map_err(|error| error.within(self))
     }
 
-    /// Whether its code has yet to go through a device link.
+    /// Returns whether the code still needs a device link.
     pub fn is_relocatable(&self) -> bool {
         matches!(self.form, Form::Rdc(_) | Form::Fatbin { relocatable: true })
     }
@@ -174,7 +174,8 @@ impl fmt::Display for Bundle<'_> {
 }
 
 impl OpenBundle<'_> {
-    /// The whole table of an offload bundle, with the entries that HIP skips. Other forms have none.
+    /// Returns an offload bundle's whole table, including the entries that HIP skips. For other
+    /// forms it is empty.
     pub fn table(&self) -> Result<Vec<bundle::Entry<'_>>> {
         if !matches!(self.bundle.form, Form::Plain | Form::Compressed(_)) {
             return Ok(Vec::new());
@@ -184,7 +185,7 @@ impl OpenBundle<'_> {
         Ok(table)
     }
 
-    /// The entries that hold GPU code.
+    /// Returns the entries that hold GPU code.
     pub fn entries(&self) -> Result<Vec<Entry<'_>>> {
         let entries: Vec<_> = match &self.bundle.form {
             Form::Plain | Form::Compressed(_) => self
@@ -209,7 +210,8 @@ impl OpenBundle<'_> {
         Ok(entries)
     }
 
-    /// Where a part of [`Self::bytes`] lies in the file, unless it is compressed there.
+    /// Returns the file offset of a subslice of [`Self::bytes`], or `None` if the bundle is
+    /// compressed.
     pub fn file_offset(&self, part: &[u8]) -> Option<usize> {
         let is_stored = matches!(self.bytes, Cow::Borrowed(_));
         is_stored.then(|| self.bundle.offset + offset_in(self.bundle.bytes, part))
@@ -236,7 +238,7 @@ impl Entry<'_> {
     }
 }
 
-/// Where `part` starts in `whole`. An empty slice from elsewhere is at 0.
+/// Returns the offset of the subslice `part` in `whole`, or 0 for an empty slice from elsewhere.
 pub fn offset_in(whole: &[u8], part: &[u8]) -> usize {
     let offset = part.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
     if offset <= whole.len() { offset } else { 0 }

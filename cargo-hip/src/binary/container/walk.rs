@@ -1,4 +1,5 @@
-//! Finding the bundles in a file: by section names and stated sizes, never by searching.
+//! Finds the bundles in a file by section names and stated sizes. It never searches for a magic
+//! string, which a payload could also contain.
 
 use hip_toolchain::format::fields::damaged;
 use hip_toolchain::format::{bitcode, bundle, rdc_object};
@@ -10,7 +11,7 @@ use super::{compressed, fatbin, kpack};
 use crate::binary::code::header;
 use crate::binary::elf::{Elf, is_elf};
 use crate::binary::limits::{
-    Expansion, MOST_ARCHIVE_DEPTH, MOST_BUNDLES, MOST_MEMBER_NAME_BYTES, check_sharing,
+    ExpansionBudget, MAX_ARCHIVE_DEPTH, MAX_BUNDLES, MAX_MEMBER_NAME_BYTES, check_sharing,
 };
 use crate::binary::names;
 
@@ -28,7 +29,7 @@ impl<'a> Binary<'a> {
                 hosts: Vec::new(),
                 kpack: Vec::new(),
             },
-            expansion: Expansion::of_file(bytes.len()),
+            expansion: ExpansionBudget::of_file(bytes.len()),
             members: Vec::new(),
         };
         walk.found.kind = walk.any(bytes)?.ok_or_else(|| unknown_format(bytes))?;
@@ -38,13 +39,13 @@ impl<'a> Binary<'a> {
 
 struct Walk<'a> {
     found: Binary<'a>,
-    expansion: Expansion,
-    /// The archive members that lead to what is being read.
+    expansion: ExpansionBudget,
+    /// The names of the nested archive members being read, outermost first.
     members: Vec<&'a str>,
 }
 
 impl<'a> Walk<'a> {
-    /// Reads a file or an archive member. One of an unknown format gives `None`.
+    /// Reads a file or an archive member, and returns its kind, or `None` for an unknown format.
     fn any(&mut self, bytes: &'a [u8]) -> Result<Option<Kind>> {
         let kind = if is_elf(bytes) {
             self.elf(bytes)?
@@ -76,10 +77,10 @@ impl<'a> Walk<'a> {
     }
 
     fn member(&mut self, name: &'a [u8], bytes: &'a [u8]) -> Result<()> {
-        if self.members.len() == MOST_ARCHIVE_DEPTH || name.len() > MOST_MEMBER_NAME_BYTES {
+        if self.members.len() == MAX_ARCHIVE_DEPTH || name.len() > MAX_MEMBER_NAME_BYTES {
             return Err(damaged(format!(
-                "an archive member is over the limit of {MOST_ARCHIVE_DEPTH} levels, \
-                 or its name over that of {MOST_MEMBER_NAME_BYTES} bytes"
+                "an archive member is over the limit of {MAX_ARCHIVE_DEPTH} levels, \
+                 or its name over that of {MAX_MEMBER_NAME_BYTES} bytes"
             )));
         }
         let name = names::printable(name)?;
@@ -139,7 +140,8 @@ impl<'a> Walk<'a> {
         self.add(elf.bytes, Form::Rdc(images))
     }
 
-    /// Reads what a linker has laid end to end, with zeros between. `read` gives each one's size.
+    /// Reads bundles that a linker has concatenated with zero padding. `read` returns each one's
+    /// size.
     fn run_of_bundles(
         &mut self,
         mut rest: &'a [u8],
@@ -160,7 +162,7 @@ impl<'a> Walk<'a> {
     fn offload_bundle(&mut self, bytes: &'a [u8]) -> Result<usize> {
         let (size, form) = if bytes.starts_with(bundle::COMPRESSED_MAGIC) {
             let header = bundle::compressed_header(bytes)?;
-            self.expansion.claim(header.raw_size)?;
+            self.expansion.spend(header.raw_size)?;
             let size = compressed::stored_size(&header, bytes)?;
             (size, Form::Compressed(header))
         } else {
@@ -173,7 +175,7 @@ impl<'a> Walk<'a> {
     fn fatbin(&mut self, bytes: &'a [u8], relocatable: bool) -> Result<usize> {
         let fatbin = fatbin::read(bytes)?;
         for image in &fatbin.images {
-            self.expansion.claim(image.expanded_size())?;
+            self.expansion.spend(image.expanded_size())?;
         }
         self.add(&bytes[..fatbin.size], Form::Fatbin { relocatable })?;
         Ok(fatbin.size)
@@ -181,8 +183,8 @@ impl<'a> Walk<'a> {
 
     fn add(&mut self, bytes: &'a [u8], form: Form<'a>) -> Result<()> {
         let index = self.found.bundles.len();
-        if index == MOST_BUNDLES {
-            return Err(damaged(format!("over the limit of {MOST_BUNDLES} bundles")));
+        if index == MAX_BUNDLES {
+            return Err(damaged(format!("over the limit of {MAX_BUNDLES} bundles")));
         }
         self.found.bundles.push(Bundle {
             index,
@@ -199,7 +201,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Skips zeros, of which a thinned library can have a gigabyte.
+/// Skips zero padding in blocks, since a library from `lipo thin` can have a gigabyte of it.
 fn after_padding(mut bytes: &[u8]) -> &[u8] {
     while let Some(rest) = bytes.strip_prefix(&[0; 256]) {
         bytes = rest;

@@ -33,13 +33,13 @@ pub enum Change {
     Remove,
 }
 
-/// One list in one file.
-struct Place {
+/// One arch list to edit, and the file that it is in.
+struct ListInFile {
     file: TomlFile,
     keys: Vec<&'static str>,
     /// The sets that the list can use.
     tables: Tables,
-    /// The list that holds for as long as this one is absent.
+    /// The list that applies while this one is absent, such as the workspace's.
     inherited: Option<List>,
     /// A package whose build reads the list.
     reader: Package,
@@ -60,14 +60,14 @@ pub fn run(
     out: &Output,
 ) -> Result<Vec<Edited>> {
     let setting = Setting::load(selection)?;
-    let mut places = places(args, selection, &setting.env)?;
+    let mut targets = find_lists(args, selection, &setting.env)?;
     // All lists are checked before any file is written.
-    let lists = places.iter_mut().map(|place| place.edit(change, args));
+    let lists = targets.iter_mut().map(|target| target.edit(change, args));
     let lists: Vec<Vec<String>> = lists.collect::<Result<_>>()?;
     let mut edits = Vec::new();
-    for (place, list) in places.iter().zip(lists) {
-        let (file, key) = (place.file.path().to_owned(), place.keys.join("."));
-        let changed = place.file.save()?;
+    for (target, list) in targets.iter().zip(lists) {
+        let (file, key) = (target.file.path().to_owned(), target.keys.join("."));
+        let changed = target.file.save()?;
         match (changed, list.join(", ")) {
             (true, words) if words.is_empty() => {
                 out.status("Removed", format_args!("`{key}` from {file}"))
@@ -75,13 +75,13 @@ pub fn run(
             (true, words) => out.status("Updated", format_args!("`{key}` in {file}: {words}")),
             (false, words) => out.status("Unchanged", format_args!("`{key}` in {file}: {words}")),
         }
-        if !list.is_empty() && place.keys[0] == "package" && place.reader.hip_script.is_none() {
+        if !list.is_empty() && target.keys[0] == "package" && target.reader.hip_script.is_none() {
             out.warn(format_args!(
                 "`{}` does not use hip-build, and its dependencies have lists of their own: `--pin` sets theirs",
-                place.reader.name
+                target.reader.name
             ));
         } else if !list.is_empty() && !args.fallback {
-            place.warn_if_outranked(selection, out)?;
+            target.warn_if_overridden(selection, out)?;
         }
         edits.push(Edited {
             file,
@@ -90,13 +90,13 @@ pub fn run(
             changed,
         });
     }
-    if let Some(place) = places.first().filter(|_| change != Change::Remove) {
-        place.warn_of_unsupported(&args.list, &setting, out);
+    if let Some(target) = targets.first().filter(|_| change != Change::Remove) {
+        target.warn_of_unsupported(&args.list, &setting, out);
     }
     Ok(edits)
 }
 
-fn places(args: &Args, selection: &Selection, env: &Env) -> Result<Vec<Place>> {
+fn find_lists(args: &Args, selection: &Selection, env: &Env) -> Result<Vec<ListInFile>> {
     let workspace = Workspace::load(selection)?;
     let key = if args.fallback { FALLBACK_ARCHS } else { ARCHS };
     let list_in = |tables: &Tables| {
@@ -129,7 +129,7 @@ fn places(args: &Args, selection: &Selection, env: &Env) -> Result<Vec<Place>> {
         );
         let tables = Tables::read(env, &reader.dir)?;
         let inherited = list_in(&tables);
-        return Ok(vec![Place {
+        return Ok(vec![ListInFile {
             file,
             keys,
             tables,
@@ -137,14 +137,14 @@ fn places(args: &Args, selection: &Selection, env: &Env) -> Result<Vec<Place>> {
             reader,
         }]);
     }
-    let place = |section, reader: Package| {
+    let target = |section, reader: Package| {
         let mut tables = Tables::read(env, &reader.dir)?;
         if section == "workspace" {
             tables.package = Default::default();
         }
         let file = TomlFile::open(&reader.manifest())?;
         let (keys, inherited) = (vec![section, "metadata", "hip", key], list_in(&tables));
-        Ok(Place {
+        Ok(ListInFile {
             file,
             keys,
             tables,
@@ -155,13 +155,13 @@ fn places(args: &Args, selection: &Selection, env: &Env) -> Result<Vec<Place>> {
     if !packages.is_empty() {
         return packages
             .into_iter()
-            .map(|package| place("package", package))
+            .map(|package| target("package", package))
             .collect();
     }
-    Ok(vec![place("workspace", root)?])
+    Ok(vec![target("workspace", root)?])
 }
 
-impl Place {
+impl ListInFile {
     fn origin(&self) -> Origin {
         Origin::Key {
             name: self.keys.join("."),
@@ -170,18 +170,18 @@ impl Place {
         }
     }
 
-    /// Changes the list in memory, and gives its new words.
+    /// Edits the list in memory, and returns its new words.
     fn edit(&mut self, change: Change, args: &Args) -> Result<Vec<String>> {
         let given = List::joined(Origin::CommandLine, &args.list);
         let mut words = match self.file.get(&self.keys).and_then(|item| item.as_value()) {
             _ if change == Change::Set => Vec::new(),
             Some(value) => words_in(value),
-            None => self.spell(self.inherited.as_ref(), args.pin)?,
+            None => self.words_to_write(self.inherited.as_ref(), args.pin)?,
         };
         if change == Change::Remove {
             self.remove(&mut words, &given, args.pin)?;
         } else {
-            for word in self.spell(Some(&given), args.pin)? {
+            for word in self.words_to_write(Some(&given), args.pin)? {
                 if !words.iter().any(|old| self.means_the_same(old, &word)) {
                     words.push(word);
                 }
@@ -202,30 +202,32 @@ impl Place {
         Ok(words)
     }
 
-    /// The words to write. A pin spells sets out, since dependencies do not know them.
-    fn spell(&self, list: Option<&List>, is_pin: bool) -> Result<Vec<String>> {
+    /// Returns the words to write for `list`. For `--pin`, sets are expanded, since dependencies do
+    /// not know them.
+    fn words_to_write(&self, list: Option<&List>, is_pin: bool) -> Result<Vec<String>> {
         let Some(list) = list else {
             return Ok(Vec::new());
         };
         self.tables.expand(list)?;
-        let spell = |word: &str| match self.tables.set(word) {
+        let words_to_write = |word: &str| match self.tables.set(word) {
             Some(_) if is_pin => self.items(word).iter().map(Item::word).collect(),
             None if word.starts_with("gfx") => self.items(word).iter().map(Item::word).collect(),
             _ => vec![word.to_owned()],
         };
-        Ok(list.words().flat_map(spell).collect())
+        Ok(list.words().flat_map(words_to_write).collect())
     }
 
     fn remove(&self, words: &mut Vec<String>, given: &List, is_pin: bool) -> Result<()> {
         let before = words.clone();
         let is_written = |word: &str| before.iter().any(|old| old.eq_ignore_ascii_case(word));
-        // A mistyped word can be removed too, so only the others have to make sense.
+        // A word that is in the list can be removed even if it is invalid, so only other words are
+        // checked.
         if given.words().next().is_none() {
             self.tables.expand(given)?;
         }
         for word in given.words() {
             if !is_written(word) {
-                self.spell(Some(&List::new(Origin::CommandLine, word)), is_pin)?;
+                self.words_to_write(Some(&List::new(Origin::CommandLine, word)), is_pin)?;
             }
             let goes = |old: &String| old.eq_ignore_ascii_case(word) || self.covers(word, old);
             if !before.iter().any(goes) {
@@ -237,14 +239,14 @@ impl Place {
     }
 
     fn not_there(&self, word: &str, words: &[String]) -> Error {
-        let place = self.origin();
-        let refusal = |message| Error::new(ErrorKind::Arch, message);
+        let target = self.origin();
+        let arch_error = |message| Error::new(ErrorKind::Arch, message);
         if let Some(group) = words.iter().find(|old| self.covers(old, word)) {
-            return refusal(format!("{place} has `{word}` only as part of `{group}`")).help(format!(
+            return arch_error(format!("{target} has `{word}` only as part of `{group}`")).help(format!(
                 "replace `{group}` by the members that you want: `cargo hip arch --arch {group}` shows them"
             ));
         }
-        let error = refusal(format!("`{word}` is not in {place}"));
+        let error = arch_error(format!("`{word}` is not in {target}"));
         let fallback = self
             .tables
             .fallback_archs()
@@ -274,7 +276,7 @@ impl Place {
         self.resolve(self.origin(), words).map(drop)
     }
 
-    /// What the words come to without `native`, if that leaves any.
+    /// Resolves the words other than `native`. Returns `None` if there are none.
     fn resolve(&self, origin: Origin, words: &[String]) -> Result<Option<Request>> {
         let items = self.tables.expand(&List::joined(origin.clone(), words))?;
         let words: Vec<String> = items
@@ -288,7 +290,7 @@ impl Place {
         Ok((!words.is_empty()).then(resolve).transpose()?)
     }
 
-    fn warn_if_outranked(&self, selection: &Selection, out: &Output) -> Result<()> {
+    fn warn_if_overridden(&self, selection: &Selection, out: &Output) -> Result<()> {
         let setting = Setting::load(selection)?;
         let origin = setting.origin(&self.reader.dir)?;
         let is_this_list = match &origin {
@@ -310,7 +312,8 @@ impl Place {
         Ok(())
     }
 
-    /// The list may be meant for another machine, so what this one cannot build is only a warning.
+    /// Warns of archs that this toolchain lacks. That is no error, since the list may be meant for
+    /// another machine.
     fn warn_of_unsupported(&self, given: &[String], setting: &Setting, out: &Output) {
         if let Ok(Some(request)) = self.resolve(Origin::CommandLine, given) {
             setting.narrow(&request, out);
@@ -322,7 +325,7 @@ impl Place {
         a.eq_ignore_ascii_case(b) || (!is_set(a) && !is_set(b) && self.items(a) == self.items(b))
     }
 
-    /// Whether all that `part` stands for is also meant by `whole`.
+    /// Returns whether every arch of the word `part` is included in the word `whole`.
     fn covers(&self, whole: &str, part: &str) -> bool {
         let is_among = |arch: &Arch, archs: &[Arch]| {
             let plain = arch
@@ -339,7 +342,7 @@ impl Place {
         !part.is_empty() && part.iter().all(is_covered)
     }
 
-    /// What one word stands for. A mistyped one stands for nothing.
+    /// Returns what one word stands for, which for an invalid word is nothing.
     fn items(&self, word: &str) -> Vec<Item> {
         self.tables
             .expand(&List::new(Origin::CommandLine, word))

@@ -39,7 +39,7 @@ struct Row {
     wave_size: u8,
     generic: Option<&'static str>,
     min_code_object_version: Option<u8>,
-    /// `None` where there is no toolchain to ask.
+    /// Whether the toolchain builds for it, or `None` if there is no toolchain.
     supported: Option<bool>,
     products: Vec<&'static str>,
 }
@@ -95,7 +95,7 @@ pub fn run(args: &Args, selection: &Selection, is_json: bool, out: &Output) -> R
     }
 }
 
-/// Marks the rows that the toolchain builds, and gives its compiler.
+/// Marks the rows that the toolchain builds for, and returns its compiler's path.
 fn ask_toolchain(setting: &Setting, platform: Platform, rows: &mut [Row]) -> Result<String> {
     let toolchain = setting.toolchain(platform)?;
     let archs: Vec<Arch> = rows.iter().map(|row| row.id.clone()).collect();

@@ -6,15 +6,16 @@ use hip_toolchain::report::Report;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
 
-/// The flags that both compilers spell alike, and that change how a file parses.
+/// The flags that nvcc and clang spell alike, and that change how a file parses.
 const SHARED: [&str; 6] = ["-D", "-U", "-I", "-isystem", "-include", "-std"];
 
 pub fn command(report: &Report, env: &Env) -> Result<Vec<String>> {
     let cuda = Cuda::find(env)?;
-    // Clang's wrapper includes this header of cuRAND, which a small toolkit lacks.
-    let stand_ins = report.output.with_file_name("clangd-include");
-    files::write_if_changed(&stand_ins.join("curand_mtgp32_kernel.h"), b"")?;
-    // Clang does not recognise every layout of a toolkit, so it is told all that it would work out.
+    // Clang's CUDA wrapper header includes this cuRAND header, which a minimal toolkit lacks.
+    let stubs = report.output.with_file_name("clangd-include");
+    files::write_if_changed(&stubs.join("curand_mtgp32_kernel.h"), b"")?;
+    // Clang does not recognise every layout of a CUDA toolkit, so its detection is turned off and
+    // the version and headers are given explicitly.
     let version = format!("-target-sdk-version={}", cuda.version);
     let words = [
         ["clang++", "-xcuda"],
@@ -23,7 +24,7 @@ pub fn command(report: &Report, env: &Env) -> Result<Vec<String>> {
         ["-Xclang", &version],
         ["-include", "__clang_cuda_runtime_wrapper.h"],
         ["-isystem", cuda.include.as_str()],
-        ["-idirafter", stand_ins.as_str()],
+        ["-idirafter", stubs.as_str()],
     ];
     let words = words.as_flattened().iter().map(|word| (*word).to_owned());
     Ok(words.chain(shared_flags(&report.host_command)).collect())

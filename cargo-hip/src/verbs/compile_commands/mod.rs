@@ -92,7 +92,8 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Only a build script knows its flags. An editor needs them most when the code does not compile.
+/// Runs `cargo check`, since only the build scripts know their flags. If it fails, returns the last
+/// reports, since an editor needs the flags most when the code does not compile.
 fn run_build_scripts(args: &Args, out: &Output) -> Result<Vec<Report>> {
     let mut cargo = Cargo::new("check", out);
     cargo.set_archs(&args.arch, &args.selection)?;
@@ -132,7 +133,7 @@ fn entries_of(report: &Report, env: &Env) -> Result<Vec<Value>> {
     Ok(report.sources.iter().map(entry).collect())
 }
 
-/// What other packages or other tools have put in the file stays.
+/// Reads the existing database, so that the entries of other packages and tools can be kept.
 fn old_entries(path: &Utf8Path) -> Result<Vec<Value>> {
     let bytes = if path.exists() {
         files::read(path)?

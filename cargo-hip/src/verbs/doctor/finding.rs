@@ -64,12 +64,12 @@ impl Finding {
     /// Cuts a compiler's output down to its first errors, so that the fix stays on the screen.
     #[must_use]
     pub fn abridged(mut self) -> Self {
-        const MOST_LINES: usize = 4;
-        if self.detail.lines().count() > MOST_LINES {
+        const MAX_LINES: usize = 4;
+        if self.detail.lines().count() > MAX_LINES {
             let mut lines = self.detail.lines();
             let title = lines.next();
             let errors = lines.filter(|line| line.contains("error") || line.contains("undefined"));
-            let kept = title.into_iter().chain(errors).take(MOST_LINES);
+            let kept = title.into_iter().chain(errors).take(MAX_LINES);
             self.detail = kept
                 .chain(["(`-v` shows all of it)"])
                 .collect::<Vec<_>>()

@@ -1,4 +1,4 @@
-//! The GPUs: which there are, and whether programs could use them.
+//! Checks which GPUs there are, and whether programs could use them.
 
 use std::fs::File;
 use std::io;
@@ -15,7 +15,7 @@ use super::finding::{Finding, arch_names};
 const GPUS: &str = "GPUs";
 const ACCESS: &str = "GPU access";
 
-/// All of these are warnings: only a list that asks for the GPUs makes a build depend on them.
+/// Checks the GPUs. Problems are only warnings, since a build needs a GPU only for `native`.
 pub fn examine(
     env: &Env,
     folder: &Utf8Path,
@@ -30,7 +30,7 @@ pub fn examine(
     let Some(source) = &found.source else {
         let problem = Error::new(ErrorKind::Arch, found.describe_failure())
             .help("programs can be built here, and run where there is a GPU");
-        // A device that we may not open can be the reason why nothing was found.
+        // Lack of permission for the device can be the reason why no GPU was found.
         let locked = access(devices, platform)
             .err()
             .filter(|_| control_device(devices, platform).exists());
@@ -71,13 +71,14 @@ fn control_device(devices: &Utf8Path, platform: Platform) -> Utf8PathBuf {
     })
 }
 
-/// AMD's runtime needs the control device and a render node. WSL has one device for every vendor.
+/// Checks that the GPU devices can be opened. AMD's runtime needs /dev/kfd and a render node, and
+/// WSL has /dev/dxg for every vendor.
 fn access(devices: &Utf8Path, platform: Platform) -> Result<(), Error> {
     let open = |path: Utf8PathBuf| {
         let opened = File::options().read(true).write(true).open(&path);
         opened
             .map(drop)
-            .map_err(|cause| refusal(&path, &cause, platform))
+            .map_err(|cause| access_error(&path, &cause, platform))
     };
     if open(devices.join("dxg")).is_ok() {
         return Ok(());
@@ -96,7 +97,7 @@ fn access(devices: &Utf8Path, platform: Platform) -> Result<(), Error> {
         .unwrap_or_else(|| open(devices.join("dri/renderD128")))
 }
 
-fn refusal(device: &Utf8Path, cause: &io::Error, platform: Platform) -> Error {
+fn access_error(device: &Utf8Path, cause: &io::Error, platform: Platform) -> Error {
     let (driver, container_flags, groups) = match platform {
         Platform::Amd => (
             "amdgpu",
@@ -137,7 +138,7 @@ mod tests {
 
     #[test]
     fn a_denied_device_names_the_group_to_join() {
-        let denied = refusal(
+        let denied = access_error(
             "/dev/kfd".into(),
             &io::ErrorKind::PermissionDenied.into(),
             Platform::Amd,

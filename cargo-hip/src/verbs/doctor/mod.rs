@@ -174,7 +174,8 @@ fn examine_list(
                 Finding::ok(NAME, arch_names(&shown)).because(format!("from {}", request.origin));
             (finding, archs.unwrap_or_default())
         }
-        // Each crate may yet bring a list of its own.
+        // Outside a crate that uses hip-build, a missing list is no fault: each crate can have its
+        // own.
         Err(SelectionError::NoArchs(error)) if package.hip_script.is_none() => {
             (Finding::warning(NAME, &error), Vec::new())
         }

@@ -1,4 +1,4 @@
-//! The parts of the toolchain: which were chosen, and whether they fit together.
+//! Reports which parts of the toolchain were chosen, and checks that they fit together.
 
 use camino::Utf8Path;
 use hip_toolchain::discovery::{Chosen, Cuda, Rocm, Runtime, Toolchain, Version, hip_version};
@@ -40,7 +40,8 @@ fn lld(rocm: &Rocm, compiler_version: &str) -> Result<String> {
     Ok(format!("{path} (the one that the compiler runs)"))
 }
 
-/// The chosen headers, and any of another release that the environment puts in front of them.
+/// Reports the chosen headers, and warns of any from another release that `CPATH` or `HIPFLAGS`
+/// puts before them.
 fn headers(install: &Chosen, version: Version, env: &Env) -> Vec<Finding> {
     let chosen = Finding::ok(
         "headers",
@@ -58,7 +59,7 @@ fn headers(install: &Chosen, version: Version, env: &Env) -> Vec<Finding> {
             let words = shlex::split(flags).unwrap_or_default().into_iter();
             words.map(move |word| (variable.clone(), word.trim_start_matches("-I").to_owned()))
         });
-    let rivals = on_path.chain(in_flags).filter_map(|(variable, folder)| {
+    let conflicting = on_path.chain(in_flags).filter_map(|(variable, folder)| {
         let other = hip_version(env, Utf8Path::new(&folder)).filter(|other| *other != version)?;
         let message = format!("`{variable}` brings in {folder}, with the headers of another ROCm: HIP {other}");
         let problem = Error::new(ErrorKind::Toolchain, message)
@@ -66,7 +67,7 @@ fn headers(install: &Chosen, version: Version, env: &Env) -> Vec<Finding> {
         Some(Finding::warning("headers", &problem))
     });
     std::iter::once(chosen.because(&install.why))
-        .chain(rivals)
+        .chain(conflicting)
         .collect()
 }
 
@@ -77,7 +78,7 @@ fn device_libraries(rocm: &Rocm) -> Finding {
         Ok(bytes) => bitcode::llvm_major(&bytes),
         Err(problem) => return Finding::error(NAME, &problem),
     };
-    // Newer bitcode is sometimes readable, so the probe has the last word.
+    // Newer bitcode is sometimes readable, so this is only a warning, and the probe build decides.
     match (writer, rocm.llvm_major().ok().flatten()) {
         (Some(writer), Some(reader)) if writer > reader => {
             let message = format!("bitcode of LLVM {writer}, newer than clang {reader}, in {path}");
@@ -95,7 +96,7 @@ fn runtime(rocm: &Rocm, env: &Env) -> Finding {
     const NAME: &str = "runtime";
     let Runtime { path, version } = match Runtime::find(env) {
         Ok(runtime) => runtime,
-        // A cross linker may know of a sysroot that we do not.
+        // When cross-compiling, the linker may find the runtime in a sysroot that we do not know.
         Err(problem) if super::probe::is_cross(env) => return Finding::warning(NAME, &problem),
         Err(problem) => return Finding::error(NAME, &problem),
     };

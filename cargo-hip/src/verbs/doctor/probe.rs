@@ -15,7 +15,7 @@ use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
 use super::finding::Finding;
 
-/// A device call across files, into the device libraries, from a launcher that uses the runtime.
+/// Sources that exercise a device call across files, the device libraries, and the runtime.
 const SOURCES: [(&str, &str); 2] = [
     (
         "function.hip",
@@ -36,7 +36,8 @@ void launch(float* x) {
     ),
 ];
 
-/// One arch shows the faults of a toolchain. The newest of the list is the likeliest to have some.
+/// Builds the probe for the newest of `archs` only, which is the likeliest to show a toolchain's
+/// faults.
 pub fn run(toolchain: &Toolchain, platform: Platform, archs: &[Arch], env: &Env) -> Finding {
     let usual = match platform {
         Platform::Amd => "gfx90a",
@@ -61,7 +62,7 @@ fn build(toolchain: &Toolchain, arch: &str, users_env: &Env) -> Result<()> {
     for (name, text) in SOURCES {
         files::write(&folder.join(name), text.as_bytes())?;
     }
-    // A cache or a pack could answer for a toolchain that does not work.
+    // Remove the cache and pack settings, which could make a broken toolchain's build succeed.
     let is_kept = |name: &str| {
         !name.contains(ARCHS_VARIABLE)
             && (!name.starts_with("HIP_BUILD_") || name == "HIP_BUILD_LAUNCHER")

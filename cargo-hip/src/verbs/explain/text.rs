@@ -1,4 +1,4 @@
-//! One library's report, for people.
+//! Formats one library's report as text.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,18 +11,18 @@ use crate::output::{BAD, HEADING};
 use crate::units::count;
 
 /// How many entries of a list are shown without `--verbose`.
-const FEW: usize = 8;
+const MAX_LISTED: usize = 8;
 
 pub fn of(report: &Report, is_verbose: bool) -> String {
-    let most = if is_verbose { usize::MAX } else { FEW };
+    let limit = if is_verbose { usize::MAX } else { MAX_LISTED };
     let sections = [
         (
             format!("{}: library `{}`", report.package, report.library),
             summary(report),
         ),
-        ("What ran, and why".to_owned(), causes(&report.jobs, most)),
+        ("What ran, and why".to_owned(), causes(&report.jobs, limit)),
         ("Where the time went".to_owned(), times(&report.jobs)),
-        ("Link groups".to_owned(), groups(&report.groups, most)),
+        ("Link groups".to_owned(), groups(&report.groups, limit)),
     ];
     let sections = sections.iter().filter(|(_, lines)| !lines.is_empty());
     let texts = sections.map(|(heading, lines)| {
@@ -74,8 +74,8 @@ fn summary(report: &Report) -> Vec<String> {
     lines
 }
 
-/// The jobs under their reasons, in the order in which the reasons came up.
-fn causes(jobs: &[Job], most: usize) -> Vec<String> {
+/// Lists the jobs grouped by the reason why they ran, in order of each reason's first job.
+fn causes(jobs: &[Job], limit: usize) -> Vec<String> {
     let mut by_reason: Vec<(&str, Vec<&Job>)> = Vec::new();
     for job in jobs {
         match by_reason
@@ -102,11 +102,11 @@ fn causes(jobs: &[Job], most: usize) -> Vec<String> {
         });
         [
             vec![reason.to_owned()],
-            at_most(most, lines.collect(), "           "),
+            at_most(limit, lines.collect(), "           "),
         ]
         .concat()
     });
-    at_most(most, entries.collect(), "")
+    at_most(limit, entries.collect(), "")
 }
 
 fn times(jobs: &[Job]) -> Vec<String> {
@@ -132,8 +132,8 @@ fn times(jobs: &[Job]) -> Vec<String> {
     by_kind.into_iter().filter_map(line).collect()
 }
 
-/// Merged groups come first: they are the ones that make an edit cost more.
-fn groups(groups: &[Group], most: usize) -> Vec<String> {
+/// Lists the link groups, largest first, since those make an edit cost the limit.
+fn groups(groups: &[Group], limit: usize) -> Vec<String> {
     let mut groups: Vec<&Group> = groups.iter().collect();
     groups.sort_by_key(|group| Reverse(group.files.len()));
     let entries = groups.into_iter().map(|group| {
@@ -150,21 +150,21 @@ fn groups(groups: &[Group], most: usize) -> Vec<String> {
                 symbol.unwrap_or_default()
             )]
         });
-        lines.extend(at_most(most, merges.collect(), "  "));
+        lines.extend(at_most(limit, merges.collect(), "  "));
         if !group.copies.is_empty() {
             lines.push(format!("  with a copy of {}", group.copies.join(", ")));
         }
         lines
     });
-    at_most(most, entries.collect(), "")
+    at_most(limit, entries.collect(), "")
 }
 
-fn at_most(most: usize, entries: Vec<Vec<String>>, indent: &str) -> Vec<String> {
-    let hidden = entries.len().saturating_sub(most);
+fn at_most(limit: usize, entries: Vec<Vec<String>>, indent: &str) -> Vec<String> {
+    let hidden = entries.len().saturating_sub(limit);
     let rest = (hidden > 0).then(|| format!("{indent}and {hidden} more, which `-v` shows"));
     entries
         .into_iter()
-        .take(most)
+        .take(limit)
         .flatten()
         .chain(rest)
         .collect()

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::text;
 
-/// Each library is a process, and each of its lanes a thread.
+/// Returns the trace, in which each library is a process and each of its lanes a thread.
 pub fn of(reports: &[Report]) -> Value {
     let first_ms = reports
         .iter()

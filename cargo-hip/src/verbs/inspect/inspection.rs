@@ -33,7 +33,7 @@ impl Inspection<'_> {
         self.args.kernels || self.args.filter.is_some()
     }
 
-    /// The kernels that pass the filter, with their details if those were asked for.
+    /// Returns the kernels that pass the filter, with their details if those were asked for.
     pub fn kernels(&self, code: &Code<'_>) -> Result<Vec<Kernel>> {
         let mut resources = BTreeMap::new();
         if self.wants_details() {

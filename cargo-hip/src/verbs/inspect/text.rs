@@ -1,4 +1,4 @@
-//! `inspect` for people.
+//! The text output of `cargo hip inspect`.
 
 use hip_toolchain::Result;
 
@@ -84,7 +84,8 @@ fn totals_table(totals: &[ArchTotal]) -> String {
     )
 }
 
-/// Reads only the bundles' tables, so that it takes no longer on a gigabyte than on a megabyte.
+/// Lists the entries. This reads only the bundles' tables, so its time does not grow with the size
+/// of the code.
 fn print_entries(inspection: &Inspection<'_>, out: &Output) -> Result<()> {
     let heading = ["BUNDLE", "ARCH", "OFFSET", "SIZE", "MEMBER"].map(String::from);
     let has_members = inspection.binary.bundles.iter().any(|b| b.member.is_some());

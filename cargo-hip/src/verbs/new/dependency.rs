@@ -16,7 +16,7 @@ const CRATES: [(&str, SourceFiles); 2] = [
     ("hip-toolchain", hip_toolchain::SOURCE_FILES),
 ];
 
-/// Not `vendor`, which `cargo vendor` empties.
+/// The folder for the copied crates. It is not `vendor`, because `cargo vendor` empties that.
 pub const VENDOR_FOLDER: &str = "third-party";
 
 #[derive(Debug, clap::Args)]
@@ -58,7 +58,7 @@ impl Choice {
 }
 
 impl Source {
-    /// The value of the dependency in a manifest.
+    /// Returns the dependency's value for `[build-dependencies]`.
     pub fn entry(&self) -> Value {
         let vendored = format!("{VENDOR_FOLDER}/hip-build");
         let fields = match self {
@@ -75,7 +75,7 @@ impl Source {
         fields.collect::<InlineTable>().into()
     }
 
-    /// The files that it needs inside the crate.
+    /// Returns the files to copy into the new crate, which only `Copy` has.
     pub fn files(&self) -> Result<Vec<(Utf8PathBuf, Vec<u8>)>> {
         if *self != Self::Copy {
             return Ok(Vec::new());
@@ -96,7 +96,7 @@ impl Source {
     }
 }
 
-/// hip-build's folder, given that or the root of a checkout.
+/// Returns hip-build's folder, given either that folder or the root of a checkout.
 fn crate_in(folder: &Utf8Path) -> Result<Utf8PathBuf> {
     let is_hip_build = |folder: &Utf8PathBuf| {
         let manifest = TomlFile::open(&folder.join("Cargo.toml"));
@@ -117,7 +117,8 @@ fn crate_in(folder: &Utf8Path) -> Result<Utf8PathBuf> {
     found.canonicalize_utf8().cannot("find", folder)
 }
 
-/// The checkout that this program was built in, unless that is gone, or was Cargo's to delete.
+/// Returns the checkout that this program was built in, unless that is gone or is one of Cargo's
+/// temporary copies.
 fn checkout() -> Option<Source> {
     let folder = crate_in(SOURCE_DIR.into()).ok()?;
     let is_unpacked = folder.join("Cargo.toml.orig").exists();
@@ -128,7 +129,8 @@ fn checkout() -> Option<Source> {
     (!is_unpacked && !is_cargos).then_some(Source::Path(folder))
 }
 
-/// The remote source that `cargo install` has recorded beside this program's folder.
+/// Returns the registry or git source that `cargo install` recorded for this program in
+/// `.crates.toml`.
 fn installed_from() -> Option<Source> {
     let program = files::utf8(std::env::current_exe().ok()?).ok()?;
     let record = TomlFile::open(&program.ancestors().nth(2)?.join(".crates.toml")).ok()?;
@@ -136,7 +138,7 @@ fn installed_from() -> Option<Source> {
     packages.find_map(|(package, _)| remote_source(package))
 }
 
-/// Reads `cargo-hip VERSION (SOURCE)`.
+/// Parses a key of `.crates.toml`: `cargo-hip VERSION (SOURCE)`.
 fn remote_source(package: &str) -> Option<Source> {
     let prefix = concat!("cargo-hip ", env!("CARGO_PKG_VERSION"), " (");
     let source = package.strip_prefix(prefix)?.strip_suffix(')')?;
@@ -153,7 +155,8 @@ fn remote_source(package: &str) -> Option<Source> {
     })
 }
 
-/// A vendored crate's manifest, without what it takes from its workspace or needs only for its own tests.
+/// Returns a copied crate's manifest without what it inherits from its workspace or needs only for
+/// its tests.
 fn standalone_manifest(text: &str) -> Result<String> {
     let mut manifest = TomlFile::parse("Cargo.toml".into(), text.to_owned())?;
     for keys in [

@@ -132,7 +132,7 @@ fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Res
             out.status("Created", name);
         }
     }
-    // Only what Cargo has just written is replaced.
+    // Replace `main.rs` or `lib.rs` only if Cargo has just created it.
     let fresh_root = absent
         .into_iter()
         .find(|(name, _)| folder.join(name).exists());
@@ -147,7 +147,8 @@ fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Res
     Ok(ExitCode::SUCCESS)
 }
 
-/// Resolves the part of a path that exists, so that `../name` is not taken to be inside this workspace.
+/// Canonicalises the part of a path that exists, so that `../name` is not taken to be inside this
+/// workspace.
 fn real_path(folder: &Utf8Path) -> Result<Utf8PathBuf> {
     let absolute = files::utf8(std::path::absolute(folder).cannot("find", folder)?)?;
     let resolved = absolute.ancestors().find_map(|existing| {
@@ -158,7 +159,7 @@ fn real_path(folder: &Utf8Path) -> Result<Utf8PathBuf> {
     Ok(resolved.unwrap_or(absolute))
 }
 
-/// The words of `--arch`, checked before anything is created.
+/// Checks `--arch` before anything is created, and returns its words.
 fn chosen_archs(folder: &Utf8Path, options: &Options) -> Result<Vec<String>> {
     let list = List::joined(Origin::ArchOption, &options.arch);
     if !options.arch.is_empty() {
@@ -170,7 +171,8 @@ fn chosen_archs(folder: &Utf8Path, options: &Options) -> Result<Vec<String>> {
     Ok(list.words().map(str::to_owned).collect())
 }
 
-/// Cargo checks the name, sets up version control, and joins the workspace.
+/// Runs `cargo new` or `cargo init`, which checks the name, sets up version control and joins the
+/// workspace.
 fn run_cargo(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Result<()> {
     let mut cargo = Cargo::new(verb, out);
     cargo
@@ -183,7 +185,7 @@ fn run_cargo(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> 
     cargo.succeed(out)
 }
 
-/// Adds what the manifest lacks, and gives the files that the dependency needs.
+/// Adds what the manifest lacks, and returns any files to copy for the dependency on hip-build.
 fn edit_manifest(
     folder: &Utf8Path,
     source: &Source,
@@ -224,7 +226,7 @@ fn edit_manifest(
     Ok(needed)
 }
 
-/// A build script that was there before has to be changed by its owner.
+/// Warns if an existing build script, which is never edited, does not call hip-build.
 fn remind_of_script(folder: &Utf8Path, out: &Output) -> Result<()> {
     let manifest = TomlFile::open(&folder.join("Cargo.toml"))?;
     let named = manifest.get(&["package", "build"]);
@@ -244,7 +246,7 @@ fn remind_of_script(folder: &Utf8Path, out: &Output) -> Result<()> {
     Ok(())
 }
 
-/// A dangling link counts too.
+/// Returns whether anything is at `path`, including a dangling symbolic link.
 fn exists(path: &Utf8Path) -> bool {
     path.symlink_metadata().is_ok()
 }

@@ -30,9 +30,10 @@ pub struct Archive {
     pub sha256: String,
 }
 
-/// Holds archives back until all have been verified, so that a failure leaves no half release.
+/// Keeps archives in a temporary folder until all are verified, so that a failure leaves no partial
+/// release.
 #[derive(Debug)]
-pub struct Shelf {
+pub struct Staging {
     out_dir: Utf8PathBuf,
     staging: TempDir,
     mtime: u64,
@@ -40,7 +41,8 @@ pub struct Shelf {
     sums: BTreeMap<String, String>,
 }
 
-/// The time for all files: `SOURCE_DATE_EPOCH`, or else the start of 1980, before which some tools warn.
+/// Returns the modification time for all files: `SOURCE_DATE_EPOCH`, or else the start of 1980,
+/// since some tools warn of earlier times.
 pub fn source_date() -> Result<u64> {
     const START_OF_1980: u64 = 315_532_800;
     match std::env::var("SOURCE_DATE_EPOCH") {
@@ -52,7 +54,7 @@ pub fn source_date() -> Result<u64> {
     }
 }
 
-impl Shelf {
+impl Staging {
     pub fn new(out_dir: Utf8PathBuf, mtime: u64) -> Result<Self> {
         files::create_dir(&out_dir)?;
         Ok(Self {
@@ -91,13 +93,14 @@ impl Shelf {
         self.archives.is_empty()
     }
 
-    /// Moves everything into place, and gives the archives and the file of checksums.
+    /// Moves everything into place, and returns the archives and the path of the checksum file.
     pub fn publish(mut self) -> Result<(Vec<Archive>, Utf8PathBuf)> {
         for name in self.sums.keys() {
             let path = self.out_dir.join(name);
             fs::rename(self.staging.path().join(name), &path).cannot("write", &path)?;
         }
-        // Runs for other platforms and targets can share the folder.
+        // Keep the checksums of earlier runs, since other platforms and targets can share the
+        // folder.
         let path = self.out_dir.join(CHECKSUMS);
         let earlier = fs::read_to_string(&path).unwrap_or_default();
         for (sum, name) in earlier.lines().filter_map(|line| line.split_once("  ")) {
@@ -114,7 +117,7 @@ impl Shelf {
         Ok((self.archives, path))
     }
 
-    /// Writes one file, notes its checksum, and gives its size.
+    /// Writes one file, records its checksum, and returns its size.
     fn stage(
         &mut self,
         name: &str,

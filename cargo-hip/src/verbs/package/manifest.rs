@@ -1,4 +1,4 @@
-//! What an archive says about itself. Nothing in it depends on the time or on a path.
+//! The `manifest.json` of an archive. Nothing in it depends on the time or on a local path.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,7 @@ use crate::binary::input::Input;
 use crate::binary::{check, names};
 use crate::cargo::Package;
 use crate::output::Output;
-use crate::verbs::verify::insist_on;
+use crate::verbs::verify::require_no_gaps;
 
 /// The version of the manifest's format. Adding a field does not change it.
 const SCHEMA: u32 = 1;
@@ -83,12 +83,13 @@ struct FileRecord {
     path: String,
     size: usize,
     sha256: String,
-    /// The shared libraries that it names.
+    /// The file's `DT_NEEDED` libraries.
     needs: Vec<String>,
 }
 
 impl Manifest {
-    /// Verifies `files` for the variant's archs. Gives `None` if none of them has GPU code.
+    /// Verifies `files` for the variant's archs, and describes them. Returns `None` if none has GPU
+    /// code.
     pub fn verified(
         package: &Package,
         files: &[Shipped],
@@ -114,7 +115,7 @@ impl Manifest {
                 .notes
                 .iter()
                 .for_each(|note| out.note(format_args!("{}: {note}", file.path)));
-            insist_on(&verdict, file.source.as_str())?;
+            require_no_gaps(&verdict, file.source.as_str())?;
             out.status(
                 "Verified",
                 format_args!("{} for {}", file.path, verdict.archs.join(", ")),
@@ -195,7 +196,8 @@ fn runtime(platform: Platform, reports: &[Report], rocm: Option<(u8, u8)>) -> Re
     })
 }
 
-/// By code object version, generic targets and compression. NVIDIA's code gives `None`.
+/// Returns the first ROCm release that loads the file's code object versions, generic targets and
+/// compression, or `None` for NVIDIA's code.
 fn first_rocm_to_load(binary: &Binary<'_>) -> Result<Option<(u8, u8)>> {
     let totals = summary::by_arch(binary)?;
     let has_generic = totals.iter().any(|total| total.arch.contains("-generic"));

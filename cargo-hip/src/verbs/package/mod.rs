@@ -9,7 +9,7 @@ mod variants;
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use archive::{Archive, Shelf};
+use archive::{Archive, Staging};
 pub use args::Args;
 use camino::Utf8PathBuf;
 use cargo_metadata::{Artifact, TargetKind};
@@ -50,22 +50,22 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
         true => Some(builder.build(&args.arch)?),
         false => None,
     };
-    let mut shelf = None;
+    let mut staging = None;
     for variant in variants::plan(args, whole.as_ref().map(|built| &built.reports[..]))? {
         let built = match whole.take().filter(|_| !args.split) {
             Some(built) => built,
             None => builder.build(&variant.words())?,
         };
         for (package, files) in shipments(&packages, &built)? {
-            let shelf = match &mut shelf {
-                Some(shelf) => shelf,
-                None => shelf.insert(Shelf::new(out_dir(args, &files), mtime)?),
+            let staging = match &mut staging {
+                Some(staging) => staging,
+                None => staging.insert(Staging::new(out_dir(args, &files), mtime)?),
             };
-            ship(package, &files, &variant, &built.reports, shelf, out)?;
+            ship(package, &files, &variant, &built.reports, staging, out)?;
         }
     }
-    let (archives, checksums) = shelf
-        .filter(|shelf| !shelf.is_empty())
+    let (archives, checksums) = staging
+        .filter(|staging| !staging.is_empty())
         .ok_or_else(nothing_to_ship)?
         .publish()?;
     let document = Document {
@@ -133,7 +133,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// Each selected package that has built something to ship, with those files.
+/// Returns each selected package that has built something to ship, with those files.
 fn shipments<'a>(
     packages: &'a [Package],
     built: &Built,
@@ -159,7 +159,7 @@ fn is_module(report: &Report) -> bool {
     report.output.extension() == Some("hipfb")
 }
 
-/// The files of a Cargo target that others can run or link without Rust.
+/// Returns the files of a Cargo target that can be run or linked without Rust.
 fn linked_files(artifact: &Artifact) -> Vec<Shipped> {
     if let Some(program) = &artifact.executable {
         return vec![Shipped::new("bin", program)];
@@ -181,7 +181,8 @@ fn nothing_to_ship() -> Error {
         .help("a library crate ships its kernels with `cargo hip prebuild`")
 }
 
-/// By default, in the folder of the profile, which holds both `build` and the linked files.
+/// Returns `--out-dir`, or else `hip-package` in the profile's folder, which is found by its
+/// `.cargo-lock`.
 fn out_dir(args: &Args, files: &[Shipped]) -> Utf8PathBuf {
     args.out_dir.clone().unwrap_or_else(|| {
         let folders = files
@@ -202,7 +203,7 @@ fn ship(
     files: &[Shipped],
     variant: &Variant,
     reports: &[Report],
-    shelf: &mut Shelf,
+    staging: &mut Staging,
     out: &Output,
 ) -> Result<()> {
     let Some(manifest) = Manifest::verified(package, files, variant, reports, out)? else {
@@ -216,7 +217,7 @@ fn ship(
         "{}-{}-{}-{}",
         manifest.name, manifest.version, manifest.target, variant.label
     );
-    shelf.add(&name, &manifest, files)
+    staging.add(&name, &manifest, files)
 }
 
 fn print(document: &Document, args: &Args, out: &Output) -> Result<()> {

@@ -17,7 +17,7 @@ use crate::cargo::config::Config;
 /// The archs of one archive.
 #[derive(Debug)]
 pub struct Variant {
-    /// How the archive's name ends: the platform, an arch or a set.
+    /// The last part of the archive's name: the platform, an arch or a set.
     pub label: String,
     pub platform: Platform,
     pub archs: Vec<Arch>,
@@ -29,7 +29,7 @@ impl Variant {
     }
 }
 
-/// Where the words of an arch list get their meaning.
+/// What is needed to resolve an arch list.
 struct Context {
     env: Env,
     package_dir: Utf8PathBuf,
@@ -37,7 +37,7 @@ struct Context {
 }
 
 impl Context {
-    /// Of several packages, the first that knows every word of `--arch`.
+    /// Uses the first selected package that defines every set named in `--arch`.
     fn of(args: &Args) -> Result<Self> {
         let env = Config::load()?.build_script_env(&args.selection);
         let mut candidates = Vec::new();
@@ -65,7 +65,7 @@ impl Context {
         )?)
     }
 
-    /// The list that the build has used, as it was written, if that could name sets.
+    /// Returns the build's arch list as written, if it comes from a place that can name sets.
     fn written_list(&self, args: &Args, reports: &[Report]) -> Option<List> {
         if !args.arch.is_empty() {
             return Some(given_list(args));
@@ -82,7 +82,7 @@ fn given_list(args: &Args) -> List {
     List::joined(Origin::ArchOption, &args.arch)
 }
 
-/// Whether to begin with one build for all archs.
+/// Returns whether to begin with one build for all archs.
 ///
 /// That keeps every core busy, fills the cache for the builds that follow, and tells which members
 /// of a family the toolchain has. But nvcc compiles all of a list's archs in one job, which is of
@@ -95,7 +95,7 @@ pub fn needs_whole_build(args: &Args) -> Result<bool> {
     Ok(request.platform == Platform::Amd || request.wanted.iter().any(|wanted| !wanted.outright))
 }
 
-/// The variants, given the reports of the whole build if there was one.
+/// Returns the archives to make. `reports` are those of the build for all archs, if there was one.
 pub fn plan(args: &Args, reports: Option<&[Report]>) -> Result<Vec<Variant>> {
     let context = Context::of(args)?;
     let all: BTreeSet<Arch> = match reports {
@@ -123,7 +123,7 @@ pub fn plan(args: &Args, reports: Option<&[Report]>) -> Result<Vec<Variant>> {
     let list = context.written_list(args, reports.unwrap_or_default());
     let (mut variants, mut alone) = (Vec::new(), BTreeSet::new());
     for word in list.iter().flat_map(List::words).collect::<BTreeSet<_>>() {
-        // The whole list is sound, so a word can only fail by being for the other vendor.
+        // The whole list is valid, so a word can fail here only by being for the other vendor.
         let Ok(request) = context.resolve(&List::new(Origin::ArchOption, word), Some(platform))
         else {
             continue;

@@ -1,4 +1,4 @@
-//! The system calls that `std` lacks. All of the crate's `unsafe` is here.
+//! The system calls that `std` lacks. All the `unsafe` code of hip-toolchain and hip-build is here.
 
 #[cfg(not(unix))]
 mod portable;

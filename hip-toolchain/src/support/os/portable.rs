@@ -1,4 +1,7 @@
-//! Enough for the crate to compile on hosts that it cannot build on, so that it can say so.
+//! Stand-ins that let the crate compile on Windows, where a build stops with
+//! `ErrorKind::Unsupported` before it needs any of them. unix.rs documents the functions.
+
+#![allow(missing_docs)]
 
 use std::fs::{File, Metadata};
 use std::io;

@@ -1,3 +1,5 @@
+//! The system calls on Linux and macOS.
+
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsRawFd, IntoRawFd};
@@ -11,6 +13,7 @@ use camino::Utf8Path;
 
 use super::stamp::Stamp;
 
+/// Returns a file's stamp.
 pub fn stamp(metadata: &Metadata) -> Stamp {
     Stamp {
         size: metadata.len(),
@@ -19,16 +22,19 @@ pub fn stamp(metadata: &Metadata) -> Stamp {
     }
 }
 
+/// Returns whether `path` is a file that someone may execute.
 pub fn is_executable(path: &Utf8Path) -> bool {
     path.metadata()
         .is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
 }
 
+/// Creates the symbolic link `link`, which points to `target`.
 pub fn symlink(target: &Utf8Path, link: &Utf8Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
-/// Where `needle` first occurs. Build scripts are compiled unoptimised, and libc is not.
+/// Returns where `needle` first occurs. It calls libc because build scripts are compiled
+/// unoptimised, which makes a search in Rust slow.
 pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     // SAFETY: both pointers come with the lengths of their live slices.
     let found = unsafe {
@@ -48,33 +54,36 @@ pub fn lock_shared(file: &File) {
     unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_SH) };
 }
 
-/// Takes the lock if nobody else holds it.
+/// Takes an exclusive lock, and returns false if another process holds any lock on the file.
 pub fn try_lock_exclusive(file: &File) -> bool {
     // SAFETY: the descriptor is open for as long as `file` is borrowed.
     let result = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) };
     result == 0 || io::Error::last_os_error().kind() != io::ErrorKind::WouldBlock
 }
 
+/// Returns the signal that killed a process, if one did.
 pub fn signal_of(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
+/// Returns the ID of this process's parent.
 pub fn parent_process() -> u32 {
     std::os::unix::process::parent_id()
 }
 
 /// Makes sure that the command and all that it starts die when this process does, SIGKILL or not.
 pub fn end_with_this_process(command: &mut Command) {
-    static GUARDIAN: OnceLock<Option<i32>> = OnceLock::new();
-    if let Some(group) = GUARDIAN.get_or_init(start_guardian) {
+    static WATCHDOG: OnceLock<Option<i32>> = OnceLock::new();
+    if let Some(group) = WATCHDOG.get_or_init(start_watchdog) {
         command.process_group(*group);
     }
 }
 
-/// Forks a process that leads a group and kills it once our end of a socket closes.
+/// Forks a watchdog that leads a new process group, and returns the group's ID. The watchdog kills
+/// the group when this process's end of a socket closes, which happens however this process ends.
 ///
 /// `PR_SET_PDEATHSIG` would reach only direct children, not the compiler behind a wrapper script.
-fn start_guardian() -> Option<i32> {
+fn start_watchdog() -> Option<i32> {
     const DESCRIPTORS_TO_CLOSE: i32 = 1024;
     let (ours, theirs) = UnixStream::pair().ok()?;
     // SAFETY: the child makes only async-signal-safe calls, and never returns.
@@ -98,17 +107,18 @@ fn start_guardian() -> Option<i32> {
                 libc::kill(0, libc::SIGKILL);
                 libc::_exit(0)
             }
-            guardian => {
-                // Stays open until this process ends.
+            watchdog => {
+                // Our end of the socket is leaked, so that it stays open until this process ends.
                 let _ = ours.into_raw_fd();
-                // Set from both sides, so that the group exists whichever runs first.
-                (libc::setpgid(guardian, guardian) == 0).then_some(guardian)
+                // Parent and child both call `setpgid`, so that the group exists whichever runs
+                // first.
+                (libc::setpgid(watchdog, watchdog) == 0).then_some(watchdog)
             }
         }
     }
 }
 
-/// Prepares a command for [`kill_group`].
+/// Makes the command start a process group of its own, for [`kill_group`].
 pub fn lead_own_group(command: &mut Command) {
     command.process_group(0);
 }
@@ -121,7 +131,7 @@ pub fn kill_group(child: &mut Child) {
     }
 }
 
-/// The jobserver that Cargo passed down, if any.
+/// Returns the jobserver that Cargo passed down, if any.
 pub fn inherited_jobserver() -> Option<jobserver::Client> {
     static CLIENT: OnceLock<Option<jobserver::Client>> = OnceLock::new();
     // SAFETY: Cargo keeps the descriptors that it names open, the crate checks that they are pipes,

@@ -1,10 +1,10 @@
-//! The new offload driver's tables of kernels, which its constructors register in a loop.
+//! Finds the new offload driver's entry tables, which its constructors register in a loop.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use hip_toolchain::format::offload_entries::{Layout, is_table_section};
 
-use super::image::{Image, Place};
+use super::image::{Image, Location};
 
 /// One section of entries.
 #[derive(Debug)]
@@ -20,7 +20,7 @@ pub struct Table<'a> {
 pub struct Tables<'a>(BTreeMap<u64, Table<'a>>);
 
 impl<'a> Tables<'a> {
-    /// Finds them by their names.
+    /// Finds the tables by their section names.
     pub fn of(image: &Image<'a>) -> Self {
         let tables = image.sections().filter_map(|(start, section)| {
             let (name, bytes) = (section.name, section.bytes);
@@ -31,21 +31,23 @@ impl<'a> Tables<'a> {
         Self(tables.collect())
     }
 
-    /// All of them.
+    /// Returns all the tables.
     pub fn iter(&self) -> impl Iterator<Item = &Table<'a>> {
         self.0.values()
     }
 
-    /// The names of the tables that a constructor with these mentions loops over.
-    pub fn looped_over(&self, mentions: &BTreeSet<Place<'a>>) -> Vec<&'a [u8]> {
-        // One table's end is the next one's start, so both ends have to be mentioned.
-        let looped = mentions.iter().filter_map(|&end| match end {
-            Place::Import(symbol) => symbol
+    /// Returns the names of the tables that a constructor loops over, given the addresses that its
+    /// code refers to.
+    pub fn looped_over(&self, references: &BTreeSet<Location<'a>>) -> Vec<&'a [u8]> {
+        // One table's end is the next one's start, so the code has to refer to both of a table's
+        // ends.
+        let looped = references.iter().filter_map(|&end| match end {
+            Location::Import(symbol) => symbol
                 .strip_prefix(b"__stop_")
                 .filter(|name| is_table_section(name)),
-            Place::Address(address) => {
+            Location::Address(address) => {
                 let table = self.0.get(&address)?;
-                let mut inside = mentions.range(Place::Address(table.start)..end);
+                let mut inside = references.range(Location::Address(table.start)..end);
                 inside.next().map(|_| table.name)
             }
         });
@@ -54,8 +56,8 @@ impl<'a> Tables<'a> {
 }
 
 impl Table<'_> {
-    /// Where the names of its kernels are.
-    pub fn kernels<'a>(&self, image: &Image<'a>) -> Vec<Option<Place<'a>>> {
+    /// Returns the address of each kernel's name.
+    pub fn kernels<'a>(&self, image: &Image<'a>) -> Vec<Option<Location<'a>>> {
         // A table of an unknown layout has no kernels that could be checked.
         let entries = Layout::of(self.bytes).map(|layout| layout.entries(self.bytes));
         let kernels = entries

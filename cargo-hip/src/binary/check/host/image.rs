@@ -9,15 +9,15 @@ use crate::binary::elf::{Elf, Section, Symbol};
 
 /// What a pointer points at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Place<'a> {
+pub enum Location<'a> {
     /// Something in this file.
     Address(u64),
     /// A symbol that another file defines.
     Import(&'a [u8]),
 }
 
-impl Place<'_> {
-    /// The place this many bytes on. An import stays itself.
+impl Location<'_> {
+    /// Adds an offset to an address. An import is returned unchanged.
     pub fn plus(self, bytes: u64) -> Self {
         match self {
             Self::Address(address) => Self::Address(address.wrapping_add(bytes)),
@@ -31,9 +31,9 @@ impl Place<'_> {
 pub struct Relocation<'a> {
     /// The machine's `R_` type.
     pub kind: u32,
-    /// The symbol's place.
-    pub symbol: Place<'a>,
-    /// What is added to it.
+    /// The symbol's address, or its name if it is undefined.
+    pub symbol: Location<'a>,
+    /// `r_addend`.
     pub addend: u64,
 }
 
@@ -60,13 +60,13 @@ impl<'a> Image<'a> {
         Ok(image)
     }
 
-    /// Indexes the relocations too, without which pointers cannot be followed.
+    /// Indexes the relocations, which [`Self::pointer_at`] needs.
     pub fn relocate(&mut self) -> Result<()> {
         self.relocations = self.read_relocations()?;
         Ok(())
     }
 
-    /// The loaded sections with their addresses.
+    /// Returns the loaded sections with their addresses.
     pub fn sections(&self) -> impl Iterator<Item = (u64, &Section<'a>)> {
         let sections = self.elf.sections.iter().enumerate();
         sections
@@ -74,43 +74,44 @@ impl<'a> Image<'a> {
             .map(|(index, section)| (self.base_of(index).unwrap_or(section.address), section))
     }
 
-    /// Where a symbol is.
-    pub fn place_of(&self, symbol: &Symbol<'a>) -> Place<'a> {
+    /// Returns a symbol's address, or its name if it is undefined.
+    pub fn location_of(&self, symbol: &Symbol<'a>) -> Location<'a> {
         if symbol.is_undefined && !symbol.name.is_empty() {
-            return Place::Import(symbol.name);
+            return Location::Import(symbol.name);
         }
         let base = symbol.section.and_then(|index| self.base_of(index));
-        Place::Address(base.unwrap_or(0)).plus(symbol.value)
+        Location::Address(base.unwrap_or(0)).plus(symbol.value)
     }
 
-    /// The bytes from `address` to the end of its section.
+    /// Returns the bytes from `address` to the end of its section.
     pub fn bytes_at(&self, address: u64) -> Option<&'a [u8]> {
         let (start, bytes) = self.contents.range(..=address).next_back()?;
         bytes.get(usize::try_from(address - start).ok()?..)
     }
 
-    /// The 64 bits at `address`, as the file has them.
+    /// Returns the 64 bits at `address`, without applying any relocation.
     pub fn number_at(&self, address: u64) -> Option<u64> {
         Some(u64::from_le_bytes(*self.bytes_at(address)?.first_chunk()?))
     }
 
-    /// The pointer at `address`, once the file is loaded.
-    pub fn pointer_at(&self, address: u64) -> Option<Place<'a>> {
+    /// Returns the pointer at `address`, with its relocation applied.
+    pub fn pointer_at(&self, address: u64) -> Option<Location<'a>> {
         match self.relocations.get(&address) {
             Some(relocation) => Some(relocation.symbol.plus(relocation.addend)),
-            None => self.number_at(address).map(Place::Address),
+            None => self.number_at(address).map(Location::Address),
         }
     }
 
-    /// The bytes from `place` to the next NUL, or to the end of their section.
-    pub fn string_at(&self, place: Place<'a>) -> Option<&'a [u8]> {
-        match place {
-            Place::Address(address) => self.bytes_at(address)?.split(|&byte| byte == 0).next(),
-            Place::Import(_) => None,
+    /// Returns the bytes from `location` to the next NUL, or to the end of their section.
+    pub fn string_at(&self, location: Location<'a>) -> Option<&'a [u8]> {
+        match location {
+            Location::Address(address) => self.bytes_at(address)?.split(|&byte| byte == 0).next(),
+            Location::Import(_) => None,
         }
     }
 
-    /// An object's sections have no addresses yet, so each gets a range of its own.
+    /// Returns a made-up base address for a section of an object file, where all sections start at
+    /// 0.
     fn base_of(&self, section: usize) -> Option<u64> {
         self.elf.is_relocatable().then_some((section as u64) << 36)
     }
@@ -136,7 +137,7 @@ impl<'a> Image<'a> {
                 let field = base.wrapping_add(relocation.r_offset.get(LE));
                 let relocation = Relocation {
                     kind: relocation.r_type(LE, false),
-                    symbol: symbol.map_or(Place::Address(0), |symbol| self.place_of(symbol)),
+                    symbol: symbol.map_or(Location::Address(0), |symbol| self.location_of(symbol)),
                     addend: relocation.r_addend.get(LE) as u64,
                 };
                 (field, relocation)

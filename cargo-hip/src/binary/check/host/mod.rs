@@ -1,4 +1,4 @@
-//! What a file's host code does with its GPU code: which bundles and kernels it registers.
+//! Finds which bundles and kernels a file's host code registers with the runtime.
 
 mod entries;
 mod image;
@@ -8,26 +8,27 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use entries::Tables;
 use hip_toolchain::Result;
-use image::{Image, Place};
+use image::{Image, Location};
 use object::elf;
 use x86::{Runtime, Tracer};
 
 use crate::binary::container::{BUNDLE_SECTION, Binary, HostFile, offset_in};
 use crate::binary::elf::Symbol;
-use crate::binary::limits::NameBytes;
+use crate::binary::limits::NameBudget;
 use crate::binary::names;
 
 const WRAPPER_SECTIONS: [&[u8]; 2] = [b".hipFatBinSegment", b".nvFatBinSegment"];
 
-/// A wrapper is a magic, a version, a pointer to a bundle, and a spare pointer.
+/// The size of a fat binary wrapper: a 32-bit magic and version, a pointer to a bundle, and an
+/// unused pointer.
 const WRAPPER_BYTES: usize = 24;
 const HIP_WRAPPER: u64 = 1 << 32 | 0x4849_5046;
 const NVIDIA_DEVICE_LINKED_WRAPPER: u64 = 2 << 32 | 0x4662_43b1;
 
-/// How the symbols start that only a device link defines.
+/// The prefixes of the symbols that only a device link defines.
 const DEVICE_LINK_PREFIXES: [&[u8]; 2] = [b"__hip_fatbin", b"__cudaRegisterLinkedBinary"];
 
-/// What the host code of a whole file asks of its GPU code.
+/// Everything that the host code of a whole file registers.
 #[derive(Debug, Default)]
 pub struct Registrations {
     /// The kernels registered with each bundle, by the bundle's offset in the file.
@@ -42,7 +43,7 @@ pub struct Registrations {
     pub unregistered: BTreeSet<String>,
     /// How many translation units have a wrapper.
     pub units: usize,
-    /// How many of those have a constructor that could be read to its end.
+    /// How many of those units have a constructor whose registrations could all be read.
     pub units_read: usize,
 }
 
@@ -60,9 +61,10 @@ struct Unit<'a> {
     tables: Vec<&'a [u8]>,
 }
 
-/// Gathers from each host file what a linker would bring together.
+/// Collects the registrations of all host files, and resolves symbols between them as a linker
+/// would.
 #[derive(Default)]
-struct Survey<'a> {
+struct Collector<'a> {
     found: Registrations,
     units: Vec<Unit<'a>>,
     tables: HashMap<&'a [u8], Vec<&'a str>>,
@@ -73,18 +75,18 @@ struct Survey<'a> {
 
 /// Reads the wrappers, the constructors and the symbols of all the host code in `binary`.
 pub fn registrations(binary: &Binary<'_>) -> Result<Registrations> {
-    let mut survey = Survey::default();
+    let mut collector = Collector::default();
     for host in &binary.hosts {
-        let result = survey.read_host(binary.bytes, host);
+        let result = collector.read_host(binary.bytes, host);
         result.map_err(|error| match &host.member {
             Some(member) => error.within(member),
             None => error,
         })?;
     }
-    survey.resolve()
+    collector.resolve()
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Collector<'a> {
     fn read_host(&mut self, file: &[u8], host: &HostFile<'a>) -> Result<()> {
         let mut image = Image::load(host.bytes)?;
         let symbols = image.elf.all_symbols()?;
@@ -101,7 +103,7 @@ impl<'a> Survey<'a> {
         image.relocate()?;
         let mut strings = Strings {
             image: &image,
-            allowance: NameBytes::of_file(host.bytes.len()),
+            budget: NameBudget::of_file(host.bytes.len()),
         };
         for table in tables.iter() {
             let kernels = strings.read(&table.kernels(&image))?;
@@ -125,7 +127,7 @@ impl<'a> Survey<'a> {
         let name = symbol.name;
         let section = symbol.section.and_then(|at| image.elf.sections.get(at));
         if section.is_some_and(|section| section.name == BUNDLE_SECTION) {
-            if let Some(Target::Offset(offset)) = target(file, image, image.place_of(symbol)) {
+            if let Some(Target::Offset(offset)) = target(file, image, image.location_of(symbol)) {
                 self.bundle_symbols.insert(name, offset);
             }
         }
@@ -139,8 +141,12 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// Gives HIP's wrappers by their place.
-    fn read_wrappers(&mut self, file: &[u8], image: &Image<'a>) -> HashMap<Place<'a>, Target<'a>> {
+    /// Returns the bundle of each of HIP's wrappers, by the wrapper's address.
+    fn read_wrappers(
+        &mut self,
+        file: &[u8],
+        image: &Image<'a>,
+    ) -> HashMap<Location<'a>, Target<'a>> {
         let mut wrappers = HashMap::new();
         for (start, section) in image.sections() {
             if !WRAPPER_SECTIONS.contains(&section.name) {
@@ -149,11 +155,11 @@ impl<'a> Survey<'a> {
             for offset in (0..section.bytes.len()).step_by(WRAPPER_BYTES) {
                 let address = start.wrapping_add(offset as u64);
                 let pointer = image.pointer_at(address.wrapping_add(8));
-                let bundle = pointer.and_then(|place| target(file, image, place));
+                let bundle = pointer.and_then(|location| target(file, image, location));
                 match (image.number_at(address), bundle) {
                     (Some(HIP_WRAPPER), _) => {
                         self.found.units += 1;
-                        wrappers.extend(bundle.map(|bundle| (Place::Address(address), bundle)));
+                        wrappers.extend(bundle.map(|bundle| (Location::Address(address), bundle)));
                         if let Some(Target::Offset(offset)) = bundle {
                             self.found.bundles.insert(offset);
                         }
@@ -173,21 +179,21 @@ impl<'a> Survey<'a> {
         strings: &mut Strings<'_, 'a>,
         symbols: &[Symbol<'a>],
         tables: &Tables<'a>,
-        mut unread: HashMap<Place<'a>, Target<'a>>,
+        mut unread: HashMap<Location<'a>, Target<'a>>,
     ) -> Result<()> {
         let image = strings.image;
-        let runtime = |s: &Symbol<'a>| Some((image.place_of(s), Runtime::named(s.name)?));
+        let runtime = |s: &Symbol<'a>| Some((image.location_of(s), Runtime::named(s.name)?));
         let mut tracer = Tracer::new(image, symbols.iter().filter_map(runtime).collect());
         let mut handles = HashMap::new();
         for trace in constructors(image).map_while(|address| tracer.trace(address)) {
-            // With two wrappers in one function, there is no telling whose a kernel is.
+            // If one function registers two wrappers, its kernels cannot be assigned to either.
             let only_wrapper = trace.wrappers.first().filter(|_| trace.wrappers.len() == 1);
             let Some(own) = only_wrapper.and_then(|wrapper| unread.remove(wrapper)) else {
                 continue;
             };
-            // A constructor that finds its handle set registers with the bundle of the one that set it.
+            // Units that share a handle all register with the bundle of the first one to run.
             let shared = trace.handle.map(|slot| *handles.entry(slot).or_insert(own));
-            let tables = tables.looped_over(&trace.mentions);
+            let tables = tables.looped_over(&trace.references);
             let kernels = match tables.is_empty() {
                 true => strings.read(&trace.kernels)?,
                 false => Vec::new(),
@@ -237,20 +243,22 @@ impl<'a> Survey<'a> {
 /// Reads kernels' names out of one host file.
 struct Strings<'i, 'a> {
     image: &'i Image<'a>,
-    allowance: NameBytes,
+    budget: NameBudget,
 }
 
 impl<'a> Strings<'_, 'a> {
-    fn read(&mut self, places: &[Option<Place<'a>>]) -> Result<Vec<Option<&'a str>>> {
-        let texts = places.iter().map(|place| self.image.string_at((*place)?));
-        let mut checked = |text| names::printable(self.allowance.claim(text)?);
+    fn read(&mut self, locations: &[Option<Location<'a>>]) -> Result<Vec<Option<&'a str>>> {
+        let texts = locations
+            .iter()
+            .map(|location| self.image.string_at((*location)?));
+        let mut checked = |text| names::printable(self.budget.spend(text)?);
         texts
             .map(|text| text.map(&mut checked).transpose())
             .collect()
     }
 }
 
-/// The addresses of the functions that run before `main`, in order.
+/// Returns the addresses of the functions in `.init_array`, in order.
 fn constructors(image: &Image<'_>) -> impl Iterator<Item = u64> {
     let arrays = image
         .sections()
@@ -259,14 +267,16 @@ fn constructors(image: &Image<'_>) -> impl Iterator<Item = u64> {
         (0..section.bytes.len() as u64 / 8).map(move |index| start.wrapping_add(8 * index))
     });
     slots.filter_map(|slot| match image.pointer_at(slot)? {
-        Place::Address(address) => Some(address),
-        Place::Import(_) => None,
+        Location::Address(address) => Some(address),
+        Location::Import(_) => None,
     })
 }
 
-fn target<'a>(file: &[u8], image: &Image<'a>, place: Place<'a>) -> Option<Target<'a>> {
-    match place {
-        Place::Import(symbol) => Some(Target::Symbol(symbol)),
-        Place::Address(address) => Some(Target::Offset(offset_in(file, image.bytes_at(address)?))),
+fn target<'a>(file: &[u8], image: &Image<'a>, location: Location<'a>) -> Option<Target<'a>> {
+    match location {
+        Location::Import(symbol) => Some(Target::Symbol(symbol)),
+        Location::Address(address) => {
+            Some(Target::Offset(offset_in(file, image.bytes_at(address)?)))
+        }
     }
 }

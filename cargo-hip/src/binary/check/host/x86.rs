@@ -1,4 +1,4 @@
-//! Reading a constructor's x86-64 code for what it passes to the HIP runtime.
+//! Reads a constructor's x86-64 code to find what it passes to the HIP runtime.
 //!
 //! No table says which bundle a kernel is registered with: only the constructors' calls do. Their
 //! arguments are constants loaded just before each call, so following constants through registers
@@ -9,25 +9,26 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use object::elf;
 
-use super::image::{Image, Place, Relocation};
+use super::image::{Image, Location, Relocation};
 
-/// Clang's constructors call one level down. C++ initialisers add two more.
-const MOST_CALL_DEPTH: usize = 3;
+/// How many calls deep to follow. Clang's constructors need one level, and C++ initialisers two
+/// more.
+const MAX_CALL_DEPTH: usize = 3;
 
 /// A procedure linkage table's entry jumps within this many instructions.
-const MOST_STUB_INSTRUCTIONS: usize = 3;
+const MAX_STUB_INSTRUCTIONS: usize = 3;
 
 /// A function of the HIP runtime.
 #[derive(Clone, Copy, Debug)]
 pub enum Runtime {
-    /// Takes a wrapper first, and gives a handle.
+    /// `__hipRegisterFatBinary`, which takes a wrapper as its first argument and returns a handle.
     RegisterFatBinary,
-    /// Takes a kernel's name third.
+    /// `__hipRegisterFunction`, which takes a kernel's name as its third argument.
     RegisterFunction,
 }
 
 impl Runtime {
-    /// The function of this name.
+    /// Returns the runtime function with this symbol name.
     pub fn named(name: &[u8]) -> Option<Self> {
         match name {
             b"__hipRegisterFatBinary" => Some(Self::RegisterFatBinary),
@@ -41,22 +42,22 @@ impl Runtime {
 #[derive(Debug, Default)]
 pub struct Trace<'a> {
     /// The wrappers that it registers.
-    pub wrappers: BTreeSet<Place<'a>>,
-    /// Where it keeps the handle that it gets for them.
-    pub handle: Option<Place<'a>>,
+    pub wrappers: BTreeSet<Location<'a>>,
+    /// The variable in which it stores the handle.
+    pub handle: Option<Location<'a>>,
     /// The names of the kernels that it registers. `None` is one that is not a constant.
-    pub kernels: Vec<Option<Place<'a>>>,
-    /// Every place that it mentions.
-    pub mentions: BTreeSet<Place<'a>>,
+    pub kernels: Vec<Option<Location<'a>>>,
+    /// Every address that its code refers to.
+    pub references: BTreeSet<Location<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Value<'a> {
-    Pointer(Place<'a>),
+    Pointer(Location<'a>),
     Handle,
 }
 
-/// One way through the code, with what is known to be in the sixteen general registers.
+/// One control-flow path, with the known contents of the sixteen general-purpose registers.
 #[derive(Clone, Copy, Default)]
 struct Path<'a> {
     address: u64,
@@ -72,9 +73,9 @@ impl<'a> Path<'a> {
             .then(|| self.registers[register.number()])?
     }
 
-    fn pointer(&self, register: Register) -> Option<Place<'a>> {
+    fn pointer(&self, register: Register) -> Option<Location<'a>> {
         match self.get(register)? {
-            Value::Pointer(place) => Some(place),
+            Value::Pointer(location) => Some(location),
             Value::Handle => None,
         }
     }
@@ -86,7 +87,7 @@ impl<'a> Path<'a> {
         }
     }
 
-    fn forget_what_a_call_overwrites(&mut self) {
+    fn clear_caller_saved(&mut self) {
         use Register::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI};
         for register in [RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11] {
             self.set(register, None);
@@ -99,13 +100,13 @@ impl<'a> Path<'a> {
 pub struct Tracer<'i, 'a> {
     image: &'i Image<'a>,
     /// The runtime's functions, where the file defines them itself.
-    defined: HashMap<Place<'a>, Runtime>,
+    defined: HashMap<Location<'a>, Runtime>,
     instructions_left: usize,
 }
 
 impl<'i, 'a> Tracer<'i, 'a> {
-    /// A tracer that reads at most as many instructions as the file has bytes.
-    pub fn new(image: &'i Image<'a>, defined: HashMap<Place<'a>, Runtime>) -> Self {
+    /// Makes a tracer, which in total decodes at most as many instructions as the file has bytes.
+    pub fn new(image: &'i Image<'a>, defined: HashMap<Location<'a>, Runtime>) -> Self {
         Self {
             image,
             defined,
@@ -113,7 +114,8 @@ impl<'i, 'a> Tracer<'i, 'a> {
         }
     }
 
-    /// Follows every branch from `address`. Gives `None` once the file has used up its allowance.
+    /// Follows every branch from `address`. Returns `None` once the limit on instructions is
+    /// reached.
     pub fn trace(&mut self, address: u64) -> Option<Trace<'a>> {
         let mut trace = Trace::default();
         let mut seen = HashSet::new();
@@ -134,7 +136,8 @@ impl<'i, 'a> Tracer<'i, 'a> {
         Some(trace)
     }
 
-    /// Pushes the paths that go on from `instruction`, the one to take first last.
+    /// Pushes the paths that continue from `instruction`. The fall-through is pushed last, and so
+    /// followed first.
     fn step(
         &self,
         instruction: &Instruction,
@@ -155,21 +158,21 @@ impl<'i, 'a> Tracer<'i, 'a> {
                 trace.wrappers.extend(path.pointer(Register::RDI));
             }
             (Some(Runtime::RegisterFunction), _) => trace.kernels.push(path.pointer(Register::RDX)),
-            (None, Some(Place::Address(address))) => {
+            (None, Some(Location::Address(address))) => {
                 let depth = path.depth + usize::from(is_call);
                 let branch = Path {
                     address,
                     depth,
                     ..path
                 };
-                paths.extend((depth <= MOST_CALL_DEPTH).then_some(branch));
+                paths.extend((depth <= MAX_CALL_DEPTH).then_some(branch));
             }
             (None, _) => {}
         }
         if is_call {
-            path.forget_what_a_call_overwrites();
-            let gives_handle = matches!(callee, Some(Runtime::RegisterFatBinary));
-            path.set(Register::RAX, gives_handle.then_some(Value::Handle));
+            path.clear_caller_saved();
+            let returns_handle = matches!(callee, Some(Runtime::RegisterFatBinary));
+            path.set(Register::RAX, returns_handle.then_some(Value::Handle));
         }
         if is_call || flow == FlowControl::ConditionalBranch {
             paths.push(path);
@@ -181,12 +184,12 @@ impl<'i, 'a> Tracer<'i, 'a> {
             (Mnemonic::Lea, _) => self.memory(instruction),
             (_, OpKind::Memory) => self.loaded(instruction),
             (_, OpKind::Immediate32 | OpKind::Immediate32to64 | OpKind::Immediate64) => {
-                let in_file = Place::Address(instruction.immediate(1));
+                let in_file = Location::Address(instruction.immediate(1));
                 Some(self.relocated(instruction).unwrap_or(in_file))
             }
             _ => None,
         };
-        trace.mentions.extend(constant);
+        trace.references.extend(constant);
         let source = match instruction.op1_kind() {
             OpKind::Register => path.get(instruction.op1_register()),
             _ => constant.map(Value::Pointer),
@@ -206,10 +209,10 @@ impl<'i, 'a> Tracer<'i, 'a> {
         }
     }
 
-    fn branch_target(&self, instruction: &Instruction, path: &Path<'a>) -> Option<Place<'a>> {
+    fn branch_target(&self, instruction: &Instruction, path: &Path<'a>) -> Option<Location<'a>> {
         match instruction.op0_kind() {
             OpKind::NearBranch64 => {
-                let in_file = Place::Address(instruction.near_branch_target());
+                let in_file = Location::Address(instruction.near_branch_target());
                 Some(self.relocated(instruction).unwrap_or(in_file))
             }
             OpKind::Memory => self.loaded(instruction),
@@ -218,20 +221,21 @@ impl<'i, 'a> Tracer<'i, 'a> {
         }
     }
 
-    /// The runtime function that a call to `target` arrives at, directly or through a stub.
-    fn runtime_function(&self, target: Place<'a>) -> Option<Runtime> {
-        let known = |place| match place {
-            Place::Import(name) => Runtime::named(name),
-            Place::Address(_) => self.defined.get(&place).copied(),
+    /// Returns the runtime function that a call to `target` reaches, directly or through a PLT
+    /// stub.
+    fn runtime_function(&self, target: Location<'a>) -> Option<Runtime> {
+        let known = |location| match location {
+            Location::Import(name) => Runtime::named(name),
+            Location::Address(_) => self.defined.get(&location).copied(),
         };
         known(target).or_else(|| known(self.stub_target(target)?))
     }
 
-    fn stub_target(&self, stub: Place<'a>) -> Option<Place<'a>> {
-        let Place::Address(mut address) = stub else {
+    fn stub_target(&self, stub: Location<'a>) -> Option<Location<'a>> {
+        let Location::Address(mut address) = stub else {
             return None;
         };
-        for _ in 0..MOST_STUB_INSTRUCTIONS {
+        for _ in 0..MAX_STUB_INSTRUCTIONS {
             let instruction = self.decode(address)?;
             match instruction.mnemonic() {
                 Mnemonic::Jmp => return self.loaded(&instruction),
@@ -242,17 +246,18 @@ impl<'i, 'a> Tracer<'i, 'a> {
         None
     }
 
-    /// The place of a memory operand that depends on no register but the instruction pointer.
-    fn memory(&self, instruction: &Instruction) -> Option<Place<'a>> {
-        let in_file = || Place::Address(instruction.ip_rel_memory_address());
+    /// Returns the address of a RIP-relative memory operand.
+    fn memory(&self, instruction: &Instruction) -> Option<Location<'a>> {
+        let in_file = || Location::Address(instruction.ip_rel_memory_address());
         let is_constant = instruction.is_ip_rel_memory_operand();
         is_constant.then(|| self.relocated(instruction).unwrap_or_else(in_file))
     }
 
-    /// The pointer that such an operand holds.
-    fn loaded(&self, instruction: &Instruction) -> Option<Place<'a>> {
+    /// Returns the pointer that a RIP-relative memory operand loads.
+    fn loaded(&self, instruction: &Instruction) -> Option<Location<'a>> {
         use elf::{R_X86_64_GOTPCREL, R_X86_64_GOTPCRELX, R_X86_64_REX_GOTPCRELX};
-        // An object has no global offset table yet.
+        // An object file has no global offset table yet, so a load from it yields the relocation's
+        // symbol.
         if let Some((_, relocation)) = self.relocation_in(instruction) {
             if let R_X86_64_GOTPCREL | R_X86_64_GOTPCRELX | R_X86_64_REX_GOTPCRELX = relocation.kind
             {
@@ -260,13 +265,13 @@ impl<'i, 'a> Tracer<'i, 'a> {
             }
         }
         match self.memory(instruction)? {
-            Place::Address(address) => self.image.pointer_at(address),
-            Place::Import(_) => None,
+            Location::Address(address) => self.image.pointer_at(address),
+            Location::Import(_) => None,
         }
     }
 
-    /// The place that a linker will put into the instruction.
-    fn relocated(&self, instruction: &Instruction) -> Option<Place<'a>> {
+    /// Returns the address that the instruction's relocation resolves to, if it has one.
+    fn relocated(&self, instruction: &Instruction) -> Option<Location<'a>> {
         let (field, relocation) = self.relocation_in(instruction)?;
         let to_next_instruction = match relocation.kind {
             elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => instruction.next_ip() - field,
