@@ -58,7 +58,7 @@ fn counts_and_offsets_beyond_the_file() {
 #[test]
 fn a_small_file_that_claims_to_expand_to_terabytes() {
     for method in [Method::Zlib, Method::Zstd] {
-        let file = compress(&small_bundle(), 3, method, Effort::Usual).unwrap();
+        let file = compress(&small_bundle(), 3, method, Effort::Default).unwrap();
         let claiming = |size: u64| with(file.clone(), 16, &size.to_le_bytes());
         assert_refused(
             &claiming(4 << 40),
@@ -73,7 +73,7 @@ fn a_small_file_that_claims_to_expand_to_terabytes() {
 
 #[test]
 fn a_compressed_bundle_of_no_length_is_not_walked_for_ever() {
-    let file = compress(&small_bundle(), 2, Method::Zstd, Effort::Usual).unwrap();
+    let file = compress(&small_bundle(), 2, Method::Zstd, Effort::Default).unwrap();
     assert_refused(&with(file, 8, &[0; 4]), "leaves none for code");
 }
 

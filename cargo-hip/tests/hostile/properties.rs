@@ -53,7 +53,7 @@ fn stored((payloads, compression): &Made) -> Vec<u8> {
         .collect();
     let raw = bundle::write(&entries);
     match *compression {
-        Some((version, method)) => compress(&raw, version, method, Effort::Usual).unwrap(),
+        Some((version, method)) => compress(&raw, version, method, Effort::Default).unwrap(),
         None => raw,
     }
 }
