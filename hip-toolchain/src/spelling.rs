@@ -23,7 +23,7 @@ pub fn closest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = 
 fn same_letters(a: &str, b: &str) -> bool {
     let sorted = |text: &str| {
         let mut bytes = text.as_bytes().to_vec();
-        bytes.sort_unstable();
+        crate::support::sort(&mut bytes);
         bytes
     };
     sorted(a) == sorted(b)

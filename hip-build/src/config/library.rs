@@ -1,13 +1,14 @@
 //! A library's sources and flags: all that it takes to compile it, for any arch.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::env::Env;
-use hip_toolchain::support::files;
+use hip_toolchain::support::{files, sort};
 use hip_toolchain::{Error, ErrorKind, IoContext, Result, json_struct, spelling};
 
 use super::flags::Flags;
@@ -138,14 +139,15 @@ fn one_line(path: Utf8PathBuf) -> Result<Utf8PathBuf> {
 fn find_sources(
     roots: &Roots,
     folder: &Utf8Path,
-    visited: &mut BTreeSet<PathBuf>,
+    visited: &mut BTreeSet<OsString>,
     sources: &mut Vec<String>,
 ) -> Result<()> {
     require(roots, folder.as_str(), "source folder")?;
     let absolute = Utf8PathBuf::from(roots.locate(folder.as_str()));
     let is_build_output = !visited.is_empty() && absolute.join("CACHEDIR.TAG").exists();
     // `visited` stops cycles of symbolic links.
-    if is_build_output || !visited.insert(absolute.canonicalize().cannot("read", &absolute)?) {
+    if is_build_output || !visited.insert(absolute.canonicalize().cannot("read", &absolute)?.into())
+    {
         return Ok(());
     }
     let mut entries = Vec::new();
@@ -153,7 +155,7 @@ fn find_sources(
         let entry = entry.cannot("list", &absolute)?;
         entries.push((entry.file_name(), entry.path().is_dir()));
     }
-    entries.sort();
+    sort(&mut entries);
     for (name, is_folder) in entries {
         let bytes = name.as_encoded_bytes();
         if bytes.starts_with(b".") || !(is_folder || bytes.ends_with(b".hip")) {

@@ -12,7 +12,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::error::{IoContext, Result};
 use crate::support::digest::Digest;
-use crate::support::{files, os};
+use crate::support::{files, os, sort_by};
 
 /// The folder's name includes the format's version, so entries of another version are never read.
 const FOLDER: &str = "hip-build-cache-v1";
@@ -149,7 +149,7 @@ impl Store {
     /// the amount deleted. Call [`Store::try_lock_exclusive`] first.
     pub fn shrink_to(&self, limit: u64) -> Usage {
         let mut entries = self.entries();
-        entries.sort_by_key(|entry| entry.used);
+        sort_by(&mut entries, &|a, b| a.used.cmp(&b.used));
         let mut left = total(&entries).bytes;
         entries.retain(|entry| {
             let is_partial = entry.path.as_str().ends_with(files::PARTIAL_SUFFIX);

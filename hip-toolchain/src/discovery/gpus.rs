@@ -9,7 +9,7 @@ use crate::arch::{Arch, Platform, TargetId};
 use crate::error::{Error, Result};
 use crate::support::env::Env;
 use crate::support::process::Invocation;
-use crate::support::{files, os};
+use crate::support::{files, os, sort};
 
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 const TARGET_LIST: &str = "ROCM_TARGET_LST";
@@ -134,7 +134,7 @@ impl Detection {
             self.failures.push(format!("{source} lists none"));
             return false;
         }
-        gpus.sort();
+        sort(&mut gpus);
         gpus.dedup();
         self.gpus = gpus;
         self.source = Some(source.to_owned());

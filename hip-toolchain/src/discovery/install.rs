@@ -1,6 +1,5 @@
 //! The search for the root folder of a HIP install.
 
-use std::cmp::Reverse;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -9,8 +8,8 @@ use super::chosen::Chosen;
 use super::version::{Version, hip_version};
 use crate::error::{Error, Result};
 use crate::support::env::Env;
-use crate::support::files;
 use crate::support::process::Invocation;
+use crate::support::{files, sort_by};
 
 /// Returns the candidate roots in search order. If a variable names the install, only folders of
 /// that install are candidates.
@@ -140,6 +139,6 @@ pub(super) fn numbered(folder: &Utf8Path, prefix: &str) -> Vec<Utf8PathBuf> {
     };
     let mut names = files::names_in(folder);
     names.retain(|name| version(name).is_some());
-    names.sort_by_key(|name| Reverse(version(name)));
+    sort_by(&mut names, &|a, b| version(b).cmp(&version(a)));
     names.iter().map(|name| folder.join(name)).collect()
 }

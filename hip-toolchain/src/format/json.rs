@@ -39,6 +39,8 @@ macro_rules! json_struct {
                 ])
             }
 
+            // Inline, so that a struct that only `cargo hip` reads costs users no code generation.
+            #[inline]
             fn from_json(value: &$crate::format::json::Value) -> Option<Self> {
                 Some(Self {$(
                     $field: match &value[stringify!($field)] {

@@ -2,6 +2,7 @@
 
 use super::bitcode::{Address, Kind, Linkage, Module, Symbol};
 use crate::support::os::find;
+use crate::support::sort_by;
 use crate::support::text::around;
 
 /// Limits that keep the time to read a malformed file linear in its size.
@@ -42,9 +43,9 @@ pub fn add_symbols(module: &mut Module, ptx: &[u8]) {
             .extend(Declaration::parse(directives).map(Declaration::into_symbol));
     }
     // A definition sorts before the declarations of its name, and so is the one kept.
-    module
-        .symbols
-        .sort_by(|a, b| (&a.name, !a.defined).cmp(&(&b.name, !b.defined)));
+    sort_by(&mut module.symbols, &|a, b| {
+        (&a.name, !a.defined).cmp(&(&b.name, !b.defined))
+    });
     module.symbols.dedup_by(|a, b| a.name == b.name);
 }
 

@@ -41,13 +41,11 @@ impl Env {
     pub fn from_pairs<K: Into<String>, V: Into<String>>(
         pairs: impl IntoIterator<Item = (K, V)>,
     ) -> Self {
-        Self {
-            variables: pairs
-                .into_iter()
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
-            watched: Mutex::default(),
+        let mut env = Self::default();
+        for (name, value) in pairs {
+            env.set(name, value);
         }
+        env
     }
 
     /// Sets a variable in this value, not in the process.

@@ -8,6 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::sort::sort;
 use crate::error::{Error, ErrorKind, IoContext, Result};
 
 /// The suffix of a temporary file that is still being written.
@@ -79,7 +80,7 @@ pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
     let mut names: Vec<String> = entries
         .filter_map(|entry| entry.file_name().into_string().ok())
         .collect();
-    names.sort_unstable();
+    sort(&mut names);
     names
 }
 

@@ -128,24 +128,26 @@ impl Invocation {
         let mut command = self.command();
         os::lead_own_group(&mut command);
         let mut child = command.spawn().cannot("run", &self.program)?;
-        let streams = [collect(child.stdout.take()), collect(child.stderr.take())];
-        let [stdout, stderr] = streams
-            .map(|stream| stream.recv_timeout(deadline.saturating_duration_since(Instant::now())));
-        if let (Ok(stdout), Ok(stderr)) = (stdout, stderr) {
-            while Instant::now() < deadline {
+        let stdout = read_in_background(child.stdout.take());
+        let stderr = read_in_background(child.stderr.take());
+        while Instant::now() < deadline {
+            // The child stays unreaped while its pipes are open, so its group can still be killed.
+            if stdout.is_finished() && stderr.is_finished() {
                 if let Some(status) = child.try_wait().cannot("wait for", &self.program)? {
                     return Ok(Some(Output {
                         status,
-                        stdout,
-                        stderr,
+                        stdout: stdout.join().unwrap_or_default(),
+                        stderr: stderr.join().unwrap_or_default(),
                     }));
                 }
-                thread::sleep(Duration::from_millis(1));
             }
+            thread::sleep(Duration::from_millis(1));
         }
         os::kill_group(&mut child);
         // A process stuck in a GPU driver may ignore even SIGKILL, so nothing waits for it here.
-        thread::spawn(move || child.wait());
+        spawn(Box::new(move || {
+            child.wait().map(|_| String::new()).unwrap_or_default()
+        }));
         Ok(None)
     }
 
@@ -200,17 +202,21 @@ fn library_path_for_tools() -> Option<OsString> {
     std::env::join_paths(std::env::split_paths(&path).filter(|folder| *folder != added)).ok()
 }
 
-fn collect(stream: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {
+/// Reads a child's pipe to its end on another thread, so that the child never blocks on writing.
+fn read_in_background(pipe: Option<impl Read + Send + 'static>) -> JoinHandle<String> {
     const MAX_BYTES: u64 = 16 << 20;
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
+    spawn(Box::new(move || {
         let mut bytes = Vec::new();
-        if let Some(stream) = stream {
-            let _ = stream.take(MAX_BYTES).read_to_end(&mut bytes);
+        if let Some(pipe) = pipe {
+            let _ = pipe.take(MAX_BYTES).read_to_end(&mut bytes);
         }
-        sender.send(String::from_utf8_lossy(&bytes).into_owned())
-    });
-    receiver
+        String::from_utf8_lossy(&bytes).into_owned()
+    }))
+}
+
+/// Starts a thread. Taking a box means that `thread::spawn`, which is large, is compiled only once.
+fn spawn(work: Box<dyn FnOnce() -> String + Send>) -> JoinHandle<String> {
+    thread::spawn(work)
 }
 
 #[cfg(test)]
