@@ -1,11 +1,11 @@
 //! Runs compilers and other tools.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::io::Read;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use std::{fmt, thread};
 
 use camino::Utf8PathBuf;
 
