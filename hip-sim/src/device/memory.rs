@@ -1,0 +1,119 @@
+//! The GPU's page table: which of its addresses are mapped, and where they lie in the host.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::lock;
+
+/// Where LDS appears in the flat address space.
+pub const LDS_APERTURE: u64 = 1 << 48;
+/// Where each thread's stack appears in the flat address space.
+pub const PRIVATE_APERTURE: u64 = 2 << 48;
+/// The offset of an aperture's last byte.
+pub const APERTURE_LIMIT: u64 = u32::MAX as u64;
+
+/// A range of GPU addresses that is mapped to one range of the host's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Region {
+    pub address: u64,
+    pub size: u64,
+    pub host_address: usize,
+    pub is_writable: bool,
+    /// Whether it is the GPU's own memory, and not the host's.
+    pub is_vram: bool,
+}
+
+impl Region {
+    #[inline]
+    pub fn holds(&self, address: u64, size: u64) -> bool {
+        let offset = address.wrapping_sub(self.address);
+        offset < self.size && size <= self.size - offset
+    }
+
+    #[inline]
+    pub fn pointer(&self, address: u64) -> *mut u8 {
+        (self.host_address as u64).wrapping_add(address.wrapping_sub(self.address)) as *mut u8
+    }
+}
+
+static REGIONS: Mutex<BTreeMap<u64, Region>> = Mutex::new(BTreeMap::new());
+
+/// How often a region has been unmapped, by which a [`Tlb`] knows that it is out of date.
+static UNMAPPINGS: AtomicU64 = AtomicU64::new(0);
+
+pub fn map(region: Region) {
+    lock(&REGIONS).insert(region.address, region);
+}
+
+pub fn unmap(address: u64) {
+    if lock(&REGIONS).remove(&address).is_some() {
+        UNMAPPINGS.fetch_add(1, Ordering::Release);
+    }
+}
+
+/// The region that holds all of these bytes.
+pub fn find(address: u64, size: u64) -> Option<Region> {
+    let below = lock(&REGIONS)
+        .range(..=address)
+        .next_back()
+        .map(|(_, r)| *r);
+    below.filter(|region| region.holds(address, size))
+}
+
+/// The host's pointer to a `T` at a GPU address.
+pub fn pointer<T>(address: u64) -> Option<*mut T> {
+    let region = find(address, size_of::<T>() as u64)?;
+    let pointer = region.pointer(address).cast::<T>();
+    pointer.is_aligned().then_some(pointer)
+}
+
+/// The regions that were used last, so that most accesses take no lock.
+#[derive(Default)]
+pub struct Tlb {
+    regions: [Region; 16],
+    next: usize,
+    unmappings: u64,
+}
+
+impl Tlb {
+    #[inline]
+    pub fn find(&mut self, address: u64, size: u64) -> Option<Region> {
+        let unmappings = UNMAPPINGS.load(Ordering::Acquire);
+        if unmappings != self.unmappings {
+            *self = Self::default();
+            self.unmappings = unmappings;
+        }
+        if let Some(region) = self.regions.iter().find(|r| r.holds(address, size)) {
+            return Some(*region);
+        }
+        let region = find(address, size)?;
+        self.regions[self.next] = region;
+        self.next = (self.next + 1) % self.regions.len();
+        Some(region)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_accesses_to_mapped_regions_are_found() {
+        let region = Region {
+            address: 0x5000,
+            size: 0x1000,
+            host_address: 0x9000,
+            ..Region::default()
+        };
+        let mut tlb = Tlb::default();
+        map(region);
+        assert_eq!(tlb.find(0x5ffc, 4), Some(region));
+        assert_eq!(region.pointer(0x5ffc) as usize, 0x9ffc);
+        for (address, size) in [(0x4fff, 1), (0x5ffd, 4), (0x6000, 1), (0, 1), (u64::MAX, 4)] {
+            assert_eq!(tlb.find(address, size), None);
+        }
+        unmap(region.address);
+        assert_eq!(tlb.find(0x5ffc, 4), None);
+    }
+}
