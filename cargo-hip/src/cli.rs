@@ -21,6 +21,7 @@ Examples:
   cargo hip new saxpy                    start a crate
   cargo hip doctor                       check the toolchain
   cargo hip build --arch gfx90a,rdna3    build for these GPUs
+  cargo hip test --simulate gfx1100      test kernels with no GPU
   cargo hip explain                      see what that build ran, and why";
 
 /// Build, inspect and ship Rust crates that have HIP kernels
@@ -45,12 +46,13 @@ pub enum Verb {
     Check(forward::Args),
     /// Run `cargo run`, with the HIP runtime on the library path
     #[command(alias = "r")]
-    Run(forward::Args),
+    Run(forward::RunArgs),
     /// Run `cargo test`, with the HIP runtime on the library path
     #[command(alias = "t")]
-    Test(forward::Args),
+    Test(forward::RunArgs),
     /// Run `cargo bench`, with the HIP runtime on the library path
-    Bench(forward::Args),
+    Bench(forward::RunArgs),
+    Simulate(verbs::simulate::Args),
     Arch(verbs::arch::Args),
     Doctor(verbs::doctor::Args),
     New(verbs::new::NewArgs),
@@ -71,11 +73,12 @@ pub enum Verb {
 impl Verb {
     pub fn run(self, out: &Output) -> Result<ExitCode> {
         match self {
-            Self::Build(args) => forward::run("build", args, out),
-            Self::Check(args) => forward::run("check", args, out),
-            Self::Run(args) => forward::run("run", args, out),
-            Self::Test(args) => forward::run("test", args, out),
-            Self::Bench(args) => forward::run("bench", args, out),
+            Self::Build(args) => forward::build("build", args, out),
+            Self::Check(args) => forward::build("check", args, out),
+            Self::Run(args) => forward::build_and_run("run", args, out),
+            Self::Test(args) => forward::build_and_run("test", args, out),
+            Self::Bench(args) => forward::build_and_run("bench", args, out),
+            Self::Simulate(args) => verbs::simulate::run(&args, out),
             Self::Arch(args) => verbs::arch::run(&args, out),
             Self::Doctor(args) => verbs::doctor::run(&args, out),
             Self::New(args) => verbs::new::new(&args, out),

@@ -158,6 +158,13 @@ impl Outcome {
         )
     }
 
+    /// Runs the only executable on a simulated GPU of the toolchain's usual arch. It must succeed.
+    #[track_caller]
+    pub fn simulate(&self) -> Ran {
+        let arch = self.toolchain.arch();
+        self.toolchain.simulate(arch, self.executable()).run()
+    }
+
     fn paths(&self, key: &str) -> Vec<PathBuf> {
         let values = self
             .messages

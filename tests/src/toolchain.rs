@@ -109,6 +109,13 @@ impl Toolchain {
         command
     }
 
+    /// A command that runs `program` on a simulated GPU, under this toolchain's runtime.
+    pub fn simulate(self, arch: &str, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.command(crate::cargo_hip());
+        command.args(["simulate", arch]).arg(program);
+        command
+    }
+
     /// One of this toolchain's LLVM programs, such as `clang++` or `llvm-objdump`.
     pub fn llvm_tool(self, name: &str) -> PathBuf {
         match self {

@@ -1,6 +1,6 @@
 //! What the verbs need from Cargo: its workspace, its configuration, and its builds.
 
-mod child;
+pub mod child;
 pub mod config;
 mod progress;
 pub mod reports;
@@ -8,5 +8,5 @@ mod run;
 mod workspace;
 
 pub use reports::Profile;
-pub use run::{Built, Cargo};
+pub use run::{Built, Cargo, portable_list};
 pub use workspace::{Package, Selection, Workspace, current_dir};

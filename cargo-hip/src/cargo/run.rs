@@ -69,11 +69,16 @@ impl Cargo {
 
     /// Runs Cargo on this terminal, and returns its exit code.
     pub fn hand_over(mut self, out: &Output) -> Result<ExitCode> {
-        let status = match out.progress_width() {
-            Some(_) => self.wait(out)?,
-            None => child::exec(&mut self.command).cannot("run", self.command.get_program())?,
-        };
+        if out.progress_width().is_some() {
+            return self.supervise(out);
+        }
+        let status = child::exec(&mut self.command).cannot("run", self.command.get_program())?;
         Ok(child::exit_like(status))
+    }
+
+    /// Like [`Self::hand_over`], but Cargo never replaces this process.
+    pub fn supervise(mut self, out: &Output) -> Result<ExitCode> {
+        Ok(child::exit_like(self.wait(out)?))
     }
 
     /// Runs a Cargo command that compiles, and returns what it built. Diagnostics go to stderr as
@@ -132,7 +137,7 @@ fn is_form_of_archs_variable(name: &str) -> bool {
 
 /// Checks an arch list before anything is built, and expands its sets, which dependencies do not
 /// know.
-fn portable_list(text: &str, selection: &Selection) -> Result<String> {
+pub fn portable_list(text: &str, selection: &Selection) -> Result<String> {
     let list = List::new(Origin::ArchOption, text);
     let Ok(packages) = selection.hip_packages() else {
         // Either Cargo will report the error, or it accepts a package spec that we do not parse.

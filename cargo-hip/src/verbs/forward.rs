@@ -1,21 +1,27 @@
-//! `cargo hip build`, `check`, `run`, `test` and `bench`: Cargo's own commands, with `--arch`.
+//! `cargo hip build`, `check`, `run`, `test` and `bench`: Cargo's own commands, with `--arch` and
+//! `--simulate`.
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use hip_sim::Gpu;
 use hip_toolchain::Result;
+use hip_toolchain::arch::{List, NATIVE};
 
-use crate::cargo::{Cargo, Selection};
+use super::simulate;
+use crate::cargo::{Cargo, Selection, portable_list};
 use crate::output::{self, Output};
 use crate::setting::Setting;
 
-const VERBS: [&str; 9] = ["build", "b", "check", "c", "run", "r", "test", "t", "bench"];
+const BUILD_VERBS: [&str; 4] = ["build", "b", "check", "c"];
+const RUN_VERBS: [&str; 5] = ["run", "r", "test", "t", "bench"];
 
 const EXAMPLES: &str = "\
 Examples:
   cargo hip build --release --arch gfx90a,gfx1100
   cargo hip run --arch native --bin demo -- --size 1024
-  cargo hip test -p kernels --arch sm_90+ptx";
+  cargo hip test -p kernels --arch sm_90+ptx
+  cargo hip test --simulate gfx1100";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -28,24 +34,40 @@ pub struct Args {
     for_cargo: Vec<OsString>,
 }
 
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct RunArgs {
+    #[command(flatten)]
+    build: Args,
+    /// Run on a simulated GPU of this arch, and build for it unless --arch says otherwise
+    #[arg(long, value_name = "ARCH", value_parser = simulate::parse_gpu)]
+    simulate: Option<Gpu>,
+}
+
 /// Moves every argument that is not ours behind a `--`, where clap leaves it exactly as it is.
 pub fn fence_off_cargo_arguments(arguments: Vec<OsString>) -> Vec<OsString> {
     let is_option = |index: &usize| {
         arguments[*index].as_encoded_bytes().starts_with(b"-") || arguments[index - 1] == "--color"
     };
     let verb = (1..arguments.len()).find(|index| !is_option(index));
-    let Some(verb) = verb.filter(|at| VERBS.iter().any(|name| arguments[*at] == *name)) else {
-        return arguments;
+    let is_one_of = |verbs: &[&str], at: usize| verbs.iter().any(|name| arguments[at] == *name);
+    let (verb, own_options): (usize, &[&str]) = match verb {
+        Some(at) if is_one_of(&BUILD_VERBS, at) => (at, &["--arch"]),
+        Some(at) if is_one_of(&RUN_VERBS, at) => (at, &["--arch", "--simulate"]),
+        _ => return arguments,
     };
     let mut rest = arguments.into_iter();
     let mut ours: Vec<OsString> = rest.by_ref().take(verb + 1).collect();
     let mut theirs = vec![OsString::from("--")];
     while let Some(argument) = rest.next() {
-        match argument.to_str().unwrap_or_default() {
-            "--" => theirs.extend([argument].into_iter().chain(rest.by_ref())),
-            "--arch" => ours.extend([argument].into_iter().chain(rest.next())),
-            "-h" | "--help" => ours.push(argument),
-            text if text.starts_with("--arch=") => ours.push(argument),
+        let text = argument.to_str().unwrap_or_default();
+        match text.split_once('=') {
+            None if text == "--" => theirs.extend([argument].into_iter().chain(rest.by_ref())),
+            None if own_options.contains(&text) => {
+                ours.extend([argument].into_iter().chain(rest.next()));
+            }
+            None if matches!(text, "-h" | "--help") => ours.push(argument),
+            Some((option, _)) if own_options.contains(&option) => ours.push(argument),
             _ => theirs.push(argument),
         }
     }
@@ -53,19 +75,60 @@ pub fn fence_off_cargo_arguments(arguments: Vec<OsString>) -> Vec<OsString> {
     ours
 }
 
-pub fn run(verb: &str, args: Args, out: &Output) -> Result<ExitCode> {
+pub fn build(verb: &str, args: Args, out: &Output) -> Result<ExitCode> {
     let seen = CargoArguments::new(&args.for_cargo);
-    let selection = seen.selection();
-    let mut cargo = Cargo::new(verb, out);
-    cargo.set_archs(&args.arch, &selection)?;
-    cargo.command.args(&args.for_cargo);
-    if matches!(verb, "run" | "test" | "bench") {
-        // If the configuration is broken, Cargo is about to say so.
-        let setting = Setting::load(&selection).ok();
-        let variables = setting.and_then(|setting| setting.runtime_variables());
-        cargo.command.envs(variables.into_iter().flatten());
-    }
+    let cargo = prepare(verb, &args.arch, &seen.selection(), &args.for_cargo, out)?;
     cargo.hand_over(&out.adjusted(&seen.output_options()))
+}
+
+pub fn build_and_run(verb: &str, args: RunArgs, out: &Output) -> Result<ExitCode> {
+    let Args { arch, for_cargo } = args.build;
+    let seen = CargoArguments::new(&for_cargo);
+    let selection = seen.selection();
+    let arch = match args.simulate {
+        Some(gpu) => archs_on(gpu, &arch, &selection)?,
+        None => arch,
+    };
+    let mut cargo = prepare(verb, &arch, &selection, &for_cargo, out)?;
+    let out = out.adjusted(&seen.output_options());
+    let setting = Setting::load(&selection);
+    // If the configuration is broken, Cargo is about to say so.
+    let variables = setting.as_ref().ok().and_then(Setting::runtime_variables);
+    cargo.command.envs(variables.into_iter().flatten());
+    let Some(gpu) = args.simulate else {
+        return cargo.hand_over(&out);
+    };
+    let setting = setting?;
+    let target = setting.env.peek("TARGET").unwrap_or_default();
+    let (name, runner) = simulate::runner_variable(gpu, target)?;
+    cargo.command.env(name, runner);
+    cargo.supervise(&out)
+}
+
+fn prepare(
+    verb: &str,
+    arch: &[String],
+    selection: &Selection,
+    for_cargo: &[OsString],
+    out: &Output,
+) -> Result<Cargo> {
+    let mut cargo = Cargo::new(verb, out);
+    cargo.set_archs(arch, selection)?;
+    cargo.command.args(for_cargo);
+    Ok(cargo)
+}
+
+/// The values of `--arch` for a simulated GPU, which is what `native` stands for, and the default.
+fn archs_on(gpu: Gpu, arch: &[String], selection: &Selection) -> Result<Vec<String>> {
+    if arch.is_empty() {
+        return Ok(vec![gpu.to_string()]);
+    }
+    let list = portable_list(&arch.join(","), selection)?;
+    let words = List::split(&list).map(|word| match word.eq_ignore_ascii_case(NATIVE) {
+        true => gpu.to_string(),
+        false => word.to_owned(),
+    });
+    Ok(words.collect())
 }
 
 /// Cargo's arguments up to `--`, from which we read the few that concern us too.
@@ -117,7 +180,7 @@ mod tests {
 
     fn parse(line: &str) -> Args {
         match Cli::from_arguments(line.split(' ').map(OsString::from).collect()).verb {
-            Verb::Run(args) => args,
+            Verb::Run(args) => args.build,
             other => panic!("{other:?}"),
         }
     }
@@ -131,6 +194,15 @@ mod tests {
             ["-q", "--bin=b", "--", "--arch", "d", "--help"]
         );
         assert_eq!(parse("x r -- y").for_cargo, ["--", "y"]);
+    }
+
+    #[test]
+    fn simulate_is_ours_only_where_something_runs() {
+        let args = parse("x test --simulate gfx90a -q -- --simulate=y");
+        assert_eq!(args.for_cargo, ["-q", "--", "--simulate=y"]);
+        let fenced =
+            fence_off_cargo_arguments(["x", "build", "--simulate=y"].map(Into::into).into());
+        assert_eq!(fenced, ["x", "build", "--", "--simulate=y"]);
     }
 
     #[test]

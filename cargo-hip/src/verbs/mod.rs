@@ -15,4 +15,5 @@ pub mod new;
 pub mod nm;
 pub mod package;
 pub mod prebuild;
+pub mod simulate;
 pub mod verify;

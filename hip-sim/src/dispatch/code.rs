@@ -1,6 +1,6 @@
 //! Decoded instructions, kept by page for as long as the page's bytes stay the same.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use crate::decode::{Decoder, Fields, Instruction, MAX_WORDS, Undecodable};
@@ -75,10 +75,10 @@ impl Code {
     /// The page that holds `pc`, unless it is not mapped or `pc` is not aligned.
     pub fn page(&mut self, pc: u64) -> Option<&Page> {
         let address = (pc % 4 == 0).then_some(pc - pc % PAGE_SIZE)?;
-        if !self.0.contains_key(&address) {
-            self.0.insert(address, load(address)?);
-        }
-        Some(&self.0[&address])
+        Some(match self.0.entry(address) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(load(address)?),
+        })
     }
 }
 
