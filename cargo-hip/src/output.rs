@@ -38,7 +38,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// `--color` outranks `CARGO_TERM_COLOR`, which outranks `NO_COLOR` and the terminal.
+    /// `--color` overrides `CARGO_TERM_COLOR`, which overrides `NO_COLOR` and the terminal.
     pub fn new(options: &Options) -> Self {
         let from_cargo =
             || ColorChoice::from_str(&std::env::var("CARGO_TERM_COLOR").ok()?, true).ok();

@@ -136,18 +136,23 @@ pub trait IoContext<T> {
 
 impl<T> IoContext<T> for io::Result<T> {
     fn cannot(self, verb: &str, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|cause| {
-            let path = path.as_ref().display();
-            let error = Error::new(ErrorKind::Io, format!("cannot {verb} `{path}`: {cause}"));
-            match cause.kind() {
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                    error.help("free some disk space and try again")
-                }
-                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
-                    error.help("check the permissions of that path")
-                }
-                _ => error,
-            }
-        })
+        match self {
+            Ok(value) => Ok(value),
+            Err(cause) => Err(io_error(verb, path.as_ref(), &cause)),
+        }
+    }
+}
+
+fn io_error(verb: &str, path: &Path, cause: &io::Error) -> Error {
+    let path = path.display();
+    let error = Error::new(ErrorKind::Io, format!("cannot {verb} `{path}`: {cause}"));
+    match cause.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            error.help("free some disk space and try again")
+        }
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+            error.help("check the permissions of that path")
+        }
+        _ => error,
     }
 }

@@ -5,18 +5,19 @@
 pub fn closest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
     let typed = typed.to_ascii_lowercase();
     let max_distance = (typed.len() / 3).clamp(1, 3);
-    candidates
-        .into_iter()
-        .filter(|name| name.as_ref().len().abs_diff(typed.len()) <= max_distance)
-        .map(|name| {
-            (
-                edit_distance(typed.as_bytes(), name.as_ref().as_bytes()),
-                name,
-            )
-        })
-        .filter(|(distance, _)| *distance <= max_distance)
-        .min_by_key(|(distance, name)| (*distance, !same_letters(&typed, name.as_ref())))
-        .map(|(_, name)| name)
+    let mut best = None;
+    let mut best_score = (usize::MAX, true);
+    for name in candidates {
+        if name.as_ref().len().abs_diff(typed.len()) > max_distance {
+            continue;
+        }
+        let distance = edit_distance(typed.as_bytes(), name.as_ref().as_bytes());
+        let score = (distance, !same_letters(&typed, name.as_ref()));
+        if distance <= max_distance && score < best_score {
+            (best, best_score) = (Some(name), score);
+        }
+    }
+    best
 }
 
 /// Returns whether two words are anagrams. Swapped characters are a likelier typo than wrong ones.

@@ -101,7 +101,7 @@ impl Terminal {
         clone
     }
 
-    /// Makes a crate with the installed `cargo hip`, and gives its manifest.
+    /// Makes a crate with the installed `cargo hip`, and returns its manifest.
     fn start_a_crate(&mut self) -> String {
         self.set_installing(false);
         self.folder = self.home.path().to_owned();

@@ -118,7 +118,7 @@ proptest! {
     #[test]
     fn a_real_file_cut_anywhere_shows_no_code(name in select(&SAMPLES), cut: Index) {
         let file = sample(name);
-        // An archive may end in a byte of padding, and is sound when cut between members.
+        // An archive may end in a byte of padding, and is still valid when cut between members.
         let parsed = Binary::parse(&file[..cut.index(file.len() - 1)]);
         prop_assert!(parsed.is_err() || (name == "archive.a" && parsed.unwrap().bundles.is_empty()));
     }
@@ -144,7 +144,7 @@ proptest! {
     }
 }
 
-/// Or else the damage above would reach nothing.
+/// If a sample had no GPU code, damaging it would test no parser.
 #[test]
 fn every_sample_has_its_kernel_until_it_is_damaged() {
     for name in SAMPLES {

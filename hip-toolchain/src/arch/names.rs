@@ -27,25 +27,26 @@ pub(super) fn unknown<'a>(word: &str, sets: impl IntoIterator<Item = &'a str>) -
 
 /// Returns every built-in word. The most common chips come first, so that they win ties as
 /// suggestions.
-pub(super) fn known_names() -> impl Iterator<Item = String> {
-    let common = ["gfx90a", "gfx942", "gfx1030", "gfx1100", ALL, NATIVE];
-    let amd = PROCESSORS.iter().flat_map(|known| {
-        let names = std::iter::once(known.name).chain(known.family());
-        names.chain(known.products()).map(str::to_owned)
-    });
-    let nvidia = NVIDIA_PROCESSORS.iter().flat_map(|known| {
+pub(super) fn known_names() -> Vec<String> {
+    let mut names = Vec::new();
+    let mut add = |name: &str| names.push(name.to_owned());
+    for name in ["gfx90a", "gfx942", "gfx1030", "gfx1100", ALL, NATIVE] {
+        add(name);
+    }
+    for known in PROCESSORS {
+        add(known.name);
+        if let Some(family) = known.family() {
+            add(family);
+        }
+        known.products().for_each(&mut add);
+    }
+    for known in NVIDIA_PROCESSORS {
         let number = known.arch().capability();
-        let archs = [
-            format!("sm_{number}"),
-            format!("sm_{number}+ptx"),
-            format!("compute_{number}"),
-            known.family.to_owned(),
-        ];
-        archs.into_iter().chain(known.products().map(str::to_owned))
-    });
-    common
-        .map(str::to_owned)
-        .into_iter()
-        .chain(amd)
-        .chain(nvidia)
+        add(&format!("sm_{number}"));
+        add(&format!("sm_{number}+ptx"));
+        add(&format!("compute_{number}"));
+        add(known.family);
+        known.products().for_each(&mut add);
+    }
+    names
 }

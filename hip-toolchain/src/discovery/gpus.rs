@@ -181,17 +181,15 @@ fn amdgpu_arch(env: &Env) -> Option<Invocation> {
 }
 
 fn rocm_program(env: &Env, folders: &[&str], name: &str) -> Option<Utf8PathBuf> {
-    // A program in /usr is found through `PATH`, so that an earlier folder of `PATH` takes
-    // precedence.
-    let installs = install::installs(env).filter(|root| root.path != "/usr");
-    installs
-        .flat_map(|root| {
-            folders
-                .iter()
-                .map(move |folder| root.path.join(folder).join(name))
-        })
-        .find(|path| os::is_executable(path))
-        .or_else(|| env.find_program(name))
+    let in_install = install::search(env, &|root| {
+        // A program in /usr is found through `PATH`, so that an earlier folder there takes precedence.
+        let folders = if root.path == "/usr" { &[] } else { folders };
+        let mut paths = folders
+            .iter()
+            .map(|folder| root.path.join(folder).join(name));
+        paths.find(|path| os::is_executable(path))
+    });
+    in_install.or_else(|| env.find_program(name))
 }
 
 /// Parses one processor name from each line. Features are dropped, so that the code loads with

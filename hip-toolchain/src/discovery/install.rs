@@ -11,58 +11,78 @@ use crate::support::env::Env;
 use crate::support::process::Invocation;
 use crate::support::{files, sort_by};
 
-/// Returns the candidate roots in search order. If a variable names the install, only folders of
-/// that install are candidates.
-pub fn installs(env: &Env) -> Box<dyn Iterator<Item = Chosen> + '_> {
-    if let Some((variable, root)) = named(env) {
-        let mut roots = with_therock_cores(root);
-        // Set-ups for ROCm 5 export `HIP_PATH=$ROCM_PATH/hip`, a folder that ROCm 6 dropped.
-        roots.extend(
-            root.parent()
-                .filter(|_| root.ends_with("hip"))
-                .map(Utf8Path::to_owned),
-        );
-        return Box::new(with_reason(roots, format!("from `{variable}`")));
+/// Returns candidates for the root of an install, best first.
+type Source = fn(&Env) -> Vec<Chosen>;
+
+/// The search order when no variable names the install.
+const SOURCES: [Source; 6] = [
+    |env| around_compiler(env, "HIPCXX"),
+    |env| around_compiler(env, "HIP_CLANG_PATH"),
+    |_| in_opt(),
+    around_hipcc,
+    |env| python_sdk(env).map_or(Vec::new(), |root| vec![root]),
+    |_| vec![Chosen::new("/usr", "the distribution's packages")],
+];
+
+/// Returns the first result of `inspect` over the candidate roots, in search order.
+///
+/// If a variable names the install, only folders of that install are candidates. Later sources are
+/// not consulted once there is a result, so their variables are not watched and no program is run.
+pub(super) fn search<T>(env: &Env, inspect: &dyn Fn(Chosen) -> Option<T>) -> Option<T> {
+    let sources: &[Source] = match named(env) {
+        Some(_) => &[in_named_folder],
+        None => &SOURCES,
+    };
+    for source in sources {
+        for root in source(env) {
+            if let Some(found) = inspect(root) {
+                return Some(found);
+            }
+        }
     }
-    let around_compiler = ["HIPCXX", "HIP_CLANG_PATH"]
-        .into_iter()
-        .flat_map(|variable| {
-            let path = env
-                .get_for_target(variable)
-                .map(|(_, value)| env.find_program(value).unwrap_or(value.into()));
-            with_reason(
-                path.as_deref().map(prefixes).unwrap_or_default(),
-                format!("around `{variable}`"),
-            )
-        });
-    let usual = std::iter::once("/opt/rocm".into())
-        .chain(std::iter::once_with(|| numbered("/opt".into(), "rocm-")).flatten())
-        .flat_map(|root| {
-            with_reason(
-                with_therock_cores(&root),
-                "the usual place of ROCm".to_owned(),
-            )
-        });
-    let on_path = std::iter::once_with(|| {
-        let roots = env.find_program("hipcc").as_deref().map(prefixes);
-        // The distribution's packages come last.
-        let roots = roots.into_iter().flatten().filter(|root| root != "/usr");
-        with_reason(roots.collect(), "around the `hipcc` on `PATH`".to_owned())
-    });
-    let in_python = std::iter::once_with(|| python_sdk(env));
-    let system = Chosen::new("/usr", "the distribution's packages");
-    Box::new(
-        around_compiler
-            .chain(usual)
-            .chain(on_path.flatten())
-            .chain(in_python.flatten())
-            .chain([system]),
-    )
+    None
+}
+
+fn in_named_folder(env: &Env) -> Vec<Chosen> {
+    let Some((variable, root)) = named(env) else {
+        return Vec::new();
+    };
+    let mut roots = with_therock_cores(root);
+    // Set-ups for ROCm 5 export `HIP_PATH=$ROCM_PATH/hip`, a folder that ROCm 6 dropped.
+    if let (Some(parent), true) = (root.parent(), root.ends_with("hip")) {
+        roots.push(parent.to_owned());
+    }
+    with_reason(&roots, &format!("from `{variable}`"))
+}
+
+fn around_compiler(env: &Env, variable: &str) -> Vec<Chosen> {
+    let Some((_, value)) = env.get_for_target(variable) else {
+        return Vec::new();
+    };
+    let path = env.find_program(value).unwrap_or(value.into());
+    with_reason(&prefixes(&path), &format!("around `{variable}`"))
+}
+
+fn in_opt() -> Vec<Chosen> {
+    let mut roots = with_therock_cores("/opt/rocm".into());
+    for root in numbered("/opt".into(), "rocm-") {
+        roots.append(&mut with_therock_cores(&root));
+    }
+    with_reason(&roots, "the usual place of ROCm")
+}
+
+fn around_hipcc(env: &Env) -> Vec<Chosen> {
+    let mut roots = env
+        .find_program("hipcc")
+        .map_or(Vec::new(), |hipcc| prefixes(&hipcc));
+    // The distribution's packages are a source of their own, which comes last.
+    roots.retain(|root| root != "/usr");
+    with_reason(&roots, "around the `hipcc` on `PATH`")
 }
 
 /// Returns the first install that has HIP's headers, and their version.
 pub(super) fn with_headers(env: &Env) -> Result<(Chosen, Version)> {
-    let found = installs(env).find_map(|root| {
+    let found = search(env, &|root| {
         let version = hip_version(env, &root.path.join("include"))?;
         Some((root, version))
     });
@@ -86,10 +106,15 @@ fn named(env: &Env) -> Option<(&'static str, &Utf8Path)> {
         .find_map(|variable| Some((variable, Utf8Path::new(env.get(variable)?))))
 }
 
-fn with_reason(roots: Vec<Utf8PathBuf>, why: String) -> impl Iterator<Item = Chosen> {
-    (roots.into_iter())
-        .filter(|root| root.is_absolute())
-        .map(move |root| Chosen::new(root.components().collect::<Utf8PathBuf>(), why.clone()))
+/// Keeps the absolute paths among `roots`, normalised.
+fn with_reason(roots: &[Utf8PathBuf], why: &str) -> Vec<Chosen> {
+    let mut chosen = Vec::new();
+    for root in roots {
+        if root.is_absolute() {
+            chosen.push(Chosen::new(root.components().collect::<Utf8PathBuf>(), why));
+        }
+    }
+    chosen
 }
 
 /// Returns `root`, and the folders in it where installs from TheRock have ROCm itself.
@@ -104,17 +129,19 @@ fn with_therock_cores(root: &Utf8Path) -> Vec<Utf8PathBuf> {
 fn prefixes(tool: &Utf8Path) -> Vec<Utf8PathBuf> {
     const MAX_DEPTH: usize = 5;
     let real = tool.canonicalize_utf8().ok();
-    let spellings = [Some(tool), real.as_deref()].into_iter().flatten();
-    let mut above: Vec<_> = spellings
-        .flat_map(|path| path.ancestors().skip(1).take(MAX_DEPTH))
-        .collect();
-    // An install elsewhere may link to a clang in /usr, which does not make /usr the install.
-    above.retain(|folder| *folder != "/usr" || tool.starts_with("/usr"));
-    above
-        .into_iter()
-        .filter(|folder| folder.parent().is_some())
-        .map(Utf8Path::to_owned)
-        .collect()
+    let mut folders = Vec::new();
+    for mut path in [Some(tool), real.as_deref()] {
+        for _ in 0..MAX_DEPTH {
+            path = path.and_then(Utf8Path::parent);
+            match path {
+                // An install elsewhere may link to a clang in /usr, which does not make /usr the install.
+                Some(folder) if folder == "/usr" && !tool.starts_with("/usr") => {}
+                Some(folder) if folder.parent().is_some() => folders.push(folder.to_owned()),
+                _ => {}
+            }
+        }
+    }
+    folders
 }
 
 /// Asks the `rocm-sdk` command of ROCm's Python packages for its root.

@@ -308,15 +308,18 @@ fn install_device_libraries(root: &Utf8Path) -> Option<Chosen> {
 /// Finds the device libraries in the compiler's resource folder.
 fn compiler_device_libraries(clang: &Utf8Path) -> Option<Chosen> {
     let real = clang.canonicalize_utf8().ok()?;
-    let llvms = [clang, &real]
-        .into_iter()
-        .filter_map(|path| path.parent()?.parent());
-    let resources = llvms.flat_map(|llvm| {
-        ["lib/clang", "lib64/clang"].map(|folder| numbered(&llvm.join(folder), ""))
-    });
-    let folders = resources
-        .flatten()
-        .flat_map(|folder| ["amdgcn/bitcode", "lib/amdgcn/bitcode"].map(|end| folder.join(end)));
+    let mut folders = Vec::new();
+    for compiler in [clang, &real] {
+        let Some(llvm) = compiler.parent().and_then(Utf8Path::parent) else {
+            continue;
+        };
+        for parent in ["lib/clang", "lib64/clang"] {
+            for resources in numbered(&llvm.join(parent), "") {
+                folders.push(resources.join("amdgcn/bitcode"));
+                folders.push(resources.join("lib/amdgcn/bitcode"));
+            }
+        }
+    }
     first_with_libraries(folders, "beside the compiler")
 }
 

@@ -29,7 +29,7 @@ impl Runtime {
         let with_headers = install::with_headers(env).ok().map(|(root, _)| root);
         let found = match &with_headers {
             Some(root) => Self::inside(&root.path, &target),
-            None => install::installs(env).find_map(|root| Self::inside(&root.path, &target)),
+            None => install::search(env, &|root| Self::inside(&root.path, &target)),
         };
         let runtime = found.ok_or_else(|| {
             let place = with_headers.map_or(String::new(), |root| format!(" in `{}`", root.path));
@@ -64,11 +64,14 @@ impl Runtime {
     fn inside(root: &Utf8Path, target: &Target) -> Option<Self> {
         let folders =
             [&format!("lib/{}", target.gnu_name), "lib", "lib64"].map(|folder| root.join(folder));
-        let plain = folders.iter().map(|folder| folder.join(FILE_NAME));
-        let versioned = folders
-            .iter()
-            .flat_map(|folder| numbered(folder, &format!("{FILE_NAME}.")));
-        plain.chain(versioned).find_map(|path| {
+        let mut paths = folders
+            .clone()
+            .map(|folder| folder.join(FILE_NAME))
+            .to_vec();
+        for folder in &folders {
+            paths.append(&mut numbered(folder, &format!("{FILE_NAME}.")));
+        }
+        paths.into_iter().find_map(|path| {
             let dynamic =
                 dynamic::read(&path).filter(|dynamic| dynamic.machine == target.elf_machine)?;
             let real = path.canonicalize_utf8().ok()?;

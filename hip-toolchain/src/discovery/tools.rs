@@ -2,7 +2,7 @@
 
 use super::chosen::Chosen;
 use super::faults;
-use crate::arch::{Arch, Request};
+use crate::arch::{Arch, Request, Wanted};
 use crate::error::{Error, ErrorKind, Result};
 use crate::support::process::{Invocation, Output};
 
@@ -21,12 +21,14 @@ pub trait Tools {
     /// dropped, and any other unsupported arch is an error.
     fn narrow(&self, request: &Request) -> Result<Vec<Arch>> {
         let supported = self.supported(&request.archs())?;
-        let unsupported: Vec<String> = (request.wanted.iter())
-            .filter(|wanted| {
-                (wanted.outright || supported.is_empty()) && !supported.contains(&wanted.arch)
-            })
-            .map(|wanted| format!("`{}`", wanted.arch))
-            .collect();
+        let (mut unsupported, mut suggestions) = (Vec::new(), Vec::new());
+        for Wanted { arch, outright } in &request.wanted {
+            if !supported.contains(arch) && (*outright || supported.is_empty()) {
+                unsupported.push(format!("`{arch}`"));
+                // A well-formed name that neither our table nor the compiler knows may be a typo.
+                suggestions.extend(arch.suggestion().filter(|_| *outright));
+            }
+        }
         if unsupported.is_empty() {
             return Ok(supported);
         }
@@ -37,15 +39,10 @@ pub trait Tools {
             unsupported.join(", "),
             request.origin
         );
-        // A well-formed name that neither our table nor the compiler knows may be a typo.
-        let named = request
-            .wanted
-            .iter()
-            .filter(|wanted| wanted.outright && !supported.contains(&wanted.arch));
-        let suggestions = named.filter_map(|wanted| wanted.arch.suggestion());
-        let error = suggestions.fold(Error::new(ErrorKind::Arch, message), |error, near| {
-            error.help(format!("did you mean `{near}`?"))
-        });
+        let mut error = Error::new(ErrorKind::Arch, message);
+        for near in suggestions {
+            error = error.help(format!("did you mean `{near}`?"));
+        }
         Err(error
             .help("if the GPU is newer than the compiler or its device libraries, install a newer toolchain")
             .help("`cargo hip arch list` shows what this one builds for"))

@@ -17,7 +17,7 @@ pub const ARCHS: &str = "archs";
 /// The key of the list that replaces `native` on a machine without a GPU.
 pub const FALLBACK_ARCHS: &str = "fallback-archs";
 /// The key of the table of named lists.
-pub const ARCH_SETS: &str = "arch-sets";
+const ARCH_SETS: &str = "arch-sets";
 
 const KEYS: [&str; 3] = [ARCHS, FALLBACK_ARCHS, ARCH_SETS];
 
@@ -37,7 +37,7 @@ pub struct Table {
     pub archs: Option<List>,
     /// [`FALLBACK_ARCHS`].
     pub fallback_archs: Option<List>,
-    /// [`ARCH_SETS`], by lower-case name.
+    /// The `arch-sets` table, by lower-case name.
     pub sets: BTreeMap<String, List>,
 }
 

@@ -90,7 +90,7 @@ pub fn keeps_its_size(kind: Kind) -> bool {
 }
 
 /// Fails unless the file has AMD code, and all of it is linked.
-pub fn check_can_slice(binary: &Binary<'_>) -> Result<()> {
+fn check_can_slice(binary: &Binary<'_>) -> Result<()> {
     if let Some(kpack) = binary.kpack.first() {
         return Err(unsupported(kpack.to_string()));
     }
