@@ -1,10 +1,10 @@
 //! The `cargo hip` subcommand. Its interface is the command line: nothing here is for other crates.
 
 pub mod binary;
+mod build_context;
 mod cargo;
 mod cli;
 mod output;
-mod setting;
 mod toml_file;
 mod units;
 mod verbs;

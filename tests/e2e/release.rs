@@ -6,6 +6,9 @@ use std::sync::Mutex;
 
 use hip_tests::{Project, Ran, Recording, Run, Toolchain, command, repository};
 
+/// The crates that are published, each after its dependencies.
+const CRATES: [&str; 4] = ["hip-toolchain", "hip-build", "hip-sim", "cargo-hip"];
+
 /// The text of each fenced block of a Markdown page, with its language.
 fn blocks(page: &str) -> Vec<(String, String)> {
     let text = fs::read_to_string(repository().join(page)).unwrap();
@@ -130,8 +133,9 @@ fn forget_earlier_installs() {
         for entry in fs::read_dir(target.join(folder)).into_iter().flatten() {
             let entry = entry.unwrap();
             let name = entry.file_name().into_string().unwrap();
-            if ["hip-build-", "hip-toolchain-", "cargo-hip-", "saxpy-"]
+            if CRATES
                 .iter()
+                .chain(&["saxpy"])
                 .any(|ours| name.starts_with(ours))
             {
                 fs::remove_dir_all(entry.path()).unwrap();
@@ -181,11 +185,26 @@ fn it_installs_from_a_git_url() {
     terminal.set_installing(true);
     // Offline, Cargo will not clone even a local repository.
     terminal.project.unset("CARGO_NET_OFFLINE");
-    terminal.type_in(&format!("cargo install --locked --git {url} cargo-hip"));
+    let install = terminal.type_in(&format!(
+        "cargo install --locked --verbose --git {url} cargo-hip"
+    ));
+    let log = install.unwrap().stderr;
+    assert_eq!(log.matches("--crate-name hip_build ").count(), 1, "{log}");
     assert!(
         terminal
             .start_a_crate()
             .contains(&format!("git = \"{url}\""))
+    );
+
+    terminal.type_in("cargo hip new --vendor ../vendored");
+    terminal.type_in("cd ../vendored");
+    let tree = terminal
+        .type_in("cargo tree --edges=normal,build")
+        .unwrap()
+        .stdout;
+    assert!(
+        tree.contains("vendored/third-party/hip-toolchain") && !tree.contains(&url),
+        "{tree}"
     );
 }
 
@@ -195,12 +214,11 @@ fn it_installs_from_packaged_crates() {
     let mut terminal = Terminal::new();
     let checkout = terminal.clone_checkout();
     terminal.project.unset("CARGO_NET_OFFLINE");
-    terminal.type_in(
-        "cargo package --no-verify --package hip-toolchain --package hip-build --package cargo-hip",
-    );
+    let packages = CRATES.map(|name| format!("--package {name}")).join(" ");
+    terminal.type_in(&format!("cargo package --no-verify {packages}"));
     terminal.type_in("cd ..");
     let version = env!("CARGO_PKG_VERSION");
-    for name in ["hip-toolchain", "hip-build", "cargo-hip"] {
+    for name in CRATES {
         terminal.type_in(&format!(
             "tar -xf checkout/target/package/{name}-{version}.crate"
         ));
@@ -217,7 +235,8 @@ fn it_installs_from_packaged_crates() {
     fs::remove_dir_all(checkout).unwrap();
     terminal.set_installing(true);
     terminal.project.env("CARGO_NET_OFFLINE", "true");
-    let unpublished = ["hip-build", "hip-toolchain"]
+    let [libraries @ .., _] = CRATES;
+    let unpublished = libraries
         .map(|name| format!("--config patch.crates-io.{name}.path='{name}-{version}'"))
         .join(" ");
     terminal.type_in(&format!(
@@ -273,4 +292,10 @@ fn the_manuals_links_lead_somewhere() {
             );
         }
     }
+}
+
+#[test]
+fn both_crates_hash_their_source_with_the_same_script() {
+    let script = |name| fs::read_to_string(repository().join(name).join("build.rs")).unwrap();
+    assert_eq!(script("hip-build"), script("hip-toolchain"));
 }

@@ -9,9 +9,9 @@ use hip_toolchain::Result;
 use hip_toolchain::arch::{List, NATIVE};
 
 use super::simulate;
+use crate::build_context::BuildContext;
 use crate::cargo::{Cargo, Selection, portable_list};
 use crate::output::{self, Output};
-use crate::setting::Setting;
 
 const BUILD_VERBS: [&str; 4] = ["build", "b", "check", "c"];
 const RUN_VERBS: [&str; 5] = ["run", "r", "test", "t", "bench"];
@@ -91,15 +91,18 @@ pub fn build_and_run(verb: &str, args: RunArgs, out: &Output) -> Result<ExitCode
     };
     let mut cargo = prepare(verb, &arch, &selection, &for_cargo, out)?;
     let out = out.adjusted(&seen.output_options());
-    let setting = Setting::load(&selection);
+    let context = BuildContext::load(&selection);
     // If the configuration is broken, Cargo is about to say so.
-    let variables = setting.as_ref().ok().and_then(Setting::runtime_variables);
+    let variables = context
+        .as_ref()
+        .ok()
+        .and_then(BuildContext::runtime_variables);
     cargo.command.envs(variables.into_iter().flatten());
     let Some(gpu) = args.simulate else {
         return cargo.hand_over(&out);
     };
-    let setting = setting?;
-    let target = setting.env.peek("TARGET").unwrap_or_default();
+    let context = context?;
+    let target = context.env.peek("TARGET").unwrap_or_default();
     let (name, runner) = simulate::runner_variable(gpu, target)?;
     cargo.command.env(name, runner);
     cargo.supervise(&out)

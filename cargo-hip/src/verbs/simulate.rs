@@ -6,9 +6,9 @@ use std::process::{Command, ExitCode};
 use hip_sim::{Gpu, Simulator};
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
+use crate::build_context::BuildContext;
 use crate::cargo::{Selection, child};
 use crate::output::Output;
-use crate::setting::Setting;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,9 +47,9 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     let mut command = Command::new(program);
     command.args(&args.command[1..]);
     // A program that is not ours may find its runtime without us, whatever Cargo's files say.
-    let setting = Setting::load(&Selection::default()).ok();
+    let context = BuildContext::load(&Selection::default()).ok();
     command.envs(
-        setting
+        context
             .and_then(|s| s.runtime_variables())
             .into_iter()
             .flatten(),

@@ -8,9 +8,9 @@ use hip_toolchain::support::env::Env;
 use hip_toolchain::{Error, ErrorKind, Result, selection};
 use serde::Serialize;
 
+use crate::build_context::BuildContext;
 use crate::cargo::{Package, Selection, Workspace, config};
 use crate::output::Output;
-use crate::setting::Setting;
 use crate::toml_file::{TomlFile, new_array, set_words, words_in};
 
 #[derive(Debug, clap::Args)]
@@ -59,8 +59,8 @@ pub fn run(
     selection: &Selection,
     out: &Output,
 ) -> Result<Vec<Edited>> {
-    let setting = Setting::load(selection)?;
-    let mut targets = find_lists(args, selection, &setting.env)?;
+    let context = BuildContext::load(selection)?;
+    let mut targets = find_lists(args, selection, &context.env)?;
     // All lists are checked before any file is written.
     let lists = targets.iter_mut().map(|target| target.edit(change, args));
     let lists: Vec<Vec<String>> = lists.collect::<Result<_>>()?;
@@ -91,7 +91,7 @@ pub fn run(
         });
     }
     if let Some(target) = targets.first().filter(|_| change != Change::Remove) {
-        target.warn_of_unsupported(&args.list, &setting, out);
+        target.warn_of_unsupported(&args.list, &context, out);
     }
     Ok(edits)
 }
@@ -291,20 +291,20 @@ impl ListInFile {
     }
 
     fn warn_if_overridden(&self, selection: &Selection, out: &Output) -> Result<()> {
-        let setting = Setting::load(selection)?;
-        let origin = setting.origin(&self.reader.dir)?;
+        let context = BuildContext::load(selection)?;
+        let origin = context.origin(&self.reader.dir)?;
         let is_this_list = match &origin {
             Origin::Key { name, file, .. } => {
                 *name == self.keys.join(".") && file == self.file.path()
             }
             Origin::Variable(name) => {
                 self.keys.starts_with(&["env", name])
-                    && setting.pin_file(&origin) == Some(self.file.path())
+                    && context.pin_file(&origin) == Some(self.file.path())
             }
             _ => false,
         };
         if !is_this_list {
-            let origin = setting.with_pin_file(&origin);
+            let origin = context.with_pin_file(&origin);
             out.warn(format_args!(
                 "builds here take their list from {origin}, which outranks this one"
             ));
@@ -314,9 +314,9 @@ impl ListInFile {
 
     /// Warns of archs that this toolchain lacks. That is no error, since the list may be meant for
     /// another machine.
-    fn warn_of_unsupported(&self, given: &[String], setting: &Setting, out: &Output) {
+    fn warn_of_unsupported(&self, given: &[String], context: &BuildContext, out: &Output) {
         if let Ok(Some(request)) = self.resolve(Origin::CommandLine, given) {
-            setting.narrow(&request, out);
+            context.narrow(&request, out);
         }
     }
 

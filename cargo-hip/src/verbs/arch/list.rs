@@ -9,9 +9,9 @@ use hip_toolchain::manifest::Tables;
 use hip_toolchain::{Result, selection};
 use serde::Serialize;
 
+use crate::build_context::BuildContext;
 use crate::cargo::Selection;
 use crate::output::{Output, table};
-use crate::setting::Setting;
 
 const NVIDIA_WARP_SIZE: u8 = 32;
 
@@ -45,17 +45,17 @@ struct Row {
 }
 
 pub fn run(args: &Args, selection: &Selection, is_json: bool, out: &Output) -> Result<()> {
-    let setting = Setting::load(selection)?;
+    let context = BuildContext::load(selection)?;
     let folder = selection.folder()?;
-    let tables = Tables::read(&setting.env, &folder)?;
+    let tables = Tables::read(&context.env, &folder)?;
     let (platform, mut rows);
     if args.list.is_empty() {
-        platform = setting.platform(&folder)?;
+        platform = context.platform(&folder)?;
         rows = known(platform);
     } else {
         let list = List::joined(Origin::CommandLine, &args.list);
-        let named = arch::platform_from_env(&setting.env)?;
-        let request = selection::resolve(&setting.env, &folder, &list, &tables, named)?;
+        let named = arch::platform_from_env(&context.env)?;
+        let request = selection::resolve(&context.env, &folder, &list, &tables, named)?;
         platform = request.platform;
         rows = known(platform);
         if !tables.expand(&list)?.contains(&Item::All) {
@@ -67,7 +67,7 @@ pub fn run(args: &Args, selection: &Selection, is_json: bool, out: &Output) -> R
             });
         }
     }
-    let compiler = ask_toolchain(&setting, platform, &mut rows)
+    let compiler = ask_toolchain(&context, platform, &mut rows)
         .inspect_err(|error| out.warn(error.message()))
         .ok();
     let words = |name| {
@@ -96,8 +96,8 @@ pub fn run(args: &Args, selection: &Selection, is_json: bool, out: &Output) -> R
 }
 
 /// Marks the rows that the toolchain builds for, and returns its compiler's path.
-fn ask_toolchain(setting: &Setting, platform: Platform, rows: &mut [Row]) -> Result<String> {
-    let toolchain = setting.toolchain(platform)?;
+fn ask_toolchain(context: &BuildContext, platform: Platform, rows: &mut [Row]) -> Result<String> {
+    let toolchain = context.toolchain(platform)?;
     let archs: Vec<Arch> = rows.iter().map(|row| row.id.clone()).collect();
     let supported = toolchain.supported(&archs)?;
     for row in rows {

@@ -12,9 +12,9 @@ use hip_toolchain::discovery::gpus;
 use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
+use crate::build_context::BuildContext;
 use crate::cargo::Selection;
 use crate::output::Output;
-use crate::setting::Setting;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -110,11 +110,11 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
 }
 
 fn in_force(args: &Args, out: &Output) -> Result<Shown> {
-    let setting = Setting::load(&args.selection)?;
+    let context = BuildContext::load(&args.selection)?;
     let (mut all, mut packages) = (BTreeSet::new(), Vec::new());
     for package in args.selection.hip_packages()? {
-        let request = setting.request(&package, &args.arch, out)?;
-        let archs = setting.narrow(&request, out);
+        let request = context.request(&package, &args.arch, out)?;
+        let archs = context.narrow(&request, out);
         packages.push(PackageList {
             name: package.name,
             archs: names(&archs),
@@ -138,9 +138,9 @@ fn in_force(args: &Args, out: &Output) -> Result<Shown> {
 }
 
 fn detected(selection: &Selection) -> Result<Shown> {
-    let setting = Setting::load(selection)?;
-    let platform = arch::platform_from_env(&setting.env)?;
-    let found = gpus::detect(&setting.env, &selection.folder()?, platform)?;
+    let context = BuildContext::load(selection)?;
+    let platform = arch::platform_from_env(&context.env)?;
+    let found = gpus::detect(&context.env, &selection.folder()?, platform)?;
     let (Some(origin), Some(first)) = (found.source.clone(), found.gpus.first()) else {
         let sample = platform.unwrap_or(Platform::Amd).sample_list();
         return Err(Error::new(ErrorKind::Arch, found.describe_failure())

@@ -14,9 +14,9 @@ use hip_toolchain::selection::SelectionError;
 use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
+use crate::build_context::BuildContext;
 use crate::cargo::{Package, Selection};
 use crate::output::Output;
-use crate::setting::Setting;
 use crate::units::count;
 
 const EXAMPLES: &str = "\
@@ -102,13 +102,13 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
 }
 
 fn examine(args: &Args, findings: &mut Findings, out: &Output) -> Result<Platform> {
-    let setting = Setting::load(&args.selection)?;
+    let context = BuildContext::load(&args.selection)?;
     let packages = args.selection.hip_packages()?;
     let requests: Vec<_> = packages
         .iter()
-        .map(|package| setting.request(package, &args.arch, out))
+        .map(|package| context.request(package, &args.arch, out))
         .collect();
-    let named = arch::platform_from_env(&setting.env)?;
+    let named = arch::platform_from_env(&context.env)?;
     let platform = named.or(requests
         .iter()
         .flatten()
@@ -122,14 +122,14 @@ fn examine(args: &Args, findings: &mut Findings, out: &Output) -> Result<Platfor
     };
     findings.add([Finding::ok("platform", platform).because(why)])?;
 
-    let toolchain = setting.toolchain(platform);
+    let toolchain = context.toolchain(platform);
     findings.add(match &toolchain {
-        Ok(toolchain) => parts::examine(toolchain, &setting.env),
+        Ok(toolchain) => parts::examine(toolchain, &context.env),
         Err(error) => vec![Finding::error("toolchain", error)],
     })?;
     let toolchain = toolchain.ok();
     findings.add(gpus::examine(
-        &setting.env,
+        &context.env,
         &packages[0].dir,
         platform,
         toolchain.as_ref(),
@@ -144,7 +144,7 @@ fn examine(args: &Args, findings: &mut Findings, out: &Output) -> Result<Platfor
         archs.extend(buildable);
     }
     if let Some(toolchain) = &toolchain {
-        let probe = probe::run(toolchain, platform, &archs, &setting.env);
+        let probe = probe::run(toolchain, platform, &archs, &context.env);
         findings.add([if args.json || out.is_verbose() {
             probe
         } else {

@@ -18,14 +18,14 @@ use crate::cargo::{Package, Selection, Workspace, reports};
 use crate::output::Output;
 
 #[derive(Debug)]
-pub struct Setting {
+pub struct BuildContext {
     /// The environment of a build script, with Cargo's `[env]` table applied.
     pub env: Env,
     config: Config,
     selection: Selection,
 }
 
-impl Setting {
+impl BuildContext {
     pub fn load(selection: &Selection) -> Result<Self> {
         let config = Config::load()?;
         let env = config.build_script_env(selection);
