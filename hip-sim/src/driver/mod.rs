@@ -35,7 +35,8 @@ struct Driver {
     process: u32,
     allocator: Mutex<Allocator>,
     queues: Mutex<BTreeMap<u32, Queue>>,
-    /// Whether the runtime has taken the GPU into use, which it begins by setting a trap handler.
+    /// Whether the runtime has taken the GPU into use, which it shows by setting up scratch memory
+    /// or a trap handler for it.
     is_accepted: AtomicBool,
 }
 
@@ -112,12 +113,13 @@ pub unsafe fn ioctl(request: c_ulong, data: *mut c_void) -> Result<(), Errno> {
                 args.gb_addr_config = 0;
             }
             kfd::SET_XNACK_MODE => *data.cast() = i32::from(device::gpu().xnack == Some(true)),
-            kfd::SET_TRAP_HANDLER => driver.is_accepted.store(true, Ordering::Relaxed),
+            kfd::SET_SCRATCH_BACKING_VA | kfd::SET_TRAP_HANDLER => {
+                driver.is_accepted.store(true, Ordering::Relaxed);
+            }
             kfd::ACQUIRE_VM
             | kfd::ALLOC_QUEUE_GWS
             | kfd::SET_CU_MASK
             | kfd::SET_MEMORY_POLICY
-            | kfd::SET_SCRATCH_BACKING_VA
             | kfd::UPDATE_QUEUE => {}
 
             kfd::AVAILABLE_MEMORY => *data.cast() = lock(&driver.allocator).free_vram(),
