@@ -34,14 +34,21 @@
 //! `HIPFLAGS` adds compiler flags, and `HIP_BUILD_CACHE` names a folder in which projects share
 //! results. The `cargo-hip` crate checks the toolchain, and inspects and packages what was built.
 
-mod backend;
+mod amd;
 mod builder;
 mod config;
 mod emit;
 mod engine;
-mod format;
+mod groups;
+mod headers;
+mod ids;
+mod linking;
+mod nvidia;
+mod object;
 mod pipeline;
+mod prebuilt;
 mod roots;
+mod session;
 
 pub use builder::Build;
 pub use hip_toolchain::{Error, ErrorKind};

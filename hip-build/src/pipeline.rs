@@ -1,4 +1,4 @@
-//! A build from start to end: resolve, plan and run, emit.
+//! A build from start to end: check the configuration, run a back end, and emit the result.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
@@ -8,29 +8,22 @@ use hip_toolchain::Result;
 use hip_toolchain::arch::Platform;
 use hip_toolchain::cache::shared;
 use hip_toolchain::cache::store::Store;
-use hip_toolchain::report::{
-    Report, {self},
-};
+use hip_toolchain::report::{self, Report};
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::{files, lock};
 
-use crate::backend::{
-    Built, Session, {self},
-};
 use crate::config::options::{Options, Output};
-use crate::config::{
-    Config, {self},
-};
-use crate::emit;
+use crate::config::{self, Config};
 use crate::emit::cargo::Directives;
 use crate::engine::cache::Cache;
-use crate::engine::runner::Runner;
 use crate::engine::snapshot::Snapshot;
+use crate::session::{Built, Session};
+use crate::{amd, emit, nvidia};
 
-/// How often a build starts over because a file changed under it.
-const MOST_ATTEMPTS: usize = 3;
+/// A build starts over if a file changes while it runs, up to this many times in all.
+const MAX_ATTEMPTS: usize = 3;
 
-/// Builds one library or module, and gives its path.
+/// Builds one library or module, and returns its path.
 pub fn run(
     options: &Options,
     name: &str,
@@ -64,7 +57,7 @@ pub fn run(
         Ok(built) => report.archs = built.archs.iter().map(ToString::to_string).collect(),
         Err(error) => report.error = Some(error.to_string()),
     }
-    cache.tidy(result.is_ok());
+    cache.prune(result.is_ok());
     report.duration_us = began.elapsed().as_micros() as u64;
     let reported = emit::write_json(&report::path(&config.out_dir, name), &report);
     result.and(reported).map(|()| path)
@@ -92,17 +85,15 @@ fn build(
     let mut attempt = 0;
     loop {
         attempt += 1;
-        let runner = Runner::new(&config.env, &config.work_dir(), report, began)?;
-        let mut session = Session::new(config, cache, &snapshot, runner, report)?;
+        let mut session = Session::new(config, cache, &snapshot, report, began)?;
         let built = match config.platform {
-            Platform::Amd => backend::amd::build(&mut session),
-            Platform::Nvidia => backend::nvidia::build(&mut session),
+            Platform::Amd => amd::build(&mut session),
+            Platform::Nvidia => nvidia::build(&mut session),
         };
-        session.runner.finish(session.report);
-        let warnings = session.warnings;
+        let warnings = session.finish();
         // Passes that saw different versions of a file do not fit together.
         let is_consistent = built.is_err() || report.jobs.is_empty() || !snapshot.refresh();
-        if !is_consistent && attempt < MOST_ATTEMPTS {
+        if !is_consistent && attempt < MAX_ATTEMPTS {
             continue;
         }
         if !is_consistent {
@@ -117,13 +108,14 @@ fn build(
 fn open_cache(config: &Config) -> Result<Cache> {
     let own = Store::inside(&config.work_dir());
     if !config.cache {
-        return Ok(Cache::forgetful(own));
+        return Ok(Cache::disabled(own));
     }
     let shared = match shared::store(&config.env)? {
         Some(store) => Some((store, shared::size_limit(&config.env)?)),
         None => None,
     };
-    // The script's other libraries have precompiled headers, and device libraries their bitcode.
+    // Other stores are worth reading: those of the script's other libraries for their precompiled
+    // headers, and those of device libraries for their bitcode.
     let all_work = config.out_dir.join(report::WORK_FOLDER);
     let siblings = files::names_in(&all_work)
         .into_iter()

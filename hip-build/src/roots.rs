@@ -60,7 +60,7 @@ impl Roots {
         })
     }
 
-    /// Takes a path that is absolute or relative to the package.
+    /// The portable form of a path that is absolute or relative to the package.
     pub fn portable(&self, path: &str) -> String {
         let mut path = path;
         if path.starts_with('/') {
@@ -97,7 +97,7 @@ impl Roots {
         self.absolute(&self.portable(path))
     }
 
-    /// How to spell a user's path to a compiler, so that the checkout's place stays out of the code.
+    /// How to spell a user's path to a compiler, so that the checkout's location stays out of the code.
     pub fn for_compiler(&self, path: &Utf8Path) -> String {
         let tidy: Utf8PathBuf = (path.components())
             .filter(|part| *part != Utf8Component::CurDir)

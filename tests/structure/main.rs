@@ -68,7 +68,6 @@ fn assert_no_cycles(package: &str) {
 }
 
 #[test]
-#[ignore = "it has some still"]
 fn hip_build_has_no_import_cycle() {
     assert_no_cycles("hip-build");
 }

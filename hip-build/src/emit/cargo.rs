@@ -1,4 +1,4 @@
-//! The only module that prints.
+//! Prints directives and errors for Cargo. No other module prints.
 
 use std::fmt::{Display, Write as _};
 use std::io::Write as _;
@@ -11,6 +11,7 @@ pub struct Directives(String);
 
 impl Directives {
     pub fn add(&mut self, key: &str, value: impl Display) {
+        // `metadata` exists only in the newer syntax, which has two colons.
         let _ = writeln!(
             self.0,
             "cargo:{}{key}={value}",
@@ -29,7 +30,7 @@ impl Directives {
     }
 
     pub fn print(&self) {
-        // If Cargo has gone, nobody is left to tell.
+        // A write fails only if Cargo has exited, and then nobody could be told.
         let _ = std::io::stdout().lock().write_all(self.0.as_bytes());
     }
 }

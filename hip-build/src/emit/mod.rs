@@ -11,15 +11,12 @@ use hip_toolchain::format::json::{self, Json};
 use hip_toolchain::support::files;
 use hip_toolchain::{IoContext, Result};
 
-use crate::backend::{Built, Content};
-use crate::config::exports::{
-    DeviceLibrary, Export, {self},
-};
+use crate::config::exports::{self, DeviceLibrary, Export};
 use crate::config::options::Output;
-use crate::config::{
-    Config, {self},
-};
-use crate::format::archive;
+use crate::config::{self, Config};
+use crate::linking::markers;
+use crate::object::archive;
+use crate::session::{Built, Content};
 
 /// Writes the archive or module to `path`, and adds the directives that link it.
 pub fn output(
@@ -45,7 +42,7 @@ pub fn output(
     Ok(())
 }
 
-/// Gives the archive a second name that no other library has.
+/// Links the archive to a second name that no other library has, and returns that name.
 ///
 /// rustc finds archives by name and unpacks those of all dependencies into one folder, so of two
 /// crates that both say `compile("kernels")` it would link one twice and the other not at all.
@@ -61,12 +58,12 @@ fn unique_name(config: &Config, archive: &Utf8Path) -> Result<String> {
 
 fn link(config: &Config, built: &Built, name: &str, directives: &mut Directives) {
     directives.add("rustc-link-search", format!("native={}", config.out_dir));
-    // Nothing names the constructors that register kernels, so a plain link would drop them.
+    // Nothing refers to the constructors that register kernels, so a plain link would drop them.
     directives.add("rustc-link-lib", format!("static:+whole-archive={name}"));
-    for folder in &built.library_folders {
+    for folder in &built.runtime_folders {
         directives.add("rustc-link-search", format!("native={folder}"));
     }
-    for library in &built.libraries {
+    for library in &built.runtime_libraries {
         directives.add("rustc-link-lib", library);
     }
     let cxx_library = cxx_library(config);
@@ -74,12 +71,13 @@ fn link(config: &Config, built: &Built, name: &str, directives: &mut Directives)
         directives.add("rustc-link-lib", library);
     }
     // rustc leaves out a dependency that no Rust code names, though our host code may call into it.
-    // At the end of the link line, its archive gives just what is still missing.
+    // At the end of the link line, its archive supplies just what is still missing.
     let archives: Vec<&Utf8PathBuf> = config
         .imports
         .iter()
         .filter_map(|export| export.device.as_ref())
-        // One with claims has to come before the library that it overrides, and with its markers.
+        // An archive that takes over another's link group works only if it is linked whole, for its
+        // markers, and ahead of that other archive. At the end of the line it would be neither.
         .filter(|device| !device.has_claims)
         .map(|device| &device.archive)
         .collect();
@@ -95,7 +93,7 @@ fn link(config: &Config, built: &Built, name: &str, directives: &mut Directives)
     }
 }
 
-/// By `cc`'s convention, an empty `CXXSTDLIB` means that the user links it.
+/// The C++ standard library to link. By `cc`'s convention, an empty `CXXSTDLIB` means that the user links it.
 fn cxx_library(config: &Config) -> Option<&str> {
     match config.env.get_for_target("CXXSTDLIB") {
         Some((_, library)) => Some(library),
@@ -112,6 +110,7 @@ fn cxx_library(config: &Config) -> Option<&str> {
     }
 }
 
+/// Tells the build scripts of dependent crates about exported headers and device code.
 fn export(
     config: &Config,
     built: &Built,
@@ -123,9 +122,9 @@ fn export(
         library: library.clone(),
         platform: config.platform,
         archive: archive.to_owned(),
-        has_claims: built.has_claims(),
-        groups: built.residents.groups.clone(),
-        registering: built.residents.registering.clone(),
+        has_claims: matches!(&built.content, Content::Archive(members) if markers::are_among(members)),
+        groups: built.layout.groups.clone(),
+        registering: built.layout.registering.clone(),
     });
     if device.is_none() && config.exported_includes.is_empty() {
         return Ok(());

@@ -1,8 +1,6 @@
 //! Tells Cargo when to run the build script again.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::time::{Duration, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -26,7 +24,7 @@ pub fn add(
         directives.add("rerun-if-env-changed", variable);
     }
     let mut absent = Vec::new();
-    // The script writes what is in `OUT_DIR` itself, so Cargo would always find that newer.
+    // Files in `OUT_DIR` are written while the script runs, so Cargo would always see them as changed.
     let real = out_dir
         .canonicalize_utf8()
         .unwrap_or_else(|_| out_dir.to_owned());
@@ -42,7 +40,7 @@ pub fn add(
             Err(_) => absent.push(path.as_str()),
         }
     }
-    // A file system without links loses only this.
+    // On a file system without symbolic links, a file that appears later does not rerun the script.
     if let Ok(folder) = link_to_absent(&absent, work_dir) {
         directives.add("rerun-if-changed", folder);
     }
@@ -70,7 +68,7 @@ fn link_to_absent(paths: &[&str], work_dir: &Utf8Path) -> Result<Utf8PathBuf> {
         }
         fs::rename(&partial, &folder).cannot("create", &folder)?;
     }
-    // It was made while the script ran, which Cargo would count as a change.
+    // The folder was made while the script ran, which Cargo would count as a change.
     let long_ago = UNIX_EPOCH + Duration::from_secs(1_000_000_000);
     File::open(&folder)
         .and_then(|open| open.set_modified(long_ago))

@@ -1,4 +1,4 @@
-//! The stores of one build, seen as one.
+//! The cache of one build: the shared store, the library's own, and those of other libraries.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
@@ -11,7 +11,7 @@ use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{files, lock};
 use hip_toolchain::{IoContext, Result};
 
-/// A checked file in a store.
+/// A file in a store, whose content has been checked against its digest.
 #[derive(Clone, Debug)]
 pub struct Blob {
     pub digest: Digest,
@@ -24,27 +24,29 @@ impl Blob {
     }
 }
 
-/// Reads from every store. Writes to the shared one, or where that fails to the library's own.
+/// Reads from every store. Writes to the shared one if it can, and otherwise to the library's own.
 pub struct Cache {
-    /// The shared store if there is one, then the own, then those of other libraries.
+    /// The shared store if there is one, then the library's own, then those of other libraries.
     stores: Vec<Store>,
     shared_limit: Option<u64>,
     /// Whether records are read and written. Blobs are always stored: jobs pass files through them.
-    remembers: bool,
+    is_enabled: bool,
+    /// Into each of the first two stores.
     bytes_written: [AtomicU64; 2],
+    /// What [`Cache::put_text_once`] has written in this build.
     written_once: Mutex<HashSet<Digest>>,
     started: SystemTime,
 }
 
 impl Cache {
-    /// `shared` comes with its size limit; `neighbours` are only read.
-    pub fn new(own: Store, shared: Option<(Store, u64)>, neighbours: Vec<Store>) -> Self {
+    /// `shared` comes with its size limit in bytes.
+    pub fn new(own: Store, shared: Option<(Store, u64)>, read_only: Vec<Store>) -> Self {
         let (shared, shared_limit) = shared.unzip();
         shared.iter().for_each(Store::hold);
         Self {
-            stores: shared.into_iter().chain([own]).chain(neighbours).collect(),
+            stores: shared.into_iter().chain([own]).chain(read_only).collect(),
             shared_limit,
-            remembers: true,
+            is_enabled: true,
             bytes_written: Default::default(),
             written_once: Mutex::default(),
             started: SystemTime::now(),
@@ -52,15 +54,15 @@ impl Cache {
     }
 
     /// A cache that never hits.
-    pub fn forgetful(own: Store) -> Self {
+    pub fn disabled(own: Store) -> Self {
         Self {
-            remembers: false,
+            is_enabled: false,
             ..Self::new(own, None, Vec::new())
         }
     }
 
-    pub fn remembers(&self) -> bool {
-        self.remembers
+    pub fn is_enabled(&self) -> bool {
+        self.is_enabled
     }
 
     pub fn is_shared(&self) -> bool {
@@ -69,7 +71,7 @@ impl Cache {
 
     /// Each store's record for `key`.
     pub fn records<'a>(&'a self, key: &'a Digest) -> impl Iterator<Item = String> + 'a {
-        let stores = if self.remembers {
+        let stores = if self.is_enabled {
             &self.stores[..]
         } else {
             &[]
@@ -77,9 +79,9 @@ impl Cache {
         stores.iter().filter_map(|store| store.read_record(key))
     }
 
-    /// A record that cannot be written only costs a later miss.
+    /// Ignores failure: a record that cannot be written only costs a later miss.
     pub fn put_record(&self, key: &Digest, body: &str) {
-        if self.remembers {
+        if self.is_enabled {
             let size = key.as_str().len() + body.len();
             let _ = self.write(size as u64, |store| store.write_record(key, body));
         }
@@ -104,13 +106,14 @@ impl Cache {
         Ok(blob_in(store, digest))
     }
 
-    /// For bytes that every build has anew.
-    pub fn put_bytes_once(&self, bytes: &[u8]) -> Result<Blob> {
+    /// As [`Cache::put_bytes`], but writes nothing if a store has the bytes already. It suits an input
+    /// that every build reads again, which would otherwise be rewritten each time.
+    pub fn put_bytes_if_absent(&self, bytes: &[u8]) -> Result<Blob> {
         self.blob(&Digest::of(bytes))
             .map_or_else(|| self.put_bytes(bytes), Ok)
     }
 
-    /// For a text that many jobs share.
+    /// Stores a text that many jobs produce, the first time that this build sees it.
     pub fn put_text_once(&self, digest: &Digest, text: &str) -> Result<()> {
         let mut written = lock(&self.written_once);
         if !written.contains(digest) {
@@ -119,7 +122,7 @@ impl Cache {
         Ok(())
     }
 
-    /// Takes the file away.
+    /// Moves a file into the cache.
     pub fn put_file(&self, file: &Utf8Path) -> Result<Blob> {
         let digest = Digest::of_file(file).cannot("read the tool's output", file)?;
         let size = file.metadata().cannot("read", file)?.len();
@@ -143,10 +146,10 @@ impl Cache {
         usize::from(self.is_shared())
     }
 
-    /// Brings the stores back within their bounds. No [`Blob`] may be used afterwards.
+    /// Prunes the stores to their limits. No [`Blob`] may be used afterwards.
     ///
-    /// A failed build has not used all that the next one needs, so it does not age the own store.
-    pub fn tidy(&self, succeeded: bool) {
+    /// A failed build has not used all that the next one needs, so it leaves the library's store alone.
+    pub fn prune(&self, succeeded: bool) {
         let written = |index: usize| self.bytes_written[index].load(Ordering::Relaxed);
         if succeeded && written(self.own_index()) > 0 {
             self.stores[self.own_index()].forget_old_builds(self.started);

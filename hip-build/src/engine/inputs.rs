@@ -1,10 +1,10 @@
-//! The facts about files on which a job's result rests, beyond those in its key.
+//! The dependencies that a job discovers as it runs, which its key cannot hold.
 //!
-//! Facts come in sets that are stored by content. Most jobs share the big set of system headers,
-//! so a build reads and checks it once.
+//! Each is a [`Fact`] about a file. Facts come in sets that are stored by content, so a large set
+//! that many jobs share is read and checked once in a build.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::sync::{Arc, Mutex};
 
 use hip_toolchain::support::digest::Digest;
@@ -15,18 +15,18 @@ use super::cache::Cache;
 use super::snapshot::{Found, Snapshot};
 use crate::roots::Roots;
 
-/// One thing that was true when a job ran. Paths are portable.
+/// One thing that was true when a job ran. Paths are portable: see [`Roots`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fact {
     /// The job read this file.
     Content(String, Digest),
-    /// A file here would have been read, or noticed.
+    /// Nothing was at this path, and a file there would have changed the result.
     Absent(String),
-    /// The job noticed this file without reading it.
+    /// The job tested that this file exists, and did not read it.
     Present(String),
     /// The result holds the absolute path of the package.
     PackageAt(String),
-    /// This file has the tool look at others that it does not list, so no set with it holds again.
+    /// This file makes the tool use other files that it does not list. The result is always stale.
     Untracked(String),
 }
 
@@ -84,7 +84,7 @@ impl InputSet {
         }
     }
 
-    /// For a result that is of no use in another checkout.
+    /// The set for a result that is valid only in this checkout.
     pub fn package_at(roots: &Roots) -> Self {
         Self::new(&BTreeSet::from([Fact::PackageAt(
             roots.package().to_string(),
@@ -92,11 +92,30 @@ impl InputSet {
     }
 }
 
-/// Why a result cannot be used, as a phrase for `cargo hip explain`.
-pub type Stale = String;
+/// Why a stored result cannot be used. The strings are portable paths.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stale {
+    Changed(String),
+    Gone(String),
+    Appeared(String),
+    OtherCheckout(String),
+    Untracked(String),
+    /// The cache lacks a part of the result.
+    Damaged,
+}
 
-/// What to say when a store lacks part of an entry.
-pub const DAMAGED: &str = "its cache entry was pruned or damaged";
+impl fmt::Display for Stale {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Changed(path) => write!(f, "`{path}` changed"),
+            Self::Gone(path) => write!(f, "`{path}` is gone"),
+            Self::Appeared(path) => write!(f, "`{path}` appeared"),
+            Self::OtherCheckout(path) => write!(f, "`{path}` is another checkout"),
+            Self::Untracked(path) => write!(f, "`{path}` uses files that cannot be tracked"),
+            Self::Damaged => f.write_str("its cache entry was pruned or damaged"),
+        }
+    }
+}
 
 /// Checks facts against one checkout.
 pub struct Inputs {
@@ -104,7 +123,8 @@ pub struct Inputs {
     pub snapshot: Arc<Snapshot>,
     pub cache: Arc<Cache>,
     pub env: Arc<Env>,
-    verdicts: Mutex<HashMap<Digest, Result<(), Stale>>>,
+    /// For each set checked so far, the result.
+    checked: Mutex<HashMap<Digest, Result<(), Stale>>>,
 }
 
 impl Inputs {
@@ -114,19 +134,19 @@ impl Inputs {
             snapshot,
             cache,
             env,
-            verdicts: Mutex::default(),
+            checked: Mutex::default(),
         }
     }
 
-    /// Whether a stored set still holds. If it does, Cargo is told to watch its paths.
+    /// Checks that the facts of a stored set are still true. If they are, Cargo is told to watch its paths.
     pub fn check(&self, set: &Digest) -> Result<(), Stale> {
-        if let Some(verdict) = lock(&self.verdicts).get(set) {
-            return verdict.clone();
+        if let Some(result) = lock(&self.checked).get(set) {
+            return result.clone();
         }
-        let text = self.cache.text(set).ok_or(DAMAGED.to_owned());
-        let verdict = text.and_then(|text| self.check_text(&text));
-        lock(&self.verdicts).insert(set.clone(), verdict.clone());
-        verdict
+        let text = self.cache.text(set).ok_or(Stale::Damaged);
+        let result = text.and_then(|text| self.check_text(&text));
+        lock(&self.checked).insert(set.clone(), result.clone());
+        result
     }
 
     /// As [`Inputs::check`], for a set that is not in a store.
@@ -135,15 +155,15 @@ impl Inputs {
             .lines()
             .map(Fact::parse)
             .collect::<Option<_>>()
-            .ok_or(DAMAGED)?;
+            .ok_or(Stale::Damaged)?;
         facts.iter().try_for_each(|fact| self.check_fact(fact))?;
         self.watch(facts);
         Ok(())
     }
 
-    /// Takes note of a set that a job has just made.
+    /// Counts a set that a job has just produced as checked, and has Cargo watch its paths.
     pub fn accept(&self, set: &InputSet) {
-        if lock(&self.verdicts).insert(set.digest.clone(), Ok(())) != Some(Ok(())) {
+        if lock(&self.checked).insert(set.digest.clone(), Ok(())) != Some(Ok(())) {
             self.watch(set.text.lines().filter_map(Fact::parse).collect());
         }
     }
@@ -159,18 +179,18 @@ impl Inputs {
 
     fn check_fact(&self, fact: &Fact) -> Result<(), Stale> {
         let path = self.roots.absolute(fact.path());
-        let change = match fact {
+        let stale = match fact {
             Fact::Content(_, then) => match self.snapshot.digest(&path) {
                 Some(now) if now == *then => return Ok(()),
-                Some(_) => "changed",
-                None => "is gone",
+                Some(_) => Stale::Changed,
+                None => Stale::Gone,
             },
-            Fact::Absent(_) if self.snapshot.look(&path) != Found::Nothing => "appeared",
-            Fact::Present(_) if !self.snapshot.is_file(&path) => "is gone",
-            Fact::PackageAt(_) if path != self.roots.package() => "is another checkout",
-            Fact::Untracked(_) => "uses files that cannot be tracked",
+            Fact::Absent(_) if self.snapshot.look(&path) != Found::Nothing => Stale::Appeared,
+            Fact::Present(_) if !self.snapshot.is_file(&path) => Stale::Gone,
+            Fact::PackageAt(_) if path != self.roots.package() => Stale::OtherCheckout,
+            Fact::Untracked(_) => Stale::Untracked,
             _ => return Ok(()),
         };
-        Err(format!("`{}` {change}", fact.path()))
+        Err(stale(fact.path().to_owned()))
     }
 }

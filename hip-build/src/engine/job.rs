@@ -1,44 +1,34 @@
-//! A job, and how its result is stored and found again.
+//! A job, what it produces, and what its caller gets back.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use camino::Utf8PathBuf;
-use hip_toolchain::Result;
-use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
+use hip_toolchain::{Error, ErrorKind, Result};
 
-use super::cache::{Blob, Cache};
-use super::inputs::{DAMAGED, InputSet, Inputs, Stale};
+use super::cache::Blob;
+use super::inputs::{InputSet, Inputs};
+use crate::ids::JobId;
 
-/// Names a job to people. It is no part of the key.
-#[derive(Clone, Debug)]
-pub struct Label {
-    pub kind: JobKind,
-    pub subject: String,
-    pub arch: Option<String>,
+/// A step of a build. Its name, of type `N`, is only ever displayed.
+pub struct Job<N> {
+    /// Tells the job from others in messages and from one build to the next. Not part of the key.
+    pub name: N,
+    /// Of the jobs that are ready, the one with the highest priority starts first.
+    pub priority: u64,
+    /// All that is known to affect the result before the job runs.
+    pub key: Vec<KeyPart>,
+    /// Checks the dependencies that only running the job reveals, such as the files it reads.
+    pub inputs: Arc<Inputs>,
+    /// A job that must finish first, and that is needed only if this one has to run.
+    pub after: Option<JobId>,
+    pub work: Work,
 }
 
-impl fmt::Display for Label {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let detail = self.arch.as_deref().unwrap_or("host");
-        match self.kind {
-            JobKind::Precompile => write!(f, "precompiling {} ({detail})", self.subject),
-            JobKind::Host | JobKind::Device => write!(f, "{} ({detail})", self.subject),
-            JobKind::Compile => f.write_str(&self.subject),
-            JobKind::Link => write!(
-                f,
-                "linking {} ({})",
-                self.subject,
-                self.arch.as_deref().unwrap_or("all archs")
-            ),
-            JobKind::Compress => write!(f, "compressing {}", self.subject),
-        }
-    }
-}
+pub type Work = Box<dyn FnOnce(&Context) -> Result<Product> + Send>;
 
-/// One ingredient of a key. The same list gives the key and explains a miss.
+/// One ingredient of a key. Keys are kept in parts so that a miss can name the part that changed.
 #[derive(Clone, Debug)]
 pub struct KeyPart {
     /// Such as "the flags".
@@ -55,12 +45,8 @@ impl KeyPart {
     }
 }
 
-/// A handle to a job that a runner has been given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct JobId(pub(super) usize);
-
-/// What a job is given when it runs.
-pub struct Workspace {
+/// What a job's closure is called with.
+pub struct Context {
     /// An empty folder, deleted afterwards.
     pub scratch: Utf8PathBuf,
     pub started: SystemTime,
@@ -68,143 +54,67 @@ pub struct Workspace {
     pub prerequisite: Option<Arc<Outcome>>,
 }
 
-pub type Work = Box<dyn FnOnce(&Workspace) -> Result<Product> + Send>;
+/// Names one of a job's outputs or input sets. Records store it, so it has only letters and dashes.
+#[derive(Clone, Copy, Debug)]
+pub struct Name(pub &'static str);
 
-/// A step of the build.
-pub struct Job {
-    pub label: Label,
-    /// What is known to decide the result before the job runs.
-    pub key: Vec<KeyPart>,
-    /// Checks what only running it reveals, such as the headers that it reads.
-    pub inputs: Arc<Inputs>,
-    /// A job that must end first, and that is needed only if this one has to run.
-    pub after: Option<JobId>,
-    /// A guess at its length, comparable among jobs of its kind.
-    pub weight: u64,
-    pub work: Work,
-}
-
-/// An output on its way into the cache.
+/// An output that is not in the cache yet.
 pub enum Artifact {
+    /// A file in the scratch folder, which the cache moves away.
     File(Utf8PathBuf),
     Bytes(Vec<u8>),
 }
 
-/// What a job makes.
+/// What a job's closure returns.
 #[derive(Default)]
 pub struct Product {
-    pub outputs: Vec<Artifact>,
-    pub input_sets: Vec<InputSet>,
-    /// The tool's warnings, shown again on each hit.
+    pub outputs: Vec<(Name, Artifact)>,
+    /// The dependencies that the job discovered. A later build checks them in this order.
+    pub input_sets: Vec<(Name, InputSet)>,
+    /// The tool's warnings, which are shown again on each cache hit.
     pub diagnostics: String,
-    /// Set if the same inputs may not give this result again.
+    /// Set if the same inputs may produce something else next time. The result is then not cached.
     pub volatile: bool,
 }
 
-/// A job's result, fresh or cached.
+impl Product {
+    /// One output that depends on nothing but the job's key.
+    pub fn single(name: Name, output: Artifact) -> Self {
+        Self {
+            outputs: vec![(name, output)],
+            ..Self::default()
+        }
+    }
+}
+
+/// A job's result in the cache, whether the job has just run or ran in an earlier build.
 #[derive(Debug)]
 pub struct Outcome {
-    pub outputs: Vec<Blob>,
-    pub input_sets: Vec<Digest>,
+    pub(super) outputs: Vec<(String, Blob)>,
+    pub(super) input_sets: Vec<(String, Digest)>,
     pub diagnostics: String,
 }
 
-impl Job {
-    pub(super) fn key_digest(&self) -> Digest {
-        // How a job treats a tool's output can change with any commit.
-        let mut text = [env!("SOURCE_HASH"), hip_toolchain::SOURCE_HASH, " "].concat();
-        for part in &self.key {
-            text.push_str(part.digest.as_str());
-        }
-        Digest::of(text.as_bytes())
+impl Outcome {
+    /// An output that the job always produces.
+    pub fn output(&self, name: Name) -> Result<&Blob> {
+        self.optional_output(name).ok_or_else(|| {
+            let message = format!("a job's result has no output named `{}`", name.0);
+            Error::new(ErrorKind::Io, message).help("this is a bug in hip-build")
+        })
+    }
+
+    pub fn optional_output(&self, name: Name) -> Option<&Blob> {
+        find(&self.outputs, name)
+    }
+
+    /// The digest under which the cache has an input set's text.
+    pub fn input_set(&self, name: Name) -> Option<&Digest> {
+        find(&self.input_sets, name)
     }
 }
 
-/// A record has a line for each recent result: `input sets;outputs;diagnostics`, all as digests.
-const RESULTS_PER_RECORD: usize = 8;
-
-/// Finds a result whose inputs still hold. The error says why the newest one does not, if any exists.
-pub(super) fn look_up(key: &Digest, inputs: &Inputs) -> Result<Outcome, Option<Stale>> {
-    let mut first_reason = None;
-    for record in inputs.cache.records(key) {
-        for line in record.lines() {
-            match restore(line, inputs) {
-                Ok(outcome) => return Ok(outcome),
-                Err(reason) => first_reason = first_reason.or(Some(reason)),
-            }
-        }
-    }
-    Err(first_reason)
-}
-
-fn restore(line: &str, inputs: &Inputs) -> Result<Outcome, Stale> {
-    let mut fields = line.split(';').map(|field| {
-        let digests = field.split_terminator(',').map(Digest::parse);
-        digests.collect::<Option<Vec<Digest>>>()
-    });
-    let mut next_field = || fields.next().flatten().ok_or(DAMAGED);
-    let input_sets = next_field()?;
-    input_sets.iter().try_for_each(|set| inputs.check(set))?;
-    let outputs = next_field()?
-        .iter()
-        .map(|digest| inputs.cache.blob(digest))
-        .collect::<Option<_>>();
-    let diagnostics = next_field()?
-        .iter()
-        .map(|digest| inputs.cache.text(digest))
-        .collect::<Option<_>>();
-    Ok(Outcome {
-        outputs: outputs.ok_or(DAMAGED)?,
-        input_sets,
-        diagnostics: diagnostics.ok_or(DAMAGED)?,
-    })
-}
-
-/// Stores a product. The record comes last, so that it never names what is not there yet.
-pub(super) fn save(key: &Digest, product: Product, inputs: &Inputs) -> Result<Outcome> {
-    let cache = &inputs.cache;
-    let outputs = product.outputs.iter().map(|artifact| match artifact {
-        Artifact::File(path) => cache.put_file(path),
-        Artifact::Bytes(bytes) => cache.put_bytes(bytes),
-    });
-    let outputs = outputs.collect::<Result<_>>()?;
-    for set in &product.input_sets {
-        cache.put_text_once(&set.digest, &set.text)?;
-        inputs.accept(set);
-    }
-    let outcome = Outcome {
-        outputs,
-        input_sets: product
-            .input_sets
-            .into_iter()
-            .map(|set| set.digest)
-            .collect(),
-        diagnostics: product.diagnostics,
-    };
-    if !product.volatile {
-        add_to_record(key, &outcome, cache)?;
-    }
-    Ok(outcome)
-}
-
-fn add_to_record(key: &Digest, outcome: &Outcome, cache: &Cache) -> Result<()> {
-    let diagnostics = match outcome.diagnostics.as_str() {
-        "" => String::new(),
-        text => cache.put_bytes(text.as_bytes())?.digest.to_string(),
-    };
-    let sets: Vec<&str> = outcome.input_sets.iter().map(Digest::as_str).collect();
-    let outputs: Vec<&str> = outcome
-        .outputs
-        .iter()
-        .map(|blob| blob.digest.as_str())
-        .collect();
-    let same_inputs = format!("{};", sets.join(","));
-    let mut body = format!("{same_inputs}{};{diagnostics}\n", outputs.join(","));
-    let old = cache.records(key).next().unwrap_or_default();
-    let others = old
-        .split_inclusive('\n')
-        .filter(|line| !line.starts_with(&same_inputs));
-    body.extend(others.take(RESULTS_PER_RECORD - 1));
-    cache.put_record(key, &body);
-    Ok(())
+fn find<T>(named: &[(String, T)], wanted: Name) -> Option<&T> {
+    let found = named.iter().find(|(name, _)| name == wanted.0);
+    found.map(|(_, value)| value)
 }

@@ -1,10 +1,17 @@
-//! Runs jobs in parallel and remembers their results. Nothing here knows HIP.
+//! Runs jobs in parallel and caches their results.
+//!
+//! A job is a name, a priority, a key and a closure. Nothing here knows of HIP, archs or compilers.
 
 pub mod cache;
 pub mod inputs;
 pub mod job;
-mod ledger;
+mod key_log;
 pub mod pool;
-mod progress;
+mod record;
 pub mod runner;
 pub mod snapshot;
+
+#[cfg(test)]
+pub mod fixture;
+#[cfg(test)]
+mod tests;

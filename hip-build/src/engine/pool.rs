@@ -2,12 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::panic::{
-    AssertUnwindSafe, {self},
-};
-use std::sync::mpsc::{
-    Receiver, Sender, {self},
-};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{io, thread};
 
@@ -15,7 +11,7 @@ use hip_toolchain::support::os;
 use hip_toolchain::{IoContext, Result};
 use jobserver::{Acquired, Client, HelperThread};
 
-/// Work that is told which lane it runs in.
+/// Work that is called with its lane: the lowest number that no other running task has.
 pub type Task<T> = Box<dyn FnOnce(usize) -> T + Send>;
 
 enum Event<T> {
@@ -71,21 +67,22 @@ impl<T: Send + 'static> Pool<T> {
         self.submitted += 1;
     }
 
-    /// Forgets the tasks that have not started.
+    /// Drops the tasks that have not started.
     pub fn cancel_waiting(&mut self) {
         self.queue.clear();
     }
 
-    /// Starts what may start, and waits for one task to end. Gives `None` when none is left.
+    /// Starts as many tasks as there are tokens, and waits for one to finish. Returns `None` when no
+    /// task is left.
     pub fn next(&mut self) -> Option<T> {
-        const LOOK_FOR_CARGO_EVERY: Duration = Duration::from_millis(100);
+        const ORPHAN_CHECK_INTERVAL: Duration = Duration::from_millis(100);
         loop {
             self.exit_if_orphaned();
             self.start_tasks();
             if self.running() == 0 {
                 return None;
             }
-            match self.events.recv_timeout(LOOK_FOR_CARGO_EVERY) {
+            match self.events.recv_timeout(ORPHAN_CHECK_INTERVAL) {
                 Ok(Event::Done(lane, result)) => {
                     self.busy_lanes[lane] = false;
                     return Some(result.unwrap_or_else(|cause| panic::resume_unwind(cause)));
@@ -131,7 +128,8 @@ impl<T: Send + 'static> Pool<T> {
         }
     }
 
-    /// A killed Cargo leaves its build scripts running. Exiting takes the compilers along.
+    /// A killed Cargo leaves its build scripts running. When this process exits, its children are
+    /// killed too.
     fn exit_if_orphaned(&self) {
         if self
             .cargo
@@ -142,7 +140,7 @@ impl<T: Send + 'static> Pool<T> {
     }
 }
 
-/// Calls `work` for each item in parallel, and gives the results in order.
+/// Calls `work` for each item in parallel, and returns the results in order.
 pub fn map<I, T>(items: impl IntoIterator<Item = I>, work: fn(I) -> T) -> Result<Vec<T>>
 where
     I: Send + 'static,

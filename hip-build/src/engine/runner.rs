@@ -1,219 +1,242 @@
 //! Takes jobs, answers them from the cache where it can, and runs the rest.
 
-use std::fs;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
+use std::{fmt, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::report::{
-    JobKind, Report, {self},
-};
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, Result};
 
-use super::job::{
-    Job, JobId, Outcome, Workspace, {self},
-};
-use super::ledger::Ledger;
+use super::inputs::Stale;
+use super::job::{Context, Job, Outcome};
+use super::key_log::{KeyChange, KeyLog};
 use super::pool::Pool;
-use super::progress::ProgressFile;
+use super::record;
+use crate::ids::{Id, IdVec, JobId};
 
-/// A job that no cache could answer.
-struct Miss {
-    job: Job,
-    key: Digest,
-    reason: String,
+/// Is told about the jobs that have to run, from the threads that run them.
+pub trait Progress: Send + Sync {
+    fn queued(&self);
+    fn started(&self, job: &str);
+    fn ended(&self, job: &str);
 }
 
-enum State {
-    /// Not needed so far.
-    Dormant(Job),
-    /// Waiting or running. Holds the jobs that wait for it.
-    Pending(Vec<(JobId, Miss)>),
+/// Why the cache had no result for a job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MissReason {
+    CacheOff,
+    /// The key has a result, but an input that the job discovered has changed.
+    Stale(Stale),
+    Key(KeyChange),
+    /// The key is unchanged, but the job failed or was volatile, or its result was pruned.
+    NotKept,
+}
+
+/// A job that ran.
+pub struct Run<N> {
+    pub name: N,
+    pub reason: MissReason,
+    /// Counted from the start of the build.
+    pub start: Duration,
+    pub duration: Duration,
+    /// Jobs that ran at the same time have different lanes.
+    pub lane: usize,
+    pub failed: bool,
+}
+
+/// What a runner did.
+pub struct Summary<N> {
+    /// In the order in which they started.
+    pub runs: Vec<Run<N>>,
+    pub cache_hits: usize,
+}
+
+/// A job that has to run.
+struct Miss<N> {
+    job: Job<N>,
+    key: Digest,
+    reason: MissReason,
+}
+
+enum State<N> {
+    /// Not needed so far, and so not looked up.
+    Deferred(Job<N>),
+    /// Queued or running. Holds the jobs that wait for it.
+    Pending(Vec<(JobId, Miss<N>)>),
     Done(Arc<Outcome>),
 }
 
-struct Ended {
+struct Finished<N> {
     id: JobId,
-    entry: report::Job,
+    run: Run<N>,
     result: Result<Outcome>,
 }
 
-/// The jobs of one library.
-pub struct Runner {
-    states: Vec<State>,
-    pool: Pool<Ended>,
-    ledger: Ledger,
-    progress: Arc<ProgressFile>,
+/// The jobs of one build.
+pub struct Runner<N> {
+    states: IdVec<JobId, State<N>>,
+    pool: Pool<Finished<N>>,
+    key_log: KeyLog,
+    progress: Arc<dyn Progress>,
     scratch: Utf8PathBuf,
     began: Instant,
-    ran: Vec<report::Job>,
-    hits: usize,
+    summary: Summary<N>,
     failures: Vec<Error>,
 }
 
-impl Runner {
-    /// `folder` is the library's own; `began` is the zero of the report's times.
-    pub fn new(env: &Env, folder: &Utf8Path, report: &Report, began: Instant) -> Result<Self> {
+impl<N: fmt::Display + Send + 'static> Runner<N> {
+    /// `folder` takes the key log and scratch files. `began` is the start of the build.
+    pub fn new(folder: &Utf8Path, began: Instant, progress: Arc<dyn Progress>) -> Result<Self> {
         let scratch = folder.join("scratch");
         // A killed build may have left files here.
         let _ = fs::remove_dir_all(&scratch);
         files::create_dir(&scratch)?;
         Ok(Self {
-            states: Vec::new(),
+            states: IdVec::default(),
             pool: Pool::new()?,
-            ledger: Ledger::open(folder.join("keys")),
-            progress: Arc::new(ProgressFile::open(env, &report.package, &report.library)),
+            key_log: KeyLog::open(folder.join("keys")),
+            progress,
             scratch,
             began,
-            ran: Vec::new(),
-            hits: 0,
+            summary: Summary {
+                runs: Vec::new(),
+                cache_hits: 0,
+            },
             failures: Vec::new(),
         })
     }
 
-    pub fn add(&mut self, job: Job) -> JobId {
-        let id = self.add_if_needed(job);
-        self.wake(id);
+    /// Looks a job up, and queues it on a miss. Jobs start only during [`Runner::wait`].
+    pub fn add(&mut self, job: Job<N>) -> JobId {
+        let id = self.add_deferred(job);
+        self.look_up(id);
         id
     }
 
-    /// Adds a job that is looked up and run only once a job that comes after it has to run.
-    pub fn add_if_needed(&mut self, job: Job) -> JobId {
-        self.ledger.note(&job.label, &job.key);
-        self.states.push(State::Dormant(job));
-        JobId(self.states.len() - 1)
+    /// Adds a job that is looked up only once a job that comes [`Job::after`] it has to run.
+    pub fn add_deferred(&mut self, job: Job<N>) -> JobId {
+        self.key_log.add(&job.name.to_string(), &job.key);
+        self.states.push(State::Deferred(job))
     }
 
-    /// Runs jobs, these and others, until this one has ended.
+    /// Runs jobs, this one and others, until this one has finished.
     ///
-    /// After a failure no job starts, but those that are running finish and keep their results.
+    /// Once any job has failed, no more start and this returns that job's error. Those that are
+    /// running finish first, so that their results are cached.
     pub fn wait(&mut self, id: JobId) -> Result<Arc<Outcome>> {
-        self.wake(id);
+        self.look_up(id);
         loop {
-            if let (State::Done(outcome), []) = (&self.states[id.0], &self.failures[..]) {
+            if let (State::Done(outcome), []) = (&self.states[id], &self.failures[..]) {
                 return Ok(Arc::clone(outcome));
             }
             match self.pool.next() {
-                Some(ended) => self.settle(ended),
+                Some(finished) => self.on_finished(finished),
                 None => return Err(self.failures[0].clone()),
             }
         }
     }
 
-    /// Lets running jobs end, and starts no more.
-    fn drain(&mut self) {
-        self.pool.cancel_waiting();
-        while let Some(ended) = self.pool.next() {
-            self.settle(ended);
-            self.pool.cancel_waiting();
-        }
-    }
-
-    /// Every job that failed, in the order in which they ended.
+    /// The errors of all jobs that failed, in the order in which they finished.
     pub fn failures(&self) -> &[Error] {
         &self.failures
     }
 
-    /// Adds what happened to `report`.
-    pub fn finish(mut self, report: &mut Report) {
-        self.drain();
-        self.ran.sort_by_key(|job| job.start_us);
-        report.jobs.append(&mut self.ran);
-        report.cached_jobs = self.hits;
-        self.ledger.save();
-        self.progress.finished();
+    /// Lets running jobs finish, and starts no more.
+    pub fn finish(mut self) -> Summary<N> {
+        self.pool.cancel_waiting();
+        while let Some(finished) = self.pool.next() {
+            self.on_finished(finished);
+            self.pool.cancel_waiting();
+        }
+        self.key_log.save();
         let _ = fs::remove_dir_all(&self.scratch);
+        self.summary.runs.sort_by_key(|run| run.start);
+        self.summary
     }
 
-    fn wake(&mut self, id: JobId) {
-        let state = &mut self.states[id.0];
+    /// Does nothing for a job that has been looked up before.
+    fn look_up(&mut self, id: JobId) {
+        let state = &mut self.states[id];
         let job = match std::mem::replace(state, State::Pending(Vec::new())) {
-            State::Dormant(job) => job,
-            awake => return *state = awake,
+            State::Deferred(job) => job,
+            other => return *state = other,
         };
-        let key = job.key_digest();
-        match job::look_up(&key, &job.inputs) {
+        let key = record::key_digest(&job.key);
+        let reason = match record::look_up(&key, &job.inputs) {
             Ok(outcome) => {
                 *state = State::Done(Arc::new(outcome));
-                self.hits += 1;
+                self.summary.cache_hits += 1;
+                return;
             }
-            Err(stale) => {
-                let reason = match job.inputs.cache.remembers() {
-                    true => stale.or_else(|| self.ledger.difference(&job.label, &job.key)),
-                    false => Some("the cache is off".to_owned()),
-                };
-                let reason = reason.unwrap_or_else(|| "no earlier result was kept".to_owned());
-                self.progress.queued();
-                self.start_when_ready(id, Miss { job, key, reason });
-            }
-        }
+            Err(_) if !job.inputs.cache.is_enabled() => MissReason::CacheOff,
+            Err(Some(stale)) => MissReason::Stale(stale),
+            Err(None) => (self.key_log.change(&job.name.to_string(), &job.key))
+                .map_or(MissReason::NotKept, MissReason::Key),
+        };
+        self.progress.queued();
+        self.submit_when_ready(id, Miss { job, key, reason });
     }
 
-    fn start_when_ready(&mut self, id: JobId, miss: Miss) {
+    fn submit_when_ready(&mut self, id: JobId, miss: Miss<N>) {
         let Some(after) = miss.job.after else {
-            return self.start(id, miss, None);
+            return self.submit(id, miss, None);
         };
-        self.wake(after);
-        match &mut self.states[after.0] {
+        self.look_up(after);
+        match &mut self.states[after] {
             State::Done(outcome) => {
                 let outcome = Arc::clone(outcome);
-                self.start(id, miss, Some(outcome));
+                self.submit(id, miss, Some(outcome));
             }
             State::Pending(waiting) => waiting.push((id, miss)),
-            State::Dormant(_) => unreachable!("it has just been woken"),
+            State::Deferred(_) => unreachable!("the prerequisite has just been looked up"),
         }
     }
 
-    fn start(&mut self, id: JobId, miss: Miss, prerequisite: Option<Arc<Outcome>>) {
+    fn submit(&mut self, id: JobId, miss: Miss<N>, prerequisite: Option<Arc<Outcome>>) {
         if !self.failures.is_empty() {
             return;
         }
-        let scratch = self.scratch.join(id.0.to_string());
+        let Miss { job, key, reason } = miss;
+        let scratch = self.scratch.join(id.index().to_string());
         let (began, progress) = (self.began, Arc::clone(&self.progress));
-        let priority = priority(&miss.job);
+        let priority = job.priority;
         let task = move |lane| {
-            let Miss { job, key, reason } = miss;
-            let name = job.label.to_string();
-            progress.started(&name);
+            let shown = job.name.to_string();
+            progress.started(&shown);
             let start = began.elapsed();
-            let workspace = Workspace {
+            let context = Context {
                 scratch,
                 started: SystemTime::now(),
                 prerequisite,
             };
-            let result = files::create_dir(&workspace.scratch)
-                .and_then(|()| (job.work)(&workspace))
-                .and_then(|product| job::save(&key, product, &job.inputs));
-            let _ = fs::remove_dir_all(&workspace.scratch);
-            progress.ended(&name);
-            let entry = report::Job {
-                kind: job.label.kind,
-                subject: job.label.subject,
-                arch: job.label.arch,
+            let result = files::create_dir(&context.scratch)
+                .and_then(|()| (job.work)(&context))
+                .and_then(|product| record::save(&key, product, &job.inputs));
+            let _ = fs::remove_dir_all(&context.scratch);
+            progress.ended(&shown);
+            let run = Run {
+                name: job.name,
                 reason,
-                start_us: start.as_micros() as u64,
-                duration_us: (began.elapsed() - start).as_micros() as u64,
+                start,
+                duration: began.elapsed() - start,
                 lane,
                 failed: result.is_err(),
             };
-            Ended { id, entry, result }
+            Finished { id, run, result }
         };
         self.pool.submit(priority, Box::new(task));
     }
 
-    fn settle(&mut self, ended: Ended) {
-        self.ran.push(ended.entry);
-        match ended.result {
+    fn on_finished(&mut self, Finished { id, run, result }: Finished<N>) {
+        self.summary.runs.push(run);
+        match result {
             Ok(outcome) => {
                 let done = State::Done(Arc::new(outcome));
-                if let State::Pending(waiting) =
-                    std::mem::replace(&mut self.states[ended.id.0], done)
-                {
+                if let State::Pending(waiting) = std::mem::replace(&mut self.states[id], done) {
                     for (id, miss) in waiting {
-                        self.start_when_ready(id, miss);
+                        self.submit_when_ready(id, miss);
                     }
                 }
             }
@@ -225,15 +248,13 @@ impl Runner {
     }
 }
 
-/// Jobs that others wait for go first, and long ones before short ones. Host passes block nothing,
-/// so they fill the gaps.
-fn priority(job: &Job) -> u64 {
-    let class: u64 = match job.label.kind {
-        JobKind::Precompile if job.label.arch.is_some() => 5,
-        JobKind::Precompile => 4,
-        JobKind::Device | JobKind::Compile => 3,
-        JobKind::Link | JobKind::Compress => 2,
-        JobKind::Host => 1,
-    };
-    class << 56 | job.weight.min((1 << 56) - 1)
+impl fmt::Display for MissReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CacheOff => f.write_str("the cache is off"),
+            Self::Stale(stale) => stale.fmt(f),
+            Self::Key(change) => change.fmt(f),
+            Self::NotKept => f.write_str("no earlier result was kept"),
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! What this build has seen of the file system. Each file is hashed once.
+//! The file system as this build first saw it. Each file is hashed once.
 
 use std::collections::HashMap;
 use std::fs;
@@ -8,9 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::lock;
-use hip_toolchain::support::os::{
-    Stamp, {self},
-};
+use hip_toolchain::support::os::{self, Stamp};
 
 use super::cache::Cache;
 
@@ -24,30 +22,32 @@ pub enum Found {
 }
 
 #[derive(Clone)]
-struct Sighting {
+struct Entry {
     found: Found,
-    at: SystemTime,
+    seen_at: SystemTime,
+    /// Filled in when first needed.
     digest: Option<Digest>,
 }
 
-/// The first sighting of each absolute path. All keys of one build come from the same sightings.
+/// What was at each absolute path when it was first looked at, so that all keys of a build agree.
 pub struct Snapshot {
-    sightings: Mutex<HashMap<String, Sighting>>,
+    entries: Mutex<HashMap<String, Entry>>,
     cache: Arc<Cache>,
-    disturbed: AtomicBool,
+    /// Set once a file is found to have changed while a job ran.
+    saw_change: AtomicBool,
 }
 
 impl Snapshot {
     pub fn new(cache: Arc<Cache>) -> Self {
         Self {
-            sightings: Mutex::default(),
+            entries: Mutex::default(),
             cache,
-            disturbed: AtomicBool::new(false),
+            saw_change: AtomicBool::new(false),
         }
     }
 
     pub fn look(&self, path: &str) -> Found {
-        self.sighting(path).found
+        self.entry(path).found
     }
 
     pub fn is_file(&self, path: &str) -> bool {
@@ -56,12 +56,12 @@ impl Snapshot {
 
     /// The hash of a file's content, or `None` if there is no such file to read.
     pub fn digest(&self, path: &str) -> Option<Digest> {
-        let sighting = self.sighting(path);
-        match (sighting.digest, sighting.found) {
+        let entry = self.entry(path);
+        match (entry.digest, entry.found) {
             (Some(digest), _) => Some(digest),
             (None, Found::File(_)) => {
                 let digest = Digest::of_file(path).ok()?;
-                lock(&self.sightings).get_mut(path)?.digest = Some(digest.clone());
+                lock(&self.entries).get_mut(path)?.digest = Some(digest.clone());
                 Some(digest)
             }
             (None, _) => None,
@@ -70,18 +70,19 @@ impl Snapshot {
 
     /// Identifies a program or library of the toolchain, which can be too big to hash in each build.
     pub fn tool_digest(&self, path: &str) -> Option<Digest> {
-        const SMALL: u64 = 1 << 20;
-        // Past any file system's clock tick, so that a later write must change the stamp.
-        const SETTLED: Duration = Duration::from_secs(2);
-        let sighting = self.sighting(path);
-        let Found::File(stamp) = sighting.found else {
+        const MAX_BYTES_ALWAYS_HASHED: u64 = 1 << 20;
+        // Longer than any file system's clock tick. Once a file is this old, a write must change its stamp.
+        const MIN_AGE: Duration = Duration::from_secs(2);
+        let entry = self.entry(path);
+        let Found::File(stamp) = entry.found else {
             return None;
         };
-        if stamp.size < SMALL {
+        if stamp.size < MAX_BYTES_ALWAYS_HASHED {
             return self.digest(path);
         }
         let by_stamp = Digest::of_parts([path, &format!("{stamp:?}")]);
-        // Only a shared cache can meet the same content under another stamp.
+        // The stamp alone is a good key, unless the cache is shared: other machines and installs
+        // have the same tool under other stamps. The content is then hashed once for each stamp.
         if !self.cache.is_shared() {
             return Some(by_stamp);
         }
@@ -91,52 +92,52 @@ impl Snapshot {
             .find_map(|text| Digest::parse(&text));
         known.or_else(|| {
             let digest = self.digest(path)?;
-            if changed_before(stamp, sighting.at - SETTLED) {
+            if changed_before(stamp, entry.seen_at - MIN_AGE) {
                 self.cache.put_record(&by_stamp, digest.as_str());
             }
             Some(digest)
         })
     }
 
-    /// Whether a job that began at `start` and has ended saw the path as this snapshot has it.
-    pub fn was_steady(&self, path: &str, start: SystemTime) -> bool {
-        let sighting = self.sighting(path);
-        let steady = look_now(path) == sighting.found
-            && match sighting.found {
-                Found::File(stamp) => sighting.at <= start || changed_before(stamp, start),
+    /// Whether the path has been as this snapshot has it from `start` until now.
+    pub fn is_unchanged_since(&self, path: &str, start: SystemTime) -> bool {
+        let entry = self.entry(path);
+        let unchanged = look_now(path) == entry.found
+            && match entry.found {
+                Found::File(stamp) => entry.seen_at <= start || changed_before(stamp, start),
                 Found::Nothing | Found::Other => true,
             };
-        self.disturbed.fetch_or(!steady, Ordering::Relaxed);
-        steady
+        self.saw_change.fetch_or(!unchanged, Ordering::Relaxed);
+        unchanged
     }
 
-    /// Looks at everything again, and says whether something changed during the build.
+    /// Looks at every path again, and returns whether any changed during the build.
     pub fn refresh(&self) -> bool {
-        let mut changed = self.disturbed.swap(false, Ordering::Relaxed);
-        for (path, sighting) in lock(&self.sightings).iter_mut() {
-            if look_now(path) != sighting.found {
-                *sighting = sight(path);
+        let mut changed = self.saw_change.swap(false, Ordering::Relaxed);
+        for (path, entry) in lock(&self.entries).iter_mut() {
+            if look_now(path) != entry.found {
+                *entry = new_entry(path);
                 changed = true;
             }
         }
         changed
     }
 
-    fn sighting(&self, path: &str) -> Sighting {
-        let mut sightings = lock(&self.sightings);
-        if let Some(known) = sightings.get(path) {
+    fn entry(&self, path: &str) -> Entry {
+        let mut entries = lock(&self.entries);
+        if let Some(known) = entries.get(path) {
             return known.clone();
         }
-        let new = sight(path);
-        sightings.insert(path.to_owned(), new.clone());
+        let new = new_entry(path);
+        entries.insert(path.to_owned(), new.clone());
         new
     }
 }
 
-fn sight(path: &str) -> Sighting {
-    Sighting {
+fn new_entry(path: &str) -> Entry {
+    Entry {
         found: look_now(path),
-        at: SystemTime::now(),
+        seen_at: SystemTime::now(),
         digest: None,
     }
 }

@@ -10,9 +10,11 @@ const UNABBREVIATED: u64 = 3;
 const FIRST_ABBREVIATION: u64 = 4;
 
 /// The block that defines abbreviations for other blocks.
-pub const BLOCK_INFO: u64 = 0;
+pub const BLOCKINFO_BLOCK_ID: u64 = 0;
 /// Its record that says which block the next ones are about.
-pub const SET_BLOCK_ID: u64 = 1;
+pub const BLOCKINFO_CODE_SETBID: u64 = 1;
+/// Its record that names a record code.
+pub const BLOCKINFO_CODE_SETRECORDNAME: u64 = 3;
 
 #[derive(Clone, Copy)]
 enum Operand {
@@ -51,7 +53,7 @@ pub struct Stream<'a> {
     pub operands: Vec<u64>,
     pub blob: &'a [u8],
     /// The bit at which the last record's code starts, unless that record was abbreviated.
-    pub plain_code_at: Option<usize>,
+    pub unabbreviated_code_at: Option<usize>,
     /// The bit at which the last array starts and its elements' width, if they have a fixed one.
     pub fixed_array_at: Option<(usize, u32)>,
 }
@@ -72,7 +74,7 @@ impl<'a> Stream<'a> {
             shared: HashMap::new(),
             operands: Vec::new(),
             blob: &[],
-            plain_code_at: None,
+            unabbreviated_code_at: None,
             fixed_array_at: None,
         }
     }
@@ -139,7 +141,7 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Reads a [`BLOCK_INFO`] block.
+    /// Reads a [`BLOCKINFO_BLOCK_ID`] block.
     pub fn learn_abbreviations(&mut self, block: &Block) -> Option<()> {
         let mut subject = None;
         loop {
@@ -153,7 +155,7 @@ impl<'a> Stream<'a> {
                     self.shared.entry(subject?).or_default().push(abbreviation);
                 }
                 UNABBREVIATED => {
-                    if self.plain_record()? == SET_BLOCK_ID {
+                    if self.plain_record()? == BLOCKINFO_CODE_SETBID {
                         subject = self.operands.first().copied();
                     }
                 }
@@ -201,7 +203,7 @@ impl<'a> Stream<'a> {
     }
 
     fn plain_record(&mut self) -> Option<u64> {
-        self.plain_code_at = Some(self.position);
+        self.unabbreviated_code_at = Some(self.position);
         let code = self.variable(6)?;
         self.operands.clear();
         self.array(Operand::Variable(6))?;
@@ -209,7 +211,7 @@ impl<'a> Stream<'a> {
     }
 
     fn abbreviated_record(&mut self, layout: &[Operand]) -> Option<u64> {
-        self.plain_code_at = None;
+        self.unabbreviated_code_at = None;
         let code = self.scalar(*layout.first()?)?;
         self.operands.clear();
         let mut at = 1;

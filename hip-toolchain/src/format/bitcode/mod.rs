@@ -11,7 +11,7 @@ pub use array::Array;
 use calls::{CONSTANTS_BLOCK, Scope};
 pub use flags::code_object_version;
 
-use super::bitstream::{BLOCK_INFO, Block, Item, Stream};
+use super::bitstream::{BLOCKINFO_BLOCK_ID, Block, Item, Stream};
 use crate::error::{Error, ErrorKind, Result};
 
 const MAGIC: &[u8] = b"BC\xC0\xDE";
@@ -31,11 +31,11 @@ pub struct Module {
     /// Whether it may call through a pointer. True if a body could not be followed.
     pub calls_indirectly: bool,
     /// Whether more than padding comes after it, as when `ld -r` has joined several.
-    pub is_followed: bool,
+    pub has_trailing_data: bool,
 }
 
 /// A variable, function or alias.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symbol {
     /// Its mangled name, which is empty for some local ones.
     pub name: String,
@@ -141,7 +141,7 @@ fn read_file(bytes: &[u8]) -> Option<Module> {
             _ => stream.skip(&block),
         }
     }
-    module.is_followed = stream.rest().iter().any(|&byte| byte != 0);
+    module.has_trailing_data = stream.rest().iter().any(|&byte| byte != 0);
     // Names do not overlap, which also bounds the memory that they take.
     let mut unclaimed = stream.blob.len();
     for ((offset, length), mut symbol) in unnamed? {
@@ -183,7 +183,7 @@ fn read_module(stream: &mut Stream, mut block: Block, module: &mut Module) -> Op
             }
             Item::Record(_) => {}
             Item::Block(mut inner) => match inner.id {
-                BLOCK_INFO => stream.learn_abbreviations(&inner)?,
+                BLOCKINFO_BLOCK_ID => stream.learn_abbreviations(&inner)?,
                 TYPE_BLOCK => scope.read_types(stream, inner)?,
                 CONSTANTS_BLOCK => {
                     scope.constants =

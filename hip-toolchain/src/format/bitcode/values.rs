@@ -2,7 +2,7 @@
 
 use super::calls::{CONSTANTS_BLOCK, SET_TYPE};
 use super::{ALIAS, FUNCTION, INDIRECT_FUNCTION, MODULE_BLOCK, VARIABLE};
-use crate::format::bitstream::{BLOCK_INFO, Block, Item, Stream};
+use crate::format::bitstream::{BLOCKINFO_BLOCK_ID, Block, Item, Stream};
 
 /// The record that makes a value, by its code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl<'a> Values<'a> {
                 }
                 Item::Record(_) => {}
                 Item::Block(inner) => match inner.id {
-                    BLOCK_INFO => self.stream.learn_abbreviations(&inner)?,
+                    BLOCKINFO_BLOCK_ID => self.stream.learn_abbreviations(&inner)?,
                     CONSTANTS_BLOCK => self.constants = Some(inner),
                     _ => self.stream.skip(&inner),
                 },

@@ -1,0 +1,142 @@
+//! Archives and objects that someone else built with `hipcc -fgpu-rdc`.
+
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::discovery::Rocm;
+use hip_toolchain::format::bitcode;
+use hip_toolchain::format::rdc_object::{self, DeviceImage};
+use hip_toolchain::target::Target;
+use hip_toolchain::{Error, ErrorKind, Result};
+
+use crate::amd::driver::Commands;
+use crate::amd::host;
+use crate::engine::cache::Blob;
+use crate::groups::{Interface, Unit};
+use crate::ids::{ArchId, IdVec, LibraryId};
+use crate::object::archive::Member;
+use crate::object::elf::Object;
+use crate::session::Session;
+
+/// A foreign object with device code, taken apart into what a compile would have made.
+pub struct Foreign {
+    pub host_object: Vec<u8>,
+    pub bitcode: IdVec<ArchId, Blob>,
+    pub interfaces: IdVec<ArchId, Interface>,
+}
+
+/// The objects of a foreign archive, or a lone foreign object.
+#[derive(Default)]
+pub struct Archive {
+    pub with_device_code: Vec<(Unit, Foreign)>,
+    pub plain_members: Vec<Member>,
+}
+
+/// Reads one of the files that a library gave to `device_archive`.
+pub fn read(
+    session: &Session,
+    rocm: &Rocm,
+    commands: &Commands,
+    id: LibraryId,
+    path: &str,
+) -> Result<Archive> {
+    let library = &session.libraries[id];
+    let llvm_major = rocm.llvm_major()?;
+    let take_apart = |name: &str, object: &[u8]| -> Result<Option<(Unit, Foreign)>> {
+        check_host_code(object, &session.config.target)?;
+        let images = rdc_object::device_images(object)?;
+        if images.is_empty() {
+            return Ok(None);
+        }
+        let (mut bitcode, mut interfaces) = (IdVec::default(), IdVec::default());
+        for arch in commands.archs.values() {
+            let image = image_for(&images, &arch.target)?;
+            check_readable(image, llvm_major)?;
+            interfaces.push(Interface::of(only_module(image)?));
+            bitcode.push(library.inputs.cache.put_bytes_if_absent(image)?);
+        }
+        let unit = library.foreign_unit(id, name, object);
+        let host_object = host::normalize(object, &unit.cuid)?;
+        Ok(Some((
+            unit,
+            Foreign {
+                host_object,
+                bitcode,
+                interfaces,
+            },
+        )))
+    };
+    let mut archive = Archive::default();
+    for (name, member) in library.read_archive(path)? {
+        match take_apart(&name, &member.bytes).map_err(|error| error.within(format!("`{name}`")))? {
+            Some(object) => archive.with_device_code.push(object),
+            None => archive.plain_members.push(member),
+        }
+    }
+    if archive.with_device_code.is_empty() {
+        let message = format!(
+            "`{}` holds no relocatable device code",
+            library.display(path)
+        );
+        return Err(Error::new(ErrorKind::Config, message)
+            .help("build it with `hipcc -fgpu-rdc -c`, or link it as a plain library with `cargo::rustc-link-lib`"));
+    }
+    Ok(archive)
+}
+
+fn check_host_code(object: &[u8], target: &Target) -> Result<()> {
+    if bitcode::is_bitcode(object) {
+        let error = Error::new(ErrorKind::Unsupported, "its host code is bitcode");
+        return Err(error.help("build it without `-flto`"));
+    }
+    if Object::parse(object)?.machine() != target.elf_machine {
+        let message = format!("its host code is not for {}", target.triple);
+        return Err(Error::new(ErrorKind::Config, message)
+            .help("use the build of it that is for this target"));
+    }
+    Ok(())
+}
+
+/// Code for `gfx90a` serves a build for `gfx90a:xnack-`, but not the other way round.
+fn image_for<'a>(images: &[DeviceImage<'a>], arch: &TargetId) -> Result<&'a [u8]> {
+    let serves = |id: TargetId| id.covers(arch);
+    let found = images
+        .iter()
+        .find(|image| image.target_id.parse().is_ok_and(serves));
+    found.map(|image| image.bytes).ok_or_else(|| {
+        let held: Vec<&str> = images
+            .iter()
+            .map(|image| image.target_id.as_str())
+            .collect();
+        Error::new(
+            ErrorKind::Arch,
+            format!(
+                "it has no device code for {arch}; it holds {}",
+                held.join(", ")
+            ),
+        )
+        .help(format!(
+            "get a build of it with `--offload-arch={arch}`, or take {arch} off the arch list"
+        ))
+    })
+}
+
+fn only_module(image: &[u8]) -> Result<bitcode::Module> {
+    let module = bitcode::summarize(image)?;
+    if module.has_trailing_data {
+        let message = "its device code is that of several objects, joined as by `ld -r`";
+        return Err(Error::new(ErrorKind::Unsupported, message)
+            .help("give those objects, or an archive of them"));
+    }
+    Ok(module)
+}
+
+/// LLVM reads the bitcode of older releases, but not that of newer ones.
+fn check_readable(image: &[u8], llvm_major: Option<u32>) -> Result<()> {
+    match (bitcode::llvm_major(image), llvm_major) {
+        (Some(writer), Some(reader)) if writer > reader => Err(Error::new(
+            ErrorKind::Toolchain,
+            format!("it holds bitcode from LLVM {writer}, which this toolchain's LLVM {reader} cannot read"),
+        )
+        .help(format!("use a toolchain with clang {writer} or later, or get a build of it from an older one"))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,180 @@
+//! The job that compiles one file in one pass.
+
+use std::sync::Arc;
+
+use camino::Utf8Path;
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{ErrorKind, Result};
+
+use super::ordering;
+use crate::amd::driver::{self, Pass};
+use crate::amd::host;
+use crate::amd::pch::{Choice, Precompiled};
+use crate::config::Config;
+use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
+use crate::groups::{Interface, Unit};
+use crate::session::{Job, Keep, Label, Library, tool};
+
+/// A host pass's output, normalised.
+pub const OBJECT: Name = Name("object");
+/// A device pass's output.
+pub const BITCODE: Name = Name("bitcode");
+/// The bitcode's [`Interface`].
+pub const INTERFACE: Name = Name("interface");
+
+/// One file in one pass.
+pub struct Compile {
+    pass: Arc<Pass>,
+    source: String,
+    unit: Unit,
+}
+
+impl Compile {
+    pub fn new(pass: &Arc<Pass>, source: &str, unit: &Unit) -> Self {
+        Self {
+            pass: Arc::clone(pass),
+            source: source.to_owned(),
+            unit: unit.clone(),
+        }
+    }
+
+    pub fn into_job(
+        self,
+        config: &Config,
+        library: &Library,
+        source_key: &[KeyPart],
+        header: Option<Choice>,
+    ) -> Job {
+        let mut key = self.pass.key();
+        key.extend_from_slice(source_key);
+        key.extend(header.as_ref().map(|header| header.key.clone()));
+        let after = header.as_ref().map(|header| header.job);
+        let kind = if self.is_device() {
+            JobKind::Device
+        } else {
+            JobKind::Host
+        };
+        let label = Label::new(kind, &self.unit.name, self.pass.arch.as_ref());
+        let size = library.source_size(&self.source);
+        let launcher = config.launcher.clone();
+        let work = move |context: &Context| {
+            let precompiled = match (&context.prerequisite, header) {
+                (Some(outcome), Some(header)) => {
+                    Precompiled::load(outcome, &self.pass, &header.guards)?
+                }
+                _ => None,
+            };
+            self.run(context, launcher.as_deref(), precompiled)
+        };
+        Job {
+            after,
+            ..label.job(size, key, &library.inputs, work)
+        }
+    }
+
+    /// Lists the command for `output`, which is there already, and makes readable forms beside it.
+    pub fn keep(&self, keep: &mut Keep, output: &Utf8Path) {
+        keep.list(&self.command(self.mode(), output));
+        keep.run(self.command(&["-E"], &output.with_extension("hipi")));
+        if self.is_device() {
+            keep.run(self.command(&["-S", "-emit-llvm"], &output.with_extension("ll")));
+        }
+    }
+
+    fn is_device(&self) -> bool {
+        self.pass.arch.is_some()
+    }
+
+    fn mode(&self) -> &'static [&'static str] {
+        if self.is_device() {
+            &["-c", "-emit-llvm"]
+        } else {
+            &["-c"]
+        }
+    }
+
+    /// The command, with `mode` saying what it makes.
+    fn command(&self, mode: &[&str], output: &Utf8Path) -> Invocation {
+        // Clang names file-local kernels and variables by the CUID, so all passes need the same one.
+        // The drivers of clang 15 and 19 leave it out of a host-only pass; 22's does not. So it also
+        // goes to the front end, by `-Xpreprocessor`: sccache would not cache it after `-Xclang`.
+        let cuid = format!("-cuid={}", self.unit.cuid);
+        (self.pass.clang.clone())
+            .args([&cuid, "-Xpreprocessor", &cuid])
+            .args(mode)
+            .args([&self.source, "-o", output.as_str()])
+    }
+
+    fn run(
+        &self,
+        context: &Context,
+        launcher: Option<&Utf8Path>,
+        precompiled: Option<Precompiled>,
+    ) -> Result<Product> {
+        let output = context
+            .scratch
+            .join(if self.is_device() { "out.bc" } else { "out.o" });
+        let depfile = context.scratch.join("out.d");
+        let diagnostics = self.run_clang(&output, &depfile, launcher, precompiled.as_ref())?;
+        let mut read = driver::files_read(&depfile)?;
+        if let Some(precompiled) = precompiled {
+            precompiled.add_files_to(&mut read);
+        }
+        let outputs = self.post_process(&output).map_err(|error| {
+            error.within(format!("the compiler's output for `{}`", self.unit.name))
+        })?;
+        Ok(Product {
+            outputs,
+            diagnostics,
+            ..self
+                .pass
+                .headers
+                .track(Some(&self.source), &read, context.started)
+        })
+    }
+
+    fn run_clang(
+        &self,
+        output: &Utf8Path,
+        depfile: &Utf8Path,
+        launcher: Option<&Utf8Path>,
+        precompiled: Option<&Precompiled>,
+    ) -> Result<String> {
+        let title = match &self.pass.arch {
+            Some(arch) => format!("`{}` did not compile for {arch}", self.unit.name),
+            None => format!("`{}` did not compile for the host", self.unit.name),
+        };
+        let run = |clang| tool::run(clang, ErrorKind::Compile, &title);
+        let clang = self.command(self.mode(), output);
+        if let Some(launcher) = launcher {
+            // On a hit, a launcher may restore no depfile, or that of another checkout.
+            let preprocess = self.command(&["-E", "-w"], "/dev/null".into());
+            run(preprocess.args(driver::depfile_flags(depfile)))?;
+            // Launchers do not hash the device libraries, but do hash this flag, which clang ignores.
+            let clang = clang.arg(format!("-frandom-seed={}", self.pass.device_libraries));
+            // ccache would hash the working folder, which our debug information does not hold.
+            return run(clang
+                .through(launcher)
+                .variable("CCACHE_NOHASHDIR", Some("1")));
+        }
+        let clang = clang.args(driver::depfile_flags(depfile));
+        match precompiled {
+            Some(precompiled) => precompiled.compile(clang, run),
+            None => run(clang),
+        }
+    }
+
+    fn post_process(&self, output: &Utf8Path) -> Result<Vec<(Name, Artifact)>> {
+        if !self.is_device() {
+            let object = host::normalize(&files::read(output)?, &self.unit.cuid)?;
+            return Ok(vec![(OBJECT, Artifact::Bytes(object))]);
+        }
+        let (bitcode, module) = ordering::sort(output, &self.pass.ir_converter)?;
+        Ok(vec![
+            (BITCODE, Artifact::Bytes(bitcode)),
+            (INTERFACE, Artifact::Bytes(Interface::of(module).to_bytes())),
+        ])
+    }
+}

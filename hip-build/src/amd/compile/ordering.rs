@@ -1,0 +1,74 @@
+//! Makes the bitcode of a device pass the same in every run.
+//!
+//! Clang keeps what host code uses of the device in two sets that are ordered by heap address:
+//! kernels and `extern` variables up to clang 19, and static, inline and template variables up to
+//! clang 22. Unsorted, one source makes different bitcode in each run, and so a different code object.
+
+use camino::Utf8Path;
+use hip_toolchain::format::bitcode::{self, Array, Kind, Module};
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::{ErrorKind, Result};
+
+use super::ir_text;
+use crate::groups::GPU_USED_EXTERNAL;
+use crate::session::tool;
+
+/// Returns the sorted form of the bitcode in `file`, and its symbols. `converter` turns bitcode into
+/// text and back.
+pub fn sort(file: &Utf8Path, converter: &Invocation) -> Result<(Vec<u8>, Module)> {
+    let mut bytes = files::read(file)?;
+    let module = bitcode::summarize(&bytes)?;
+    if try_sort_in_place(&mut bytes, &module) {
+        return Ok((bytes, module));
+    }
+    let bytes = sort_as_text(file, converter)?;
+    bitcode::summarize(&bytes).map(|module| (bytes, module))
+}
+
+/// In most files, the sets affect only the order of one array's elements, which can be sorted
+/// without starting a process. Returns `false` if the order of the symbols themselves may vary.
+fn try_sort_in_place(bytes: &mut [u8], module: &Module) -> bool {
+    let symbols = &module.symbols;
+    // Clang defines the variables that the host can reach in the order of its second set.
+    let variables =
+        (symbols.iter()).filter(|symbol| symbol.defined && symbol.kind == Kind::HostVisible);
+    if variables.count() > 1 {
+        return false;
+    }
+    let Some(used) = symbols
+        .iter()
+        .position(|symbol| symbol.name == GPU_USED_EXTERNAL)
+    else {
+        return true;
+    };
+    let Some(array) = Array::of_variable(bytes, used) else {
+        return false;
+    };
+    // Clang declares the array's undefined elements in the order of its first set.
+    let is_defined = |&value: &u64| {
+        symbols
+            .get(value as usize)
+            .is_some_and(|symbol| symbol.defined)
+    };
+    let is_enough = array.elements.len() == 1 || array.elements.iter().all(is_defined);
+    if is_enough {
+        array.sort_in(bytes);
+    }
+    is_enough
+}
+
+fn sort_as_text(file: &Utf8Path, converter: &Invocation) -> Result<Vec<u8>> {
+    let convert = |mode: &str, from: &Utf8Path, to: &Utf8Path| {
+        let clang = (converter.clone()).args([mode, from.as_str(), "-o", to.as_str()]);
+        tool::run(clang, ErrorKind::Compile, "it could not be put in order")
+    };
+    let text_file = file.with_extension("ll");
+    convert("-S", file, &text_file)?;
+    let text = files::read(&text_file)?;
+    let unordered_arrays = [GPU_USED_EXTERNAL, "llvm.compiler.used", "llvm.used"];
+    let sorted = ir_text::sorted(&String::from_utf8_lossy(&text), &unordered_arrays);
+    files::write(&text_file, sorted.as_bytes())?;
+    convert("-c", &text_file, file)?;
+    files::read(file)
+}

@@ -1,0 +1,163 @@
+//! Clang's command line for each pass.
+
+use camino::Utf8Path;
+use hip_toolchain::Result;
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::discovery::Rocm;
+use hip_toolchain::support::files;
+use hip_toolchain::support::process::Invocation;
+use hip_toolchain::target::Target;
+
+use crate::config::flags::Flags;
+use crate::config::library::Library;
+use crate::headers::depfile;
+
+/// What clang, or Nix's wrapper around it, reads by itself. The dry run brings their effect into keys.
+pub const ENVIRONMENT_VARIABLES: [&str; 8] = [
+    "NIX_CFLAGS_COMPILE",
+    "NIX_HARDENING_ENABLE",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "C_INCLUDE_PATH",
+    "SOURCE_DATE_EPOCH",
+    "CCC_OVERRIDE_OPTIONS",
+    "COMPILER_PATH",
+];
+
+/// The host pass, without the flags that name one file. It names no arch, so that adding an arch
+/// recompiles no host code.
+pub fn host(rocm: &Rocm, target: &Target, library: &Library) -> Invocation {
+    let flags = &library.flags;
+    let defaults = [
+        &["--cuda-host-only".to_owned()],
+        &flags.profile[..],
+        &flags.inherited_host,
+    ]
+    .concat();
+    pass(rocm, target, library, &defaults, &flags.host)
+}
+
+/// The device pass for `archs`, which must need the same code object version.
+pub fn device(rocm: &Rocm, target: &Target, library: &Library, archs: &[TargetId]) -> Invocation {
+    let flags = &library.flags;
+    let mut defaults = vec!["--cuda-device-only".to_owned()];
+    defaults.extend(archs.iter().map(|arch| format!("--offload-arch={arch}")));
+    defaults.extend(code_generation(flags, archs.first()));
+    defaults.extend(flags.fast_math.then(|| "-ffast-math".to_owned()));
+    pass(rocm, target, library, &defaults, &flags.device)
+}
+
+/// A link of bitcode alone, which is how the new offload driver reaches lld.
+pub fn bitcode_link(rocm: &Rocm, flags: &Flags, arch: &TargetId) -> Invocation {
+    let given: Vec<&String> = flags.common.iter().chain(&flags.device).collect();
+    let concerns_back_end = |&(at, flag): &(usize, &&String)| {
+        flag.starts_with("-O") || flag.starts_with("-m") || at > 0 && given[at - 1] == "-mllvm"
+    };
+    rocm.clang()
+        .args([
+            "--target=amdgcn-amd-amdhsa",
+            "-nogpulib",
+            "-flto",
+            "-Qunused-arguments",
+        ])
+        .arg(format!("-mcpu={arch}"))
+        .args(code_generation(flags, Some(arch)))
+        .args(
+            given
+                .iter()
+                .enumerate()
+                .filter(concerns_back_end)
+                .map(|(_, flag)| flag),
+        )
+        .args(["-x", "ir"])
+}
+
+/// Reads IR and writes it again unchanged.
+pub fn ir_converter(rocm: &Rocm, triple: Option<&str>) -> Invocation {
+    rocm.clang()
+        .args(triple.map(|triple| format!("--target={triple}")))
+        .args(["-nogpulib", "-Qunused-arguments", "-emit-llvm"])
+        .args(to_front_end(["-disable-llvm-passes"]))
+        .args(["-x", "ir"])
+}
+
+/// The optimisation level and the code object version. The profile does not set the level, because
+/// unoptimised device code often breaks LLVM's back end.
+fn code_generation(flags: &Flags, arch: Option<&TargetId>) -> Vec<String> {
+    let level: &[&str] = if flags.device_debug {
+        &["-O0", "-g"]
+    } else {
+        &["-O3"]
+    };
+    let version = arch.and_then(TargetId::min_code_object_version);
+    (level.iter().map(|flag| (*flag).to_owned()))
+        .chain(version.map(|version| format!("-mcode-object-version={version}")))
+        .collect()
+}
+
+/// Later flags win, so defaults come first and the flags for this pass alone last.
+fn pass(
+    rocm: &Rocm,
+    target: &Target,
+    library: &Library,
+    defaults: &[String],
+    specific: &[String],
+) -> Invocation {
+    let flags = &library.flags;
+    let warnings: &[&str] = match flags.warnings {
+        Some(true) => &["-Wall", "-Wextra"],
+        Some(false) => &["-w"],
+        None => &[],
+    };
+    rocm.clang()
+        .in_folder(library.roots.package())
+        .args([
+            "-x",
+            "hip",
+            "-fPIC",
+            "-Qunused-arguments",
+            "-fdebug-compilation-dir=.",
+            "-fcoverage-compilation-dir=.",
+        ])
+        .arg(format!("-std={}", flags.std))
+        .args(flags.rdc.then_some("-fgpu-rdc"))
+        .args(
+            target
+                .is_cross
+                .then(|| format!("--target={}", target.triple)),
+        )
+        .args(library.prefix_maps())
+        .args(warnings)
+        .args(defaults)
+        .args(library.includes.iter().map(|folder| format!("-I{folder}")))
+        .args(flags.defines.iter().map(|define| format!("-D{define}")))
+        .args(&flags.inherited_common)
+        .args(&flags.common)
+        .args(specific)
+        .args(rocm.flags())
+}
+
+/// Passes flags on to clang's front end, past the driver.
+pub fn to_front_end<'a>(flags: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
+    flags.into_iter().flat_map(|flag| ["-Xclang", flag])
+}
+
+/// Has clang list the files that it reads. Clang 22's driver drops `-MF` in a device pass, so these
+/// go straight to the front end.
+pub fn depfile_flags(depfile: &Utf8Path) -> impl Iterator<Item = &str> {
+    to_front_end([
+        "-dependency-file",
+        depfile.as_str(),
+        "-MT",
+        "out",
+        "-sys-header-deps",
+    ])
+}
+
+/// Reads what [`depfile_flags`] asked for. Standard input, from which precompiled headers are made,
+/// is left out.
+pub fn files_read(depfile: &Utf8Path) -> Result<Vec<String>> {
+    let mut read = depfile::parse(&String::from_utf8_lossy(&files::read(depfile)?));
+    read.retain(|path| path != "-" && !path.ends_with("<stdin>"));
+    Ok(read)
+}

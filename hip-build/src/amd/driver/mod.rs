@@ -1,0 +1,188 @@
+//! The clang and lld commands of a build, with their cache keys.
+//!
+//! `flags` writes the command lines. `dry_run` asks clang's driver what it would do with them, and
+//! `pass` and `linker` turn the answer into keys.
+
+mod dry_run;
+mod flags;
+mod linker;
+mod pass;
+mod programs;
+
+use std::sync::Arc;
+
+use dry_run::DryRun;
+pub use flags::{depfile_flags, files_read, to_front_end};
+use hip_toolchain::Result;
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::discovery::Rocm;
+use hip_toolchain::support::process::Invocation;
+pub use linker::Linker;
+pub use pass::Pass;
+use programs::Programs;
+
+use crate::engine::pool;
+use crate::ids::{ArchId, IdVec, LibraryId};
+use crate::session::Session;
+
+/// Every command of a build.
+pub struct Commands {
+    /// The compiler's version line.
+    pub version: String,
+    /// Absent where no host code is compiled.
+    pub host: Option<Arc<Pass>>,
+    pub archs: IdVec<ArchId, ArchCommands>,
+}
+
+pub struct ArchCommands {
+    pub target: TargetId,
+    /// Each library is compiled with its own flags.
+    pub passes: IdVec<LibraryId, Arc<Pass>>,
+    pub linker: Linker,
+}
+
+/// The host pass, with any flags that the driver may yet refuse.
+pub fn host_command(session: &Session, rocm: &Rocm) -> Invocation {
+    flags::host(rocm, &session.config.target, &session.config.library)
+}
+
+/// Asks the driver about every pass, and notes the compiler and the host command in the report.
+pub fn probe(
+    session: &mut Session,
+    rocm: &Rocm,
+    archs: &[TargetId],
+    with_host: bool,
+) -> Result<Commands> {
+    let config = session.config;
+    for name in flags::ENVIRONMENT_VARIABLES {
+        // Reading a variable has Cargo watch it.
+        config.env.get(name);
+    }
+    let DryRuns { batches, host } = run_driver(session, rocm, archs, with_host)?;
+    let mut programs = Programs::default();
+    let mut commands = Commands {
+        version: (batches
+            .iter()
+            .map(|batch| &batch.runs[LibraryId::OWN])
+            .chain(&host))
+        .next()
+        .map_or_else(String::new, |run| run.version.clone()),
+        host: None,
+        archs: IdVec::default(),
+    };
+    for arch in archs {
+        let runs = &batches[batches
+            .iter()
+            .take_while(|batch| !batch.archs.contains(arch))
+            .count()]
+        .runs;
+        let mut passes = IdVec::default();
+        for (id, library) in session.libraries.iter() {
+            let clang = flags::device(
+                rocm,
+                &config.target,
+                library.config,
+                std::slice::from_ref(arch),
+            );
+            passes.push(Pass::new(
+                rocm,
+                library,
+                Some(arch),
+                clang,
+                &runs[id],
+                &mut programs,
+            )?);
+        }
+        commands.archs.push(ArchCommands {
+            target: arch.clone(),
+            passes,
+            linker: Linker::new(
+                rocm,
+                session.own(),
+                arch,
+                &runs[LibraryId::OWN],
+                &mut programs,
+            )?,
+        });
+    }
+    if let Some(run) = host {
+        let pass = Pass::new(
+            rocm,
+            session.own(),
+            None,
+            run.clang.clone(),
+            &run,
+            &mut programs,
+        )?;
+        session.report.host_command = pass.clang.words();
+        commands.host = Some(pass);
+    }
+    session.report.compiler.clone_from(&commands.version);
+    Ok(commands)
+}
+
+struct DryRuns {
+    batches: Vec<Batch>,
+    host: Option<DryRun>,
+}
+
+/// Archs that one run of the driver covers, which saves a process for each of the others.
+struct Batch {
+    archs: Vec<TargetId>,
+    runs: IdVec<LibraryId, DryRun>,
+}
+
+fn run_driver(
+    session: &Session,
+    rocm: &Rocm,
+    archs: &[TargetId],
+    with_host: bool,
+) -> Result<DryRuns> {
+    let config = session.config;
+    let batches = batch(archs);
+    let mut queries: Vec<(Invocation, &[&str], Vec<String>)> = Vec::new();
+    for archs in &batches {
+        for library in session.libraries.values() {
+            // Without `-c`, the driver prints the link too.
+            let clang = flags::device(rocm, &config.target, library.config, archs);
+            queries.push((clang, &[], Vec::new()));
+        }
+    }
+    if with_host {
+        // `CXXFLAGS` may be meant for another compiler.
+        let optional = config.library.flags.inherited_host.clone();
+        queries.push((host_command(session, rocm), &["-c"], optional));
+    }
+    let runs = pool::map(queries, |(clang, mode, optional)| {
+        DryRun::of(clang, mode, &optional)
+    })?;
+    let mut runs = runs
+        .into_iter()
+        .collect::<Result<Vec<DryRun>>>()?
+        .into_iter();
+    let batches = batches.into_iter().map(|archs| Batch {
+        archs,
+        runs: runs.by_ref().take(session.libraries.len()).collect(),
+    });
+    Ok(DryRuns {
+        batches: batches.collect(),
+        host: runs.next(),
+    })
+}
+
+/// The archs of a batch need the same code object version, which is a flag for all of them, and
+/// different processors, by which their commands are told apart.
+fn batch(archs: &[TargetId]) -> Vec<Vec<TargetId>> {
+    let mut batches: Vec<Vec<TargetId>> = Vec::new();
+    for arch in archs {
+        let goes_with = |other: &TargetId| {
+            other.processor() != arch.processor()
+                && other.min_code_object_version() == arch.min_code_object_version()
+        };
+        match batches.iter_mut().find(|batch| batch.iter().all(goes_with)) {
+            Some(batch) => batch.push(arch.clone()),
+            None => batches.push(vec![arch.clone()]),
+        }
+    }
+    batches
+}

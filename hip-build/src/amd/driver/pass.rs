@@ -1,0 +1,127 @@
+//! A pass, ready to run: its command, its key and its header search.
+
+use std::sync::Arc;
+
+use camino::Utf8Path;
+use hip_toolchain::Result;
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::discovery::Rocm;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::process::Invocation;
+
+use super::dry_run::{self, Command, DryRun};
+use super::flags;
+use super::programs::Programs;
+use crate::engine::inputs::Inputs;
+use crate::engine::job::KeyPart;
+use crate::headers::{Clock, SearchPath, Tracker};
+use crate::session::{Library, tool};
+
+/// How to compile any file of one library, for the host or for one arch.
+pub struct Pass {
+    /// `None` for the host.
+    pub arch: Option<TargetId>,
+    pub clang: Invocation,
+    /// Turns this pass's IR into text with `-S`, and into bitcode with `-c`.
+    pub ir_converter: Invocation,
+    /// The digest of the compiler's programs.
+    pub compiler: Digest,
+    /// The digest of the front end's arguments.
+    flags: Digest,
+    /// The digest of the files that those arguments name, which are mostly device libraries.
+    pub device_libraries: Digest,
+    pub inputs: Arc<Inputs>,
+    pub headers: Tracker,
+    /// The system folders that the user has added, each with a slash at the end.
+    pub third_party_folders: Vec<String>,
+    /// Set if a flag puts a header in front of every file, or lets files import modules.
+    pub forces_includes: bool,
+}
+
+impl Pass {
+    pub(super) fn new(
+        rocm: &Rocm,
+        library: &Library,
+        arch: Option<&TargetId>,
+        clang: Invocation,
+        dry_run: &DryRun,
+        programs: &mut Programs,
+    ) -> Result<Arc<Self>> {
+        let inputs = &library.inputs;
+        let front_end = dry_run.front_end(arch.map(TargetId::processor))?;
+        let portable_args = front_end.pairs().map(|(before, arg)| match before {
+            // A path in a macro's value ends up in the code as it is.
+            "-D" => arg.to_owned(),
+            _ if arg.contains('/') => inputs.roots.anonymize(arg),
+            _ => arg.to_owned(),
+        });
+        let may_name_files = (front_end.pairs())
+            .filter(|(before, _)| *before != "-D" && dry_run::folder_kind(before).is_none())
+            .map(|(_, arg)| arg);
+        // The front end's arguments show what response and configuration files hold, so these
+        // need only be watched.
+        let response_files = clang.args.iter().filter(|arg| arg.starts_with('@'));
+        let flag_files = response_files.chain(&dry_run.configuration_files);
+        tool::identify_named_files(inputs, flag_files.map(String::as_str));
+        // The driver passes `SOURCE_DATE_EPOCH` on from clang 16.
+        let clock = match front_end.has("-source-date-epoch") {
+            true => Clock::Pinned,
+            false => Clock::Real,
+        };
+        let search = SearchPath::new(Arc::clone(inputs), front_end.search_folders());
+        Ok(Arc::new(Self {
+            arch: arch.cloned(),
+            ir_converter: flags::ir_converter(rocm, front_end.value_of("-triple")),
+            compiler: programs.identify(inputs, &[&clang.program, &front_end.program]),
+            flags: Digest::of_parts(portable_args),
+            device_libraries: tool::identify_named_files(inputs, may_name_files),
+            inputs: Arc::clone(inputs),
+            headers: Tracker::new(search, &front_end.args, clock),
+            third_party_folders: third_party_folders(rocm, library, front_end),
+            forces_includes: front_end.pairs().any(forces_include),
+            clang,
+        }))
+    }
+
+    /// The parts of a key that all jobs of this pass share.
+    pub fn key(&self) -> Vec<KeyPart> {
+        vec![
+            KeyPart::new("the compiler", self.compiler.clone()),
+            KeyPart::new("the flags", self.flags.clone()),
+            KeyPart::new("the device libraries", self.device_libraries.clone()),
+        ]
+    }
+
+    /// Whether a header comes with the compiler, HIP or the operating system.
+    pub fn is_toolchain_header(&self, path: &str) -> bool {
+        let is_in = |folder: &String| path.starts_with(folder);
+        self.headers.search.is_system(path) && !self.third_party_folders.iter().any(is_in)
+    }
+}
+
+/// Clang's own wrapper headers, which it forces on every HIP file, do not count.
+fn forces_include((before, arg): (&str, &str)) -> bool {
+    ["-include", "-imacros", "-include-pch"].contains(&before) && !arg.starts_with("__clang_")
+        || arg.starts_with("-fmodule-file")
+        || arg.starts_with("-fprebuilt-module-path")
+}
+
+/// The system folders from the user's flags and from `CPLUS_INCLUDE_PATH`, which the driver passes
+/// on as `-cxx-isystem`, unless they only repeat the toolchain's.
+fn third_party_folders(rocm: &Rocm, library: &Library, front_end: &Command) -> Vec<String> {
+    let given: Vec<&str> = library.config.flags.given().collect();
+    let is_added = |(before, folder): &(&str, &str)| match *before {
+        "-cxx-isystem" => true,
+        "-isystem" | "-idirafter" => given.iter().any(|flag| flag.ends_with(folder)),
+        _ => false,
+    };
+    let toolchains = [rocm.root.path.join("include"), "/usr/include".into()];
+    (front_end.pairs().filter(is_added))
+        .filter(|(_, folder)| {
+            !toolchains
+                .iter()
+                .any(|known| known == Utf8Path::new(folder))
+        })
+        .map(|(_, folder)| format!("{folder}/").replace("//", "/"))
+        .collect()
+}

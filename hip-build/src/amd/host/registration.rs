@@ -1,0 +1,67 @@
+//! Registration code for objects of the new offload driver.
+//!
+//! That driver leaves registration to `clang-linker-wrapper`, which rustc does not link through.
+//! So `registration.c` is compiled once, and each unit gets a copy with its own names in it.
+
+use hip_toolchain::discovery::Rocm;
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::files;
+use hip_toolchain::{ErrorKind, Result};
+
+use super::entry_table::Layout;
+use super::symbols;
+use crate::amd::driver::Pass;
+use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
+use crate::object::archive::Member;
+use crate::object::elf::Object;
+use crate::session::{Label, Session, tool};
+
+const SOURCE: &str = include_str!("registration.c");
+const FILE_NAME: &str = "hip-build-registration.c";
+const OBJECT: Name = Name("object");
+
+/// Compiles the object that [`member`] copies.
+pub fn template(
+    session: &mut Session,
+    rocm: &Rocm,
+    host: &Pass,
+    layout: Layout,
+) -> Result<Vec<u8>> {
+    let clang = (rocm.clang())
+        .args(["-x", "c", "-c", "-O2", "-fPIC", FILE_NAME, "-o", "out.o"])
+        .arg(format!("--target={}", session.config.target.triple))
+        .arg(format!("-DLAYOUT={}", layout.number()));
+    let flags_and_source = Digest::of_parts(clang.args.iter().map(String::as_str).chain([SOURCE]));
+    let key = vec![
+        KeyPart::new("the compiler", host.compiler.clone()),
+        KeyPart::new("the registration code", flags_and_source),
+    ];
+    let work = move |Context { scratch, .. }: &Context| {
+        files::write(&scratch.join(FILE_NAME), SOURCE.as_bytes())?;
+        let title = "the registration code did not compile";
+        tool::run(clang.in_folder(scratch), ErrorKind::Compile, title)?;
+        Ok(Product::single(
+            OBJECT,
+            Artifact::File(scratch.join("out.o")),
+        ))
+    };
+    let job =
+        session.add(Label::new(JobKind::Host, FILE_NAME, None).job(0, key, &host.inputs, work));
+    session.wait(job)?.output(OBJECT)?.read()
+}
+
+/// The object that registers one unit's entry table.
+pub fn member(template: &[u8], layout: Layout, cuid: &str) -> Result<Member> {
+    let mut object = Object::parse(template)?;
+    let section = symbols::entry_section(cuid);
+    object.rename("bundle_UNIT", &symbols::bundle(cuid));
+    object.rename("handle_UNIT", &symbols::handle(cuid));
+    object.rename("start_UNIT", &format!("__start_{section}"));
+    object.rename("stop_UNIT", &format!("__stop_{section}"));
+    object.rename("registrar_UNIT", &symbols::registrar(layout, cuid));
+    Ok(Member {
+        name: format!("register-{cuid}.o"),
+        bytes: object.finish(),
+    })
+}

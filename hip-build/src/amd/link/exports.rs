@@ -1,0 +1,47 @@
+//! `export_kernels`: limits a module to some of its kernels.
+
+use std::collections::BTreeSet;
+
+use hip_toolchain::format::bitcode::Kind;
+use hip_toolchain::{Error, ErrorKind, Result, spelling};
+
+use crate::groups::Interface;
+use crate::linking::mangling;
+
+/// A version script that makes the kernels that are not `wanted` local, so that the optimiser drops
+/// them. Returns `None` if all are wanted.
+pub fn version_script<'a>(
+    interfaces: impl Iterator<Item = &'a Interface>,
+    wanted: &[String],
+) -> Result<Option<String>> {
+    let kernels: BTreeSet<&str> = interfaces
+        .flat_map(|interface| &interface.symbols)
+        .filter(|symbol| symbol.defined && symbol.kind == Kind::Kernel)
+        .map(|symbol| symbol.name.as_str())
+        .collect();
+    let is_known = |name: &String| kernels.iter().any(|kernel| has_name(kernel, name));
+    if let Some(unknown) = wanted.iter().find(|name| !is_known(name)) {
+        return Err(unknown_kernel(unknown, &kernels));
+    }
+    let unwanted =
+        (kernels.iter()).filter(|kernel| !wanted.iter().any(|name| has_name(kernel, name)));
+    let names: String = unwanted.map(|kernel| format!("\"{kernel}\"; ")).collect();
+    Ok((!names.is_empty()).then(|| format!("{{ local: {names}}};\n")))
+}
+
+/// `name` is a symbol, or a name in the source, which covers all overloads and instantiations.
+fn has_name(kernel: &str, name: &str) -> bool {
+    kernel == name || mangling::qualified_name(kernel) == name
+}
+
+fn unknown_kernel(unknown: &str, kernels: &BTreeSet<&str>) -> Error {
+    let names: BTreeSet<String> = kernels
+        .iter()
+        .map(|kernel| mangling::qualified_name(kernel))
+        .collect();
+    let message = format!("`export_kernels` names `{unknown}`, which is no kernel of this module");
+    Error::new(ErrorKind::Config, message).help(match spelling::closest(unknown, &names) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("its kernels are: {}", Vec::from_iter(names).join(", ")),
+    })
+}

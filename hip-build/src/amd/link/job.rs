@@ -1,0 +1,65 @@
+//! The job that links one group for one arch.
+
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::files;
+use hip_toolchain::{ErrorKind, Result};
+
+use super::exports;
+use crate::amd::compile::DeviceCode;
+use crate::amd::driver::{ArchCommands, Commands};
+use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
+use crate::groups::Group;
+use crate::ids::ArchId;
+use crate::session::{Job, Label, Session, tool};
+
+pub const CODE_OBJECT: Name = Name("code-object");
+
+/// The key has the inputs' content, so an edit that leaves a file's bitcode as it was relinks nothing.
+pub fn new(
+    session: &Session,
+    commands: &Commands,
+    device: &DeviceCode,
+    group: &Group,
+    arch: ArchId,
+) -> Result<Job> {
+    let ArchCommands { target, linker, .. } = &commands.archs[arch];
+    let (program, units) = (&device.program, &group.inputs[arch]);
+    let mut key = linker.key.clone();
+    let mut inputs = Vec::new();
+    for &unit in units {
+        let bitcode = &device.units[unit].bitcode[arch];
+        let name = format!("the device code of `{}`", program.unit(unit).name);
+        key.push(KeyPart::new(name, bitcode.digest.clone()));
+        inputs.push(bitcode.path.clone());
+    }
+    let interfaces = units.iter().map(|&unit| program.interface(unit, arch));
+    let version_script = match &session.config.exported_kernels {
+        Some(wanted) => exports::version_script(interfaces, wanted)?,
+        None => None,
+    };
+    if let Some(script) = &version_script {
+        key.push(KeyPart::new(
+            "the exported kernels",
+            Digest::of(script.as_bytes()),
+        ));
+    }
+    let subject = &program.unit(group.first()).name;
+    let title = format!("the device code of `{subject}` did not link for {target}");
+    let linker = linker.clone();
+    let work = move |Context { scratch, .. }: &Context| {
+        let output = scratch.join("out.co");
+        let mut lld = linker.command(inputs.iter().map(|path| path.as_path()), &output);
+        if let Some(script) = version_script {
+            let path = scratch.join("exports");
+            files::write(&path, script.as_bytes())?;
+            lld = lld.arg(format!("--version-script={path}"));
+        }
+        Ok(Product {
+            diagnostics: tool::run(lld, ErrorKind::Link, &title)?,
+            ..Product::single(CODE_OBJECT, Artifact::File(output))
+        })
+    };
+    let label = Label::new(JobKind::Link, subject, Some(target));
+    Ok(label.job(group.owned.len() as u64, key, &session.own().inputs, work))
+}

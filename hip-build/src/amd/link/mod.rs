@@ -1,0 +1,149 @@
+//! The device link: from bitcode to a code object for each link group and arch, and on to bundles.
+
+mod abi;
+mod bundle;
+mod compress;
+mod exports;
+mod job;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use abi::match_foreign_abi;
+pub use bundle::{bundle_all, check_table_size};
+use camino::Utf8PathBuf;
+pub use compress::check_compression;
+use hip_toolchain::Result;
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::support::files;
+use job::CODE_OBJECT;
+
+use super::compile::DeviceCode;
+use super::driver::Commands;
+use crate::config::options::Output;
+use crate::engine::cache::Blob;
+use crate::groups::{Grouping, Program, Strategy};
+use crate::ids::{ArchId, GroupId, IdVec, JobId, UnitId};
+use crate::linking::{self, Image};
+use crate::session::{GroupLayout, Keep, Session};
+
+pub type CodeObjects = IdVec<GroupId, IdVec<ArchId, Blob>>;
+
+/// The links of a build.
+pub struct Links {
+    pub grouping: Grouping,
+    jobs: IdVec<GroupId, IdVec<ArchId, JobId>>,
+}
+
+impl Links {
+    /// Divides the program into groups, and adds a job for each group and arch. See
+    /// [`linking::group`] for `registering` and `prebuilt`.
+    pub fn start(
+        session: &mut Session,
+        commands: &Commands,
+        device: &DeviceCode,
+        registering: &[UnitId],
+        prebuilt: Option<&GroupLayout>,
+    ) -> Result<Self> {
+        let config = session.config;
+        let strategy = match config.output {
+            _ if !config.library.flags.rdc => Strategy::PerFile,
+            Output::Library | Output::DeviceLibrary if config.link_groups => Strategy::Groups,
+            _ => Strategy::Whole,
+        };
+        let grouping = linking::group(session, &device.program, strategy, registering, prebuilt)?;
+        let mut jobs: IdVec<GroupId, _> = grouping.ids().map(|_| IdVec::default()).collect();
+        for arch in commands.archs.ids() {
+            for (id, group) in grouping.iter() {
+                let job = job::new(session, commands, device, group, arch)?;
+                jobs[id].push(session.add(job));
+            }
+        }
+        Ok(Self { grouping, jobs })
+    }
+
+    /// Whether each of these units is owned by a group, and so gets a bundle.
+    pub fn cover(&self, units: &[UnitId]) -> bool {
+        (units.iter()).all(|&unit| self.grouping.values().any(|group| group.owns(unit)))
+    }
+
+    pub fn wait(&self, session: &mut Session) -> Result<CodeObjects> {
+        let mut wait = |job: &JobId| session.wait(*job)?.output(CODE_OBJECT).cloned();
+        self.jobs
+            .values()
+            .map(|jobs| jobs.values().map(&mut wait).collect())
+            .collect()
+    }
+
+    /// Reads the code objects into memory, unless they are too large for any program.
+    pub fn images(
+        &self,
+        session: &mut Session,
+        commands: &Commands,
+        program: &Program,
+        layout: &GroupLayout,
+        code_objects: &CodeObjects,
+    ) -> Result<Vec<Image>> {
+        if !session.config.compress {
+            let blobs = code_objects.values().flat_map(IdVec::values);
+            let sizes = blobs.filter_map(|blob| Some(blob.path.metadata().ok()?.len()));
+            bundle::check_total_size(session, sizes.sum())?;
+        }
+        let imported = session.imports().flat_map(|import| &import.registering);
+        let registering: BTreeSet<&String> = layout.registering.iter().chain(imported).collect();
+        let mut images = Vec::new();
+        for (id, group) in self.grouping.iter() {
+            let cuids = group.owned.iter().map(|&unit| &program.unit(unit).cuid);
+            images.push(Image {
+                name: program.unit(group.first()).name.clone(),
+                registered_by: cuids
+                    .filter(|cuid| registering.contains(cuid))
+                    .cloned()
+                    .collect(),
+                code_objects: read(commands, &code_objects[id])?,
+            });
+        }
+        Ok(images)
+    }
+
+    /// Keeps each group's code objects, their assembly and their bundle. The bitcode must have been
+    /// kept already.
+    pub fn keep(
+        &self,
+        keep: &mut Keep,
+        commands: &Commands,
+        program: &Program,
+        code_objects: &CodeObjects,
+    ) -> Result<()> {
+        for (id, group) in self.grouping.iter() {
+            let name = &program.unit(group.first()).name;
+            for (arch_id, arch) in commands.archs.iter() {
+                let path = |file: &str, ending: &str| {
+                    keep.path(file, &format!("{}.{ending}", arch.target))
+                };
+                let inputs = group.inputs[arch_id]
+                    .iter()
+                    .map(|&unit| path(&program.unit(unit).name, "bc"));
+                let inputs = inputs.collect::<Result<Vec<Utf8PathBuf>>>()?;
+                let (code_object, assembly) = (path(name, "co")?, path(name, "s")?);
+                let link_to = |output| {
+                    arch.linker
+                        .command(inputs.iter().map(Utf8PathBuf::as_path), output)
+                };
+                keep.copy(&code_objects[id][arch_id], &code_object)?;
+                keep.list(&link_to(&code_object));
+                keep.run(link_to(&assembly).arg("--lto-emit-asm"));
+                // lld 15 writes to the path that it is given; lld 19 and 22 add this.
+                keep.strip_suffix(&assembly, ".lto.s");
+            }
+            let bundle = bundle::write(&read(commands, &code_objects[id])?);
+            files::write(&keep.path(name, "hipfb")?, &bundle)?;
+        }
+        Ok(())
+    }
+}
+
+fn read(commands: &Commands, blobs: &IdVec<ArchId, Blob>) -> Result<BTreeMap<TargetId, Vec<u8>>> {
+    let read =
+        |(arch, blob): (ArchId, &Blob)| Ok((commands.archs[arch].target.clone(), blob.read()?));
+    blobs.iter().map(read).collect()
+}

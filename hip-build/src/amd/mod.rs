@@ -1,0 +1,213 @@
+//! The AMD back end: clang for each file and pass, lld for each link group and arch.
+//!
+//! ```text
+//! driver/ ─ pch/ ─ compile/ ─┬─ bitcode ─ groups/ ─ link/ ─ bundles ─┬─ host/ ─ archive
+//!                            └─ host objects ────────────────────────┘
+//! ```
+//!
+//! | To change | Go to |
+//! |---|---|
+//! | The flags of a pass or of lld, and what their keys hold | `driver/` |
+//! | Which headers are precompiled, how, and when that is unsafe | `pch/` |
+//! | How a file is compiled, or a foreign object read | `compile/` |
+//! | Which files link together | `crate::groups` |
+//! | The device link, and bundles | `link/` |
+//! | Registration, and edits of host objects | `host/` |
+//! | Whether a prebuilt pack fits | `crate::prebuilt` |
+
+mod compile;
+mod driver;
+mod host;
+mod install;
+mod link;
+mod pch;
+
+use compile::{Compiles, DeviceCode};
+use driver::Commands;
+use hip_toolchain::arch::{Arch, TargetId};
+use hip_toolchain::discovery::{Rocm, Tools};
+use hip_toolchain::{Error, ErrorKind, Result};
+use install::Install;
+use link::Links;
+
+use crate::config::options::Output;
+use crate::linking::{self, Linked, markers};
+use crate::prebuilt::{self, HeadersRead, Miss, Obstacle, Offer, Unpacked};
+use crate::session::{Built, Content, GroupLayout, Keep, Session};
+
+pub fn build(session: &mut Session) -> Result<Built> {
+    let config = session.config;
+    let install = Install::find(config);
+    if let Ok(rocm) = &install.rocm {
+        // Editors need this command even where no host pass runs: for a module, or with a pack.
+        session.report.host_command = driver::host_command(session, rocm).words();
+    }
+    let (archs, linked) = match from_pack(session, &install)? {
+        Some(Unpacked { archs, linked }) => {
+            install.check_limits(config, &archs)?;
+            (archs, linked)
+        }
+        None => from_source(session, &install)?,
+    };
+    let runtime = install.runtime_to_link(config)?;
+    session.report.runtime = runtime.map(|runtime| runtime.path.clone());
+    let runtime_folder = runtime.map(|runtime| runtime.folder_to_link_from(&config.work_dir()));
+    Ok(Built {
+        layout: linked.layout.clone(),
+        content: bundle_and_embed(session, &install, linked)?,
+        archs: archs.into_iter().map(Arch::Amd).collect(),
+        runtime_folders: Vec::from_iter(runtime_folder.transpose()?),
+        runtime_libraries: vec!["dylib=amdhip64".to_owned()],
+    })
+}
+
+fn from_source(session: &mut Session, install: &Install) -> Result<(Vec<TargetId>, Linked)> {
+    let config = session.config;
+    let rocm =
+        (install.rocm.as_ref()).map_err(|error| prebuilt::mention_miss(session, error.clone()))?;
+    let archs = install::supported_archs(config, rocm)?;
+    install.check_limits(config, &archs)?;
+    install.warn_of_old_runtime(session);
+    let (linked, headers) = compile_and_link(session, rocm, &archs, None)
+        .map_err(|error| install::blame_unsupported_arch(config, rocm, error))?;
+    prebuilt::write(session, &archs, &linked, &headers, install.runtime())?;
+    Ok((archs, linked))
+}
+
+/// With `prebuilt`, only device code is compiled: the host objects exist, and expect that layout.
+fn compile_and_link(
+    session: &mut Session,
+    rocm: &Rocm,
+    archs: &[TargetId],
+    prebuilt: Option<&GroupLayout>,
+) -> Result<(Linked, HeadersRead)> {
+    let with_host = prebuilt.is_none() && session.config.output != Output::Module;
+    let mut commands = driver::probe(session, rocm, archs, with_host)?;
+    let mut compiles = compile::start(session, rocm, &commands)?;
+    let device = compiles.wait_for_device_code(session, &commands)?;
+    link::match_foreign_abi(&mut commands, &device)?;
+    let linked = link_and_register(session, rocm, &commands, &mut compiles, &device, prebuilt)
+        .map_err(|error| linking::explain_undefined(session, &device.program, error))?;
+    Ok((linked, compiles.headers_read(&commands)))
+}
+
+fn link_and_register(
+    session: &mut Session,
+    rocm: &Rocm,
+    commands: &Commands,
+    compiles: &mut Compiles,
+    device: &DeviceCode,
+    prebuilt: Option<&GroupLayout>,
+) -> Result<Linked> {
+    let program = &device.program;
+    // Links start while host passes still run, since device code nearly always shows which units
+    // need a bundle.
+    let mut links = Links::start(session, commands, device, &[], prebuilt)?;
+    let host = match &commands.host {
+        Some(pass) => {
+            let objects = compiles.wait_for_host_objects(session)?;
+            host::add_registration(session, rocm, pass, program, objects)?
+        }
+        None => host::without_objects(program, prebuilt),
+    };
+    if !links.cover(&host.registering) {
+        // A device library may get this far without an arch list, but a bundle needs one.
+        session.config.request()?;
+        links.wait(session)?;
+        links = Links::start(session, commands, device, &host.registering, prebuilt)?;
+    }
+    session.report.groups = linking::describe(program, &links.grouping);
+    let code_objects = links.wait(session)?;
+    if let Some(mut keep) = Keep::start(session.config)? {
+        compiles.keep(session, &mut keep, commands, device)?;
+        links.keep(&mut keep, commands, program, &code_objects)?;
+        keep.finish()?;
+    }
+    let mut members = host.members;
+    members.append(&mut compiles.plain_members);
+    members.extend(markers::member(session, program, &links.grouping)?);
+    let layout = linking::layout(program, &links.grouping, &host.registering);
+    Ok(Linked {
+        members,
+        images: links.images(session, commands, program, &layout, &code_objects)?,
+        layout,
+        compiler: commands.version.clone(),
+    })
+}
+
+/// Returns `None` if everything has to be compiled.
+fn from_pack(session: &mut Session, install: &Install) -> Result<Option<Unpacked>> {
+    let buildable = || install.buildable_archs(session.config);
+    let miss = match (
+        prebuilt::look_up(session, install.runtime(), &buildable)?,
+        &install.rocm,
+    ) {
+        (Offer::None, _) => return Ok(None),
+        (Offer::Complete(unpacked), _) => {
+            prebuilt::report_use(session, &unpacked, &[]);
+            return Ok(Some(unpacked));
+        }
+        (Offer::Partial(mut unpacked, lack), Ok(rocm)) => {
+            let Some(obstacle) = add_archs(session, rocm, &lack.missing, &mut unpacked.linked)?
+            else {
+                prebuilt::report_use(session, &unpacked, &lack.missing);
+                return Ok(Some(unpacked));
+            };
+            Miss::Archs(lack, Some(obstacle))
+        }
+        (Offer::Partial(_, lack), Err(_)) => Miss::Archs(lack, None),
+        (Offer::Unusable(miss), _) => miss,
+    };
+    prebuilt::report_miss(session, &miss).map(|()| None)
+}
+
+/// Compiles the device code of further archs for a pack's host objects, or returns why it would
+/// not fit them.
+fn add_archs(
+    session: &mut Session,
+    rocm: &Rocm,
+    archs: &[TargetId],
+    packed: &mut Linked,
+) -> Result<Option<Obstacle>> {
+    // Host and device passes must agree on the names of lambdas and file-local kernels.
+    if rocm.version_line()? != packed.compiler {
+        return Ok(Some(Obstacle::OtherCompiler(packed.compiler.clone())));
+    }
+    let (added, _) = compile_and_link(session, rocm, archs, Some(&packed.layout))?;
+    if added.layout.groups != packed.layout.groups {
+        return Ok(Some(Obstacle::OtherGroups));
+    }
+    for (image, added) in packed.images.iter_mut().zip(added.images) {
+        image.code_objects.extend(added.code_objects);
+    }
+    Ok(None)
+}
+
+fn bundle_and_embed(session: &mut Session, install: &Install, linked: Linked) -> Result<Content> {
+    let config = session.config;
+    let is_module = config.output == Output::Module;
+    let (mut members, mut images) = (linked.members, linked.images);
+    // In a library, the runtime never learns of an image that no host code registers.
+    images.retain(|image| is_module || !image.registered_by.is_empty());
+    let mut bundles = link::bundle_all(session, install.rocm.as_ref().ok(), images)?;
+    if is_module {
+        let bundle = bundles.pop().ok_or_else(|| {
+            Error::new(ErrorKind::Config, "the module has no kernel")
+                .help("add a file that defines a `__global__` function")
+        })?;
+        return Ok(Content::Module(bundle.bytes));
+    }
+    let (machine, binding) = (
+        config.target.elf_machine,
+        linking::device_code_binding(config),
+    );
+    for bundle in bundles {
+        members.push(host::embed(
+            machine,
+            binding,
+            &bundle.registered_by,
+            &bundle.bytes,
+        ));
+    }
+    Ok(Content::Archive(members))
+}

@@ -1,0 +1,265 @@
+//! Divides a program into link groups.
+//!
+//! Each *root*, a unit that the host reaches, starts a group and is *owned* by it. A unit that a
+//! group depends on is copied into it if it holds only pure functions. Otherwise the group comes to
+//! own that unit too, and merges with any group that owned it before.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use hip_toolchain::format::bitcode::Kind;
+
+use super::graph::{Cause, Duplicate, Edge, Graph, Reason};
+use super::program::Program;
+use crate::ids::{ArchId, GroupId, IdVec, UnitId};
+
+/// How finely a library's own units are divided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    /// As finely as is safe.
+    Groups,
+    /// Not at all.
+    Whole,
+    /// Each unit alone, as without relocatable device code. No symbol is resolved in another unit.
+    PerFile,
+}
+
+/// What a division must respect besides the symbols.
+#[derive(Clone, Debug, Default)]
+pub struct Constraints {
+    /// Units whose host code needs a bundle, even if their device code does not show it.
+    pub registering: Vec<UnitId>,
+    /// Groups that are already built. A group that owns one unit of such a group owns them all.
+    pub existing_groups: Vec<Vec<UnitId>>,
+}
+
+/// The groups, in the order of their first units.
+pub type Grouping = IdVec<GroupId, Group>;
+
+/// Units that are linked into one code object for each arch.
+#[derive(Clone, Debug, Default)]
+pub struct Group {
+    /// The units that are in no other group, in order. They are the same for every arch, since one
+    /// bundle holds all archs. Never empty.
+    pub owned: Vec<UnitId>,
+    /// What to link: the owned units and the copied ones, in order.
+    pub inputs: IdVec<ArchId, Vec<UnitId>>,
+    /// Why the group owns more than one unit.
+    pub merges: Vec<Merge>,
+}
+
+/// Why two units share a group.
+#[derive(Clone, Debug)]
+pub struct Merge {
+    pub units: [UnitId; 2],
+    pub cause: Cause,
+    pub symbol: Option<String>,
+}
+
+impl Group {
+    /// The unit after which messages name the group.
+    pub fn first(&self) -> UnitId {
+        self.owned[0]
+    }
+
+    pub fn owns(&self, unit: UnitId) -> bool {
+        self.owned.binary_search(&unit).is_ok()
+    }
+
+    /// The units that are copied in, for any arch.
+    pub fn copies(&self) -> BTreeSet<UnitId> {
+        let inputs = self.inputs.values().flatten().copied();
+        inputs.filter(|&unit| !self.owns(unit)).collect()
+    }
+}
+
+/// Fails if a link of the whole program would find a symbol defined twice.
+pub fn divide(
+    program: &Program,
+    strategy: Strategy,
+    constraints: &Constraints,
+) -> Result<Grouping, Duplicate> {
+    let graphs: IdVec<ArchId, Graph> = match strategy {
+        Strategy::PerFile => IdVec::default(),
+        _ => program
+            .archs()
+            .map(|arch| Graph::new(program, arch))
+            .collect(),
+    };
+    let roots: BTreeSet<UnitId> = (program.own_units())
+        .filter(|&unit| constraints.registering.contains(&unit) || is_root(program, unit))
+        .collect();
+    let mut divider = Divider {
+        graphs: &graphs,
+        roots: &roots,
+        pinned: (program.units())
+            .map(|unit| graphs.values().find_map(|graph| graph.nodes[unit].pinned))
+            .collect(),
+        parent: program.per_unit(None),
+        to_visit: VecDeque::new(),
+        copies: BTreeMap::new(),
+        merges: Vec::new(),
+    };
+    roots.iter().for_each(|&root| divider.own(root));
+    if let (Some(cause), Some(&first)) = (why_whole(program, strategy), roots.first()) {
+        divider.merge_all(first, program.own_units(), cause);
+    }
+    while let Some(unit) = divider.to_visit.pop_front() {
+        divider.follow_edges(unit, program);
+        for group in &constraints.existing_groups {
+            if group.contains(&unit) {
+                divider.merge_all(unit, group.iter().copied(), Cause::ExistingGroup);
+            }
+        }
+    }
+    let grouping = divider.into_groups(program);
+    check_duplicates(program, &graphs, &grouping)?;
+    Ok(grouping)
+}
+
+/// Whether a unit defines a kernel, or a variable that the host can reach.
+fn is_root(program: &Program, unit: UnitId) -> bool {
+    let mut symbols = program
+        .interfaces(unit)
+        .flat_map(|interface| &interface.symbols);
+    symbols.any(|symbol| symbol.defined && matches!(symbol.kind, Kind::Kernel | Kind::HostVisible))
+}
+
+fn why_whole(program: &Program, strategy: Strategy) -> Option<Cause> {
+    let mut interfaces = program
+        .own_units()
+        .flat_map(|unit| program.interfaces(unit));
+    match strategy {
+        Strategy::Whole => Some(Cause::GroupsOff),
+        Strategy::Groups => {
+            (interfaces.any(|interface| interface.has_constructors)).then_some(Cause::Constructor)
+        }
+        Strategy::PerFile => None,
+    }
+}
+
+struct Divider<'a> {
+    graphs: &'a IdVec<ArchId, Graph<'a>>,
+    roots: &'a BTreeSet<UnitId>,
+    /// Why a unit must not be copied, in any arch.
+    pinned: IdVec<UnitId, Option<Reason<'a>>>,
+    /// A union-find forest over the owned units. A unit that no group owns has no parent.
+    parent: IdVec<UnitId, Option<UnitId>>,
+    /// Owned units whose edges are still to be followed.
+    to_visit: VecDeque<UnitId>,
+    /// For each owned unit, those that it needs copies of.
+    copies: BTreeMap<UnitId, IdVec<ArchId, BTreeSet<UnitId>>>,
+    merges: Vec<Merge>,
+}
+
+impl<'a> Divider<'a> {
+    /// Starts a group for a unit, unless a group owns it already.
+    fn own(&mut self, unit: UnitId) {
+        if self.parent[unit].is_none() {
+            self.parent[unit] = Some(unit);
+            self.to_visit.push_back(unit);
+        }
+    }
+
+    /// The first unit of the group that owns `unit`.
+    fn leader(&self, mut unit: UnitId) -> UnitId {
+        while let Some(parent) = self.parent[unit].filter(|&parent| parent != unit) {
+            unit = parent;
+        }
+        unit
+    }
+
+    fn merge(&mut self, owned: UnitId, other: UnitId, reason: Reason) {
+        self.own(other);
+        let (a, b) = (self.leader(owned), self.leader(other));
+        if a != b {
+            self.parent[a.max(b)] = Some(a.min(b));
+            self.merges.push(Merge {
+                units: [owned, other],
+                cause: reason.cause,
+                symbol: reason.symbol.map(str::to_owned),
+            });
+        }
+    }
+
+    fn merge_all(&mut self, owned: UnitId, others: impl Iterator<Item = UnitId>, cause: Cause) {
+        let symbol = None;
+        others.for_each(|other| self.merge(owned, other, Reason { cause, symbol }));
+    }
+
+    /// Copies the pure units that an owned unit reaches, and merges with the others.
+    fn follow_edges(&mut self, owned: UnitId, program: &Program) {
+        let mut copies: IdVec<ArchId, _> = program.archs().map(|_| BTreeSet::new()).collect();
+        for (arch, graph) in self.graphs.iter() {
+            let mut edges = graph.nodes[owned].edges.clone();
+            while let Some(edge) = edges.pop() {
+                if let Some(reason) = self.why_not_copied(edge) {
+                    self.merge(owned, edge.target, reason);
+                } else if copies[arch].insert(edge.target) {
+                    edges.extend(&graph.nodes[edge.target].edges);
+                }
+            }
+        }
+        self.copies.insert(owned, copies);
+    }
+
+    fn why_not_copied(&self, edge: Edge<'a>) -> Option<Reason<'a>> {
+        let symbol = edge.symbol;
+        let because = |cause| Reason { cause, symbol };
+        let has_kernels = self
+            .roots
+            .contains(&edge.target)
+            .then_some(Cause::HasKernels);
+        (edge.tie.map(because))
+            .or(self.pinned[edge.target])
+            .or(has_kernels.map(because))
+    }
+
+    fn into_groups(mut self, program: &Program) -> Grouping {
+        let mut by_leader: BTreeMap<UnitId, Group> = BTreeMap::new();
+        for &unit in self.copies.keys() {
+            by_leader
+                .entry(self.leader(unit))
+                .or_default()
+                .owned
+                .push(unit);
+        }
+        for merge in std::mem::take(&mut self.merges) {
+            let group = by_leader.entry(self.leader(merge.units[0])).or_default();
+            group.merges.push(merge);
+        }
+        for group in by_leader.values_mut() {
+            for arch in program.archs() {
+                let copies = group.owned.iter().flat_map(|unit| &self.copies[unit][arch]);
+                let inputs: BTreeSet<UnitId> = copies.chain(&group.owned).copied().collect();
+                group.inputs.push(Vec::from_iter(inputs));
+            }
+        }
+        by_leader.into_values().collect()
+    }
+}
+
+/// Definitions clash if they meet in one group. Those of the library being built also clash across
+/// groups, as they would in one whole link.
+fn check_duplicates(
+    program: &Program,
+    graphs: &IdVec<ArchId, Graph>,
+    grouping: &Grouping,
+) -> Result<(), Duplicate> {
+    for (arch, graph) in graphs.iter() {
+        for duplicate in &graph.duplicates {
+            let clash_among = |is_among: &dyn Fn(UnitId) -> bool| {
+                duplicate
+                    .units
+                    .iter()
+                    .filter(|&&unit| is_among(unit))
+                    .count()
+                    > 1
+            };
+            let clash_in = |group: &Group| clash_among(&|unit| group.inputs[arch].contains(&unit));
+            if clash_among(&|unit| program.unit(unit).is_own()) || grouping.values().any(clash_in) {
+                return Err(duplicate.clone());
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,139 @@
+//! What link grouping needs to know of one unit's device code for one arch.
+
+use hip_toolchain::format::bitcode::{Address, Kind, Linkage, Module, Symbol};
+
+/// Clang's array of the kernels and variables that a file's host code uses ahead of any definition.
+pub const GPU_USED_EXTERNAL: &str = "__clang_gpu_used_external";
+
+/// A module's symbols, without those that can never tie it to another module.
+///
+/// Compile jobs store it beside the device code, so that a later build does not read that again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Interface {
+    pub symbols: Vec<Symbol>,
+    pub calls_indirectly: bool,
+    /// Whether it has code that runs when its code object is loaded or unloaded.
+    pub has_constructors: bool,
+}
+
+// The letters that stand for each property in the stored form.
+const KINDS: &[(u8, Kind)] = &[
+    (b'k', Kind::Kernel),
+    (b'f', Kind::Function),
+    (b'h', Kind::HostVisible),
+    (b'v', Kind::Variable),
+    (b'c', Kind::Constant),
+    (b's', Kind::Shared),
+    (b'a', Kind::Alias),
+];
+const LINKAGES: &[(u8, Linkage)] = &[
+    (b's', Linkage::Strong),
+    (b'l', Linkage::Local),
+    (b'i', Linkage::Inline),
+    (b'w', Linkage::Weak),
+];
+const ADDRESSES: &[(u8, Address)] = &[
+    (b'm', Address::MayMatter),
+    (b'u', Address::UnusedHere),
+    (b'n', Address::NeverMatters),
+];
+const FLAGS: &[(u8, bool)] = &[(b'0', false), (b'1', true)];
+
+impl Interface {
+    pub fn of(module: Module) -> Self {
+        let has_constructors = (module.symbols.iter()).any(|symbol| {
+            ["llvm.global_ctors", "llvm.global_dtors"].contains(&symbol.name.as_str())
+        });
+        let mut symbols = module.symbols;
+        symbols.retain(|symbol| {
+            let is_compilers = ["llvm.", "__hip_cuid_", GPU_USED_EXTERNAL]
+                .iter()
+                .any(|prefix| symbol.name.starts_with(prefix));
+            let is_local_and_copyable = symbol.linkage == Linkage::Local
+                && matches!(symbol.kind, Kind::Function | Kind::Constant | Kind::Alias)
+                && symbol.address != Address::MayMatter
+                && !is_vtable(symbol);
+            !is_compilers && !is_local_and_copyable && symbol.kind != Kind::Shared
+        });
+        Self {
+            symbols,
+            calls_indirectly: module.calls_indirectly,
+            has_constructors,
+        }
+    }
+
+    /// The stored form: two flags, then a line for each symbol, with four letters and its name.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = vec![
+            encode(FLAGS, self.calls_indirectly),
+            encode(FLAGS, self.has_constructors),
+        ];
+        for symbol in &self.symbols {
+            bytes.extend([
+                b'\n',
+                encode(KINDS, symbol.kind),
+                encode(LINKAGES, symbol.linkage),
+                encode(FLAGS, symbol.defined),
+                encode(ADDRESSES, symbol.address),
+            ]);
+            bytes.extend_from_slice(symbol.name.replace('\n', " ").as_bytes());
+        }
+        bytes
+    }
+
+    /// Reads what `to_bytes` returned. The cache's checksum has ruled out damage.
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        let mut symbols = Vec::new();
+        for line in String::from_utf8_lossy(bytes).split('\n') {
+            if let [kind, linkage, defined, address, ..] = *line.as_bytes() {
+                symbols.push(Symbol {
+                    name: line[4..].to_owned(),
+                    kind: decode(KINDS, kind),
+                    linkage: decode(LINKAGES, linkage),
+                    defined: decode(FLAGS, defined),
+                    address: decode(ADDRESSES, address),
+                });
+            }
+        }
+        Self {
+            symbols,
+            calls_indirectly: decode(FLAGS, bytes[0]),
+            has_constructors: decode(FLAGS, bytes[1]),
+        }
+    }
+
+    /// The variables that the module defines and that a program can change.
+    pub fn state(&self) -> impl Iterator<Item = &Symbol> {
+        (self.symbols.iter()).filter(|symbol| symbol.defined && is_state(symbol))
+    }
+}
+
+// Plain loops: these run for every symbol of every build, and build scripts are unoptimised.
+fn encode<T: Copy + PartialEq>(table: &[(u8, T)], value: T) -> u8 {
+    let mut at = 0;
+    while table[at].1 != value {
+        at += 1;
+    }
+    table[at].0
+}
+
+fn decode<T: Copy>(table: &[(u8, T)], letter: u8) -> T {
+    let mut at = 0;
+    while table[at].0 != letter {
+        at += 1;
+    }
+    table[at].1
+}
+
+pub fn is_state(symbol: &Symbol) -> bool {
+    matches!(symbol.kind, Kind::HostVisible | Kind::Variable)
+}
+
+/// Whether a symbol is a vtable, a construction vtable or a VTT. Such a table takes the addresses of
+/// virtual functions, although clang marks those functions `unnamed_addr`.
+pub fn is_vtable(symbol: &Symbol) -> bool {
+    matches!(
+        symbol.name.as_bytes(),
+        [b'_', b'Z', b'T', b'V' | b'C' | b'T', ..]
+    )
+}

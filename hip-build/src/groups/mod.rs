@@ -1,0 +1,18 @@
+//! Decides which files' device code is linked together.
+//!
+//! [`divide`] is a pure function from a [`Program`]'s symbols to a [`Grouping`]. It reads no file,
+//! setting or tool. `interface` says which symbols count, `graph` holds the rules by which they tie
+//! units together, and `divide` applies those rules.
+
+mod divide;
+mod graph;
+mod interface;
+mod program;
+
+pub use divide::{Constraints, Group, Grouping, Strategy, divide};
+pub use graph::Duplicate;
+pub use interface::{GPU_USED_EXTERNAL, Interface};
+pub use program::{Program, Unit};
+
+#[cfg(test)]
+mod tests;

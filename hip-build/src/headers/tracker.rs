@@ -1,0 +1,253 @@
+//! Turns the list of files that a compiler read into the facts that its result depends on.
+//!
+//! That list is not enough: the result also changes if a header appears earlier in the search path,
+//! or where `__has_include` found none.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::{lock, os};
+
+use super::directives::{self, HeaderName};
+use super::search::SearchPath;
+use crate::engine::inputs::{Fact, InputSet, Inputs};
+use crate::engine::job::{Name, Outcome, Product};
+use crate::engine::snapshot::Found;
+
+/// The input set about the source file and the headers outside system folders.
+pub(super) const USER: Name = Name("user-headers");
+/// The input set about the headers in system folders, which most compiles of a pass share.
+pub(super) const SYSTEM: Name = Name("system-headers");
+
+/// Where `__DATE__`, `__TIME__` and `__TIMESTAMP__` get their values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clock {
+    /// From the time of the compile, so a file that uses them cannot be cached.
+    Real,
+    /// From `SOURCE_DATE_EPOCH`, which is in the job's key.
+    Pinned,
+}
+
+/// Finds the dependencies of the compiles of one pass.
+pub struct Tracker {
+    pub search: SearchPath,
+    clock: Clock,
+    flags_read_clock: bool,
+    /// For each list of system headers seen so far, its facts and whether they are volatile.
+    system_sets: Mutex<HashMap<Digest, (InputSet, bool)>>,
+}
+
+/// The stored input sets of several compiles.
+#[derive(Clone, Debug, Default)]
+pub struct HeaderSets {
+    pub user: BTreeSet<Digest>,
+    pub system: BTreeSet<Digest>,
+}
+
+impl HeaderSets {
+    /// Adds those of a job whose product came from [`Tracker::track`].
+    pub fn add(&mut self, outcome: &Outcome) {
+        self.user.extend(outcome.input_set(USER).cloned());
+        self.system.extend(outcome.input_set(SYSTEM).cloned());
+    }
+}
+
+impl Tracker {
+    /// `flags` are the pass's, whose macro definitions may read the clock.
+    pub fn new(search: SearchPath, flags: &[String], clock: Clock) -> Self {
+        let reads_clock = |flag: &String| flag.contains("__") && reads_clock(flag.as_bytes());
+        Self {
+            search,
+            clock,
+            flags_read_clock: flags.iter().any(reads_clock),
+            system_sets: Mutex::default(),
+        }
+    }
+
+    /// Returns a product with the input sets of a compile that began at `started`, and no outputs.
+    ///
+    /// `read` is the compiler's list of files. The content of `source` must be in the job's key.
+    pub fn track(&self, source: Option<&str>, read: &[String], started: SystemTime) -> Product {
+        let source = source.map(|path| self.search.locate(path));
+        let mut user = Collector::new(self, Origin::User, started);
+        let mut system = Vec::new();
+        for path in read {
+            if self.search.is_system(path) {
+                user.check_unchanged(path);
+                system.push(path.as_str());
+                continue;
+            }
+            let path = self.search.locate(path);
+            if Some(&path) != source.as_ref() {
+                user.check_unchanged(&path);
+                user.add_header(&path);
+            }
+        }
+        if let Some(source) = &source {
+            user.check_unchanged(source);
+            user.scan(source);
+        }
+        user.add_computed_includes(read);
+        let (system_set, system_is_volatile) = self.system_set(&system, started);
+        // Every compile reads at least one file, so an empty list is an incomplete one.
+        let is_incomplete = read.is_empty();
+        Product {
+            input_sets: vec![(USER, InputSet::new(&user.facts)), (SYSTEM, system_set)],
+            volatile: user.volatile
+                || system_is_volatile
+                || is_incomplete
+                || self.flags_read_clock && self.clock == Clock::Real,
+            ..Product::default()
+        }
+    }
+
+    fn system_set(&self, paths: &[&str], started: SystemTime) -> (InputSet, bool) {
+        let key = Digest::of_parts(paths);
+        let mut sets = lock(&self.system_sets);
+        let known = sets.entry(key).or_insert_with(|| {
+            let mut collector = Collector::new(self, Origin::System, started);
+            paths.iter().for_each(|path| collector.add_header(path));
+            (InputSet::new(&collector.facts), collector.volatile)
+        });
+        known.clone()
+    }
+}
+
+/// Whose files a collector is given. System headers are many, so less is looked for in their text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    User,
+    System,
+}
+
+/// Gathers the facts of one input set. Its methods take absolute paths.
+struct Collector<'a> {
+    search: &'a SearchPath,
+    inputs: &'a Inputs,
+    clock: Clock,
+    origin: Origin,
+    started: SystemTime,
+    facts: BTreeSet<Fact>,
+    /// The files that have an `#include MACRO`.
+    with_computed_includes: BTreeSet<String>,
+    volatile: bool,
+}
+
+impl<'a> Collector<'a> {
+    fn new(tracker: &'a Tracker, origin: Origin, started: SystemTime) -> Self {
+        Self {
+            search: &tracker.search,
+            inputs: &tracker.search.inputs,
+            clock: tracker.clock,
+            origin,
+            started,
+            facts: BTreeSet::new(),
+            with_computed_includes: BTreeSet::new(),
+            volatile: false,
+        }
+    }
+
+    /// If a file changed while the compiler ran, nobody knows which version the compiler saw.
+    fn check_unchanged(&mut self, path: &str) {
+        self.volatile |= !self.inputs.snapshot.is_unchanged_since(path, self.started);
+    }
+
+    fn add_header(&mut self, path: &str) {
+        match self.inputs.snapshot.digest(path) {
+            Some(digest) => {
+                let fact = Fact::Content(self.inputs.roots.portable(path), digest);
+                self.facts.insert(fact);
+            }
+            None => self.volatile = true,
+        }
+        // The compiler does not say by which name it found the header, so every possible name counts.
+        for (name, earlier_folders) in self.search.names_of(path) {
+            for folder in earlier_folders {
+                self.look_for(folder, name);
+            }
+        }
+        self.scan(path);
+    }
+
+    /// Adds what a file's text shows of its dependencies.
+    fn scan(&mut self, path: &str) {
+        let Ok(text) = std::fs::read(path) else {
+            return self.volatile = true;
+        };
+        let (roots, is_users) = (&self.inputs.roots, self.origin == Origin::User);
+        self.volatile |= self.clock == Clock::Real && reads_clock(&text);
+        // The assembler reads the file that `.incbin` names, and the compiler does not list it.
+        let mut is_untracked = is_users && os::find(&text, b".incbin").is_some();
+        for name in directives::probed_headers(&text) {
+            is_untracked |= is_users && name == HeaderName::Computed;
+            if let Some(found) = self.follow_search(name, path) {
+                self.facts.insert(Fact::Present(roots.portable(&found)));
+            }
+        }
+        if is_untracked {
+            self.facts.insert(Fact::Untracked(roots.portable(path)));
+        }
+        if is_users {
+            for name in directives::includes(&text) {
+                self.follow_search(name, path);
+                if name == HeaderName::Computed {
+                    self.with_computed_includes.insert(path.to_owned());
+                }
+            }
+        }
+    }
+
+    /// Records each place where the search for a header finds nothing, and returns the file found.
+    fn follow_search(&mut self, name: HeaderName, includer: &str) -> Option<String> {
+        let (name, folders) = self.search.folders_for(name, includer)?;
+        (folders.into_iter()).find_map(|folder| self.look_for(folder, name))
+    }
+
+    /// An `#include MACRO` may have named any of the files read, and may have looked for that name
+    /// beside its own file first.
+    fn add_computed_includes(&mut self, read: &[String]) {
+        for includer in std::mem::take(&mut self.with_computed_includes) {
+            let folder = includer.rsplit_once('/').map_or("", |(folder, _)| folder);
+            for path in read {
+                for (name, _) in self.search.names_of(&self.search.locate(path)) {
+                    self.look_for(folder, name);
+                }
+            }
+        }
+    }
+
+    /// Returns the file `folder/name` if it exists. Otherwise records the first part of that path
+    /// which is absent: one missing folder then stands for all the headers below it.
+    fn look_for(&mut self, folder: &str, name: &str) -> Option<String> {
+        let Inputs {
+            roots, snapshot, ..
+        } = self.inputs;
+        let mut path = match folder {
+            "" => String::new(),
+            folder => self.search.locate(folder),
+        };
+        let mut parts = name.split('/');
+        loop {
+            match snapshot.look(if path.is_empty() { "/" } else { &path }) {
+                Found::Nothing => {
+                    self.facts.insert(Fact::Absent(roots.portable(&path)));
+                    return None;
+                }
+                Found::File(_) => {
+                    // The file may have appeared after the compiler looked for it.
+                    self.check_unchanged(&path);
+                    return parts.next().is_none().then_some(path);
+                }
+                Found::Other => path.extend(["/", parts.next()?]),
+            }
+        }
+    }
+}
+
+fn reads_clock(text: &[u8]) -> bool {
+    ["__DATE__", "__TIME__", "__TIMESTAMP__"]
+        .iter()
+        .any(|name| os::find(text, name.as_bytes()).is_some())
+}

@@ -1,0 +1,58 @@
+//! Link grouping for a session: its constraints, and the forms in which others see its result.
+
+use hip_toolchain::{Result, report};
+
+use super::errors;
+use crate::groups::{self, Constraints, Group, Grouping, Program, Strategy};
+use crate::ids::UnitId;
+use crate::session::{GroupLayout, Session};
+
+/// Divides a program. Each of the `registering` units gets a group, and the groups of the
+/// dependencies and of a `prebuilt` pack stay whole.
+pub fn group(
+    session: &Session,
+    program: &Program,
+    strategy: Strategy,
+    registering: &[UnitId],
+    prebuilt: Option<&GroupLayout>,
+) -> Result<Grouping> {
+    let imported = session.imports().flat_map(|import| &import.groups);
+    let existing = imported.chain(prebuilt.iter().flat_map(|layout| &layout.groups));
+    let units = |cuids: &Vec<String>| {
+        let units = cuids.iter().filter_map(|cuid| program.unit_with_cuid(cuid));
+        units.collect()
+    };
+    let constraints = Constraints {
+        registering: registering.to_vec(),
+        existing_groups: existing.map(units).collect(),
+    };
+    groups::divide(program, strategy, &constraints)
+        .map_err(|duplicate| errors::duplicate(session, program, &duplicate))
+}
+
+/// The groups as exports and packs store them.
+pub fn layout(program: &Program, grouping: &Grouping, registering: &[UnitId]) -> GroupLayout {
+    let cuid = |unit: &UnitId| program.unit(*unit).cuid.clone();
+    let cuids = |units: &[UnitId]| units.iter().map(cuid).collect();
+    GroupLayout {
+        groups: grouping.values().map(|group| cuids(&group.owned)).collect(),
+        registering: cuids(registering),
+    }
+}
+
+/// The groups as the report has them.
+pub fn describe(program: &Program, grouping: &Grouping) -> Vec<report::Group> {
+    let name = |unit: &UnitId| program.unit(*unit).name.clone();
+    let describe = |group: &Group| report::Group {
+        files: group.owned.iter().map(name).collect(),
+        copies: group.copies().iter().map(name).collect(),
+        merges: (group.merges.iter())
+            .map(|merge| report::Merge {
+                files: merge.units.each_ref().map(name),
+                symbol: merge.symbol.clone(),
+                cause: merge.cause.to_string(),
+            })
+            .collect(),
+    };
+    grouping.values().map(describe).collect()
+}

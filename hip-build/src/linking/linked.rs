@@ -1,0 +1,27 @@
+//! A library after its device link and before bundling: the form that a prebuilt pack stores.
+
+use std::collections::BTreeMap;
+
+use hip_toolchain::arch::TargetId;
+
+use crate::object::archive::Member;
+use crate::session::GroupLayout;
+
+/// Host objects, and code objects that are still apart, so that any subset of archs can be bundled.
+pub struct Linked {
+    pub members: Vec<Member>,
+    /// One for each link group.
+    pub images: Vec<Image>,
+    pub layout: GroupLayout,
+    /// The compiler's version line.
+    pub compiler: String,
+}
+
+/// One link group's device code.
+pub struct Image {
+    /// The group's first file, for messages.
+    pub name: String,
+    /// The CUIDs of the units whose host code registers this image.
+    pub registered_by: Vec<String>,
+    pub code_objects: BTreeMap<TargetId, Vec<u8>>,
+}

@@ -1,0 +1,53 @@
+//! Sorts an array of addresses in a relocatable object, by reordering its relocations.
+
+use hip_toolchain::Result;
+use object::elf::{Rela64, SHT_RELA, SHT_SYMTAB};
+use object::pod::bytes_of_slice;
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{LittleEndian, SectionIndex};
+
+use super::common::{Header, LE, damaged};
+
+/// Sorts the elements of the variable `name` by the symbols that they point at, if it exists.
+pub fn sort_addresses(object: &mut [u8], name: &str) -> Result<()> {
+    if let Some((offset, relocations)) = sorted_table(object, name).map_err(damaged)? {
+        let table = bytes_of_slice(&relocations);
+        object[offset..][..table.len()].copy_from_slice(table);
+    }
+    Ok(())
+}
+
+type Table = (usize, Vec<Rela64<LittleEndian>>);
+
+/// The file offset of the relocation table of the variable's section, and that table's new content.
+fn sorted_table(object: &[u8], name: &str) -> object::Result<Option<Table>> {
+    let sections = Header::parse(object)?.sections(LE, object)?;
+    let symbols = sections.symbols(LE, object, SHT_SYMTAB)?;
+    let Some((index, variable)) = (symbols.enumerate())
+        .find(|(_, symbol)| symbols.symbol_name(LE, symbol) == Ok(name.as_bytes()))
+    else {
+        return Ok(None);
+    };
+    let variables_section = symbols.symbol_section(LE, variable, index)?;
+    let Some(section) = sections.iter().find(|section| {
+        section.sh_type(LE) == SHT_RELA
+            && Some(SectionIndex(section.sh_info(LE) as usize)) == variables_section
+    }) else {
+        return Ok(None);
+    };
+    let start = variable.st_value.get(LE);
+    let extent = start..start.saturating_add(variable.st_size.get(LE));
+    let mut table: Vec<Rela64<LittleEndian>> = section.data_as_array(LE, object)?.to_vec();
+    let mut elements: Vec<_> = (table.iter_mut())
+        .filter(|entry| extent.contains(&entry.r_offset.get(LE)))
+        .collect();
+    let mut targets: Vec<_> = (elements.iter())
+        .map(|entry| (entry.r_info.get(LE), entry.r_addend.get(LE)))
+        .collect();
+    targets.sort_unstable();
+    for (entry, (info, addend)) in elements.iter_mut().zip(targets) {
+        entry.r_info.set(LE, info);
+        entry.r_addend.set(LE, addend);
+    }
+    Ok(Some((section.sh_offset(LE) as usize, table)))
+}

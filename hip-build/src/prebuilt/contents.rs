@@ -1,0 +1,110 @@
+//! From a linked library to a pack, and back.
+
+use std::collections::BTreeMap;
+
+use hip_toolchain::Result;
+use hip_toolchain::arch::TargetId;
+use hip_toolchain::discovery::Runtime;
+use hip_toolchain::format::pack::{self, Index, Pack};
+use hip_toolchain::support::files;
+
+use super::settings;
+use super::sources::{self, HeadersRead};
+use crate::config::Packs;
+use crate::engine::inputs::InputSet;
+use crate::linking::{Image, Linked};
+use crate::object::archive::Member;
+use crate::session::{GroupLayout, Session};
+
+/// Inflates the host objects, and the code objects for `archs` only.
+pub fn unpack(pack: &Pack, archs: &[TargetId]) -> Result<Linked> {
+    let index = &pack.index;
+    let image = |(name, cuids): &(String, Vec<String>)| Image {
+        name: name.clone(),
+        registered_by: cuids.clone(),
+        code_objects: BTreeMap::new(),
+    };
+    let mut images: Vec<Image> = index.bundles.iter().map(image).collect();
+    for arch in archs {
+        let code_objects = pack.code_objects(&arch.to_string())?.unwrap_or_default();
+        for (image, code_object) in images.iter_mut().zip(code_objects) {
+            image.code_objects.insert(arch.clone(), code_object);
+        }
+    }
+    let names = index.members.iter().map(|(name, _)| name.clone());
+    let members = names.zip(pack.members()?);
+    Ok(Linked {
+        members: members
+            .map(|(name, bytes)| Member { name, bytes })
+            .collect(),
+        images,
+        layout: GroupLayout {
+            groups: index.groups.clone(),
+            registering: index.registering.clone(),
+        },
+        compiler: index.compiler.clone(),
+    })
+}
+
+/// Writes a pack, if `cargo hip prebuild` has asked for one.
+pub fn write(
+    session: &mut Session,
+    archs: &[TargetId],
+    linked: &Linked,
+    headers: &HeadersRead,
+    runtime: Option<&Runtime>,
+) -> Result<()> {
+    let config = session.config;
+    let Packs::Write(folder) = &config.packs else {
+        return Ok(());
+    };
+    let mut index = Index {
+        settings: settings::of_build(session),
+        runtime_major: settings::runtime_major(config, runtime),
+        compiler: linked.compiler.clone(),
+        groups: linked.layout.groups.clone(),
+        registering: linked.layout.registering.clone(),
+        bundles: (linked.images.iter())
+            .map(|image| (image.name.clone(), image.registered_by.clone()))
+            .collect(),
+        ..Index::default()
+    };
+    record_sources(session, headers, &mut index)?;
+    let mut host_objects = Vec::new();
+    for member in &linked.members {
+        let name = member.name.replace(['/', '\\'], "_");
+        index.members.push((name, member.bytes.len()));
+        host_objects.extend_from_slice(&member.bytes);
+    }
+    let mut chunks = vec![host_objects];
+    for arch in archs {
+        let images = linked.images.iter();
+        let code_objects: Vec<&[u8]> = images.map(|image| &*image.code_objects[arch]).collect();
+        let sizes = code_objects.iter().map(|code| code.len()).collect();
+        index.archs.push((arch.to_string(), sizes));
+        chunks.push(code_objects.concat());
+    }
+    let path = folder
+        .join(&config.library.package)
+        .join(settings::file_name(config));
+    files::write(&path, &pack::write(&index, &chunks)?)
+}
+
+fn record_sources(session: &mut Session, headers: &HeadersRead, index: &mut Index) -> Result<()> {
+    const SEARCH_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
+    for (id, library) in session.libraries.iter() {
+        let facts = sources::facts(library, &headers.sets[id], &headers.third_party_folders)?;
+        index.inputs.push(InputSet::new(&facts).text.to_string());
+        if let Some(path) = sources::first_unpublished(&facts) {
+            session.warnings.add(&format!(
+                "`{}` is outside the package, so the pack serves only builds that have that file there",
+                library.display(path)
+            ));
+            let value = |name: &str| session.config.env.get(name).unwrap_or_default().to_owned();
+            index.variables = SEARCH_VARIABLES
+                .map(|name| (name.to_owned(), value(name)))
+                .into();
+        }
+    }
+    Ok(())
+}

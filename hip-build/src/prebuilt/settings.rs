@@ -1,0 +1,138 @@
+//! The settings that a pack records of the build that made it, and whether another build has them.
+
+use hip_toolchain::discovery::Runtime;
+use hip_toolchain::format::pack::{self, Index};
+
+use super::miss::{Miss, list};
+use crate::config::Config;
+use crate::config::options::Output;
+use crate::session::{Library, Session};
+
+/// Checks everything but the archs.
+pub fn check(session: &Session, index: &Index, runtime: Option<&Runtime>) -> Result<(), Miss> {
+    let config = session.config;
+    if config.keep {
+        return Err(Miss::NoIntermediates);
+    }
+    let changed = |name: String, packed: &str, current: &str| Miss::Setting {
+        name,
+        packed: packed.to_owned(),
+        current: current.to_owned(),
+    };
+    let current = of_build(session);
+    for (current, packed) in current.iter().zip(&index.settings) {
+        if current != packed {
+            return Err(changed(current.0.clone(), &packed.1, &current.1));
+        }
+    }
+    for (name, packed) in &index.variables {
+        let current = config.env.get(name).unwrap_or_default();
+        if current != packed {
+            return Err(changed(format!("`{name}`"), packed, current));
+        }
+    }
+    if current.len() != index.settings.len() || index.inputs.len() != session.libraries.len() {
+        return Err(Miss::DeviceLibraries);
+    }
+    match (index.runtime_major, runtime_major(config, runtime)) {
+        (Some(packed), Some(installed)) if packed != installed => {
+            return Err(Miss::Runtime { packed, installed });
+        }
+        _ => {}
+    }
+    for (library, facts) in session.libraries.values().zip(&index.inputs) {
+        library
+            .inputs
+            .check_text(facts)
+            .map_err(|stale| Miss::File {
+                stale,
+                dependency: library.import.map(|_| library.config.package.clone()),
+            })?;
+    }
+    Ok(())
+}
+
+/// The name of a build's pack. All that counts of the profile is whether it keeps assertions.
+pub fn file_name(config: &Config) -> String {
+    let library = &config.library;
+    let profile = if library.flags.is_release() {
+        "release"
+    } else {
+        "debug"
+    };
+    format!(
+        "{}.{}.{profile}.{}",
+        library.name,
+        config.target.triple,
+        pack::EXTENSION
+    )
+}
+
+/// The runtime's major version, on which host objects depend. A module has no host objects.
+pub fn runtime_major(config: &Config, runtime: Option<&Runtime>) -> Option<u32> {
+    let version = runtime
+        .filter(|_| config.output != Output::Module)?
+        .version?;
+    Some(version.0)
+}
+
+/// The names and values that must be equal for a pack to fit. Packs of format 1 store these very
+/// words in this order, so a change here makes every published pack miss.
+pub fn of_build(session: &Session) -> Vec<(String, String)> {
+    let config = session.config;
+    let kind = match config.output {
+        Output::Library => "Library",
+        Output::DeviceLibrary => "DeviceLibrary",
+        Output::Module => "Module",
+    };
+    let exported_kernels = list(config.exported_kernels.iter().flatten());
+    let mut settings = vec![
+        ("the target".to_owned(), config.target.triple.clone()),
+        ("the kind of output".to_owned(), kind.to_owned()),
+        ("the exported kernels".to_owned(), exported_kernels),
+    ];
+    for library in session.libraries.values() {
+        for (name, value) in of_library(library) {
+            settings.push((format!("the {name} of `{}`", library.config.name), value));
+        }
+    }
+    settings
+}
+
+fn of_library(library: &Library) -> Vec<(&'static str, String)> {
+    let (config, flags) = (library.config, &library.config.flags);
+    let portable = |lists: &[&[String]]| {
+        list(
+            lists
+                .concat()
+                .iter()
+                .map(|word| config.roots.anonymize(word)),
+        )
+    };
+    let switches = [
+        ("rdc", flags.rdc),
+        ("device_debug", flags.device_debug),
+        ("fast_math", flags.fast_math),
+    ];
+    let switches_on = switches.iter().filter(|(_, on)| *on).map(|(name, _)| name);
+    let groups = library.import.iter().flat_map(|import| &import.groups);
+    vec![
+        ("version", format!("{} {}", config.package, config.version)),
+        (
+            "source files",
+            portable(&[&config.sources, &config.archives]),
+        ),
+        ("include folders", portable(&[&config.includes])),
+        ("C++ standard", flags.std.clone()),
+        ("defines", list(&flags.defines)),
+        ("flags", portable(&[&flags.inherited_common, &flags.common])),
+        (
+            "host flags",
+            portable(&[&flags.inherited_host, &flags.host]),
+        ),
+        ("device flags", portable(&[&flags.device])),
+        ("link flags", portable(&[&flags.link])),
+        ("switches", list(switches_on)),
+        ("link groups", list(groups.map(|cuids| cuids.join("+")))),
+    ]
+}

@@ -1,0 +1,101 @@
+//! A library whose files a build compiles.
+
+use std::sync::Arc;
+
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::files;
+use hip_toolchain::{IoContext, Result};
+
+use crate::config::exports::DeviceLibrary;
+use crate::config::library;
+use crate::engine::inputs::Inputs;
+use crate::engine::job::KeyPart;
+use crate::engine::snapshot::Found;
+use crate::groups::Unit;
+use crate::ids::LibraryId;
+use crate::object::archive::{self, Member};
+
+/// The library being built, or a dependency's device library, whose device code is compiled again
+/// for this build's archs. Paths are as in its configuration.
+#[derive(Clone)]
+pub struct Library<'a> {
+    pub config: &'a library::Library,
+    pub inputs: Arc<Inputs>,
+    /// Set for a dependency's library.
+    pub import: Option<&'a DeviceLibrary>,
+}
+
+impl Library<'_> {
+    /// How messages name one of this library's files.
+    pub fn display(&self, path: &str) -> String {
+        let path = self.config.roots.portable(path);
+        match self.import {
+            Some(_) => format!("{path} of {}", self.config.package),
+            None => path,
+        }
+    }
+
+    /// Hashes a file that the build script named, and has Cargo watch it.
+    pub fn source_digest(&self, path: &str) -> Result<Digest> {
+        let absolute = self.config.roots.locate(path);
+        self.inputs.env.watch(&absolute);
+        match self.inputs.snapshot.digest(&absolute) {
+            Some(digest) => Ok(digest),
+            // The snapshot does not say why it cannot read a file.
+            None => Digest::of_file(&absolute).cannot("read", &absolute),
+        }
+    }
+
+    /// A file's size in bytes, as an estimate of how long it takes to compile.
+    pub fn source_size(&self, path: &str) -> u64 {
+        match self.inputs.snapshot.look(&self.config.roots.locate(path)) {
+            Found::File(stamp) => stamp.size,
+            Found::Nothing | Found::Other => 0,
+        }
+    }
+
+    /// The parts of a compile job's key that are about its source file.
+    pub fn source_key(&self, path: &str, unit: &Unit) -> Result<[KeyPart; 2]> {
+        Ok([
+            KeyPart::new(format!("`{path}`"), self.source_digest(path)?),
+            KeyPart::new(
+                "the crate's name or version",
+                Digest::of(unit.cuid.as_bytes()),
+            ),
+        ])
+    }
+
+    /// The objects in a foreign archive, or a lone object, each with its name for messages.
+    pub fn read_archive(&self, path: &str) -> Result<Vec<(String, Member)>> {
+        self.source_digest(path)?;
+        let shown = self.display(path);
+        let bytes = files::read(self.config.roots.locate(path))?;
+        let members = archive::read(&bytes).map_err(|error| error.within(format!("`{shown}`")))?;
+        let Some(members) = members else {
+            let name = path.rsplit('/').next().unwrap_or(path).to_owned();
+            return Ok(vec![(shown, Member { name, bytes })]);
+        };
+        let with_name = |member: Member| (format!("{shown}({})", member.name), member);
+        Ok(members.into_iter().map(with_name).collect())
+    }
+
+    /// The unit of a source file. `id` is this library's.
+    pub fn source_unit(&self, id: LibraryId, path: &str) -> Unit {
+        self.unit(id, &self.config.roots.portable(path), self.display(path))
+    }
+
+    /// The unit of a foreign object. An archive can have two members of one name, so the object's
+    /// content identifies it.
+    pub fn foreign_unit(&self, id: LibraryId, name: &str, object: &[u8]) -> Unit {
+        self.unit(id, Digest::of(object).as_str(), name.to_owned())
+    }
+
+    fn unit(&self, id: LibraryId, identity: &str, name: String) -> Unit {
+        Unit {
+            cuid: self.config.unit_id(identity),
+            name,
+            library: id,
+            optimised: !self.config.flags.device_debug,
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! What both back ends work with during a build: its libraries, its jobs and its tools.
+
+mod built;
+mod diagnostics;
+mod keep;
+mod label;
+mod library;
+mod progress;
+pub mod tool;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+pub use built::{Built, Content, GroupLayout};
+use diagnostics::Diagnostics;
+use hip_toolchain::report::Report;
+use hip_toolchain::{Error, ErrorKind, Result};
+pub use keep::Keep;
+pub use label::{Job, Label};
+pub use library::Library;
+use progress::ProgressFile;
+
+use crate::config::Config;
+use crate::config::exports::DeviceLibrary;
+use crate::engine::cache::Cache;
+use crate::engine::inputs::Inputs;
+use crate::engine::job::Outcome;
+use crate::engine::runner::Runner;
+use crate::engine::snapshot::Snapshot;
+use crate::groups::Unit;
+use crate::ids::{IdVec, JobId, LibraryId};
+
+/// One attempt at a build.
+pub struct Session<'a> {
+    pub config: &'a Config,
+    /// The library being built, then the device libraries of its dependencies.
+    pub libraries: IdVec<LibraryId, Library<'a>>,
+    pub report: &'a mut Report,
+    pub warnings: Diagnostics,
+    runner: Runner<Label>,
+    progress: Arc<ProgressFile>,
+}
+
+impl<'a> Session<'a> {
+    /// `began` is the start of the first attempt, from which the report counts times.
+    pub fn new(
+        config: &'a Config,
+        cache: &Arc<Cache>,
+        snapshot: &Arc<Snapshot>,
+        report: &'a mut Report,
+        began: Instant,
+    ) -> Result<Self> {
+        let library = |import: Option<&'a DeviceLibrary>| {
+            let library = import.map_or(&config.library, |import| &import.library);
+            let roots = library.roots.clone();
+            let inputs = Inputs::new(roots, snapshot.clone(), cache.clone(), config.env.clone());
+            Library {
+                config: library,
+                inputs: Arc::new(inputs),
+                import,
+            }
+        };
+        let mut libraries = IdVec::from_iter([library(None)]);
+        for import in config
+            .imports
+            .iter()
+            .filter_map(|export| export.device.as_ref())
+        {
+            check_platform(config, import)?;
+            // Without relocatable device code, nothing can call into another library.
+            if config.library.flags.rdc {
+                libraries.push(library(Some(import)));
+            }
+        }
+        let progress = Arc::new(ProgressFile::open(
+            &config.env,
+            &report.package,
+            &report.library,
+        ));
+        Ok(Self {
+            config,
+            libraries,
+            report,
+            warnings: Diagnostics::default(),
+            runner: Runner::new(&config.work_dir(), began, progress.clone())?,
+            progress,
+        })
+    }
+
+    /// The library being built.
+    pub fn own(&self) -> &Library<'a> {
+        &self.libraries[LibraryId::OWN]
+    }
+
+    /// What the builds of the other libraries have exported.
+    pub fn imports(&self) -> impl Iterator<Item = &'a DeviceLibrary> {
+        self.libraries.values().filter_map(|library| library.import)
+    }
+
+    /// See [`Runner::add`].
+    pub fn add(&mut self, job: Job) -> JobId {
+        self.runner.add(job)
+    }
+
+    /// See [`Runner::add_deferred`].
+    pub fn add_deferred(&mut self, job: Job) -> JobId {
+        self.runner.add_deferred(job)
+    }
+
+    /// Waits for a job, and adds its warnings to the build's.
+    pub fn wait(&mut self, job: JobId) -> Result<Arc<Outcome>> {
+        let outcome = self.wait_quietly(job)?;
+        self.warnings.add(&outcome.diagnostics);
+        Ok(outcome)
+    }
+
+    /// Waits for a unit's compile. A dependency's warnings were shown when it was built.
+    pub fn wait_for_unit(&mut self, unit: &Unit, job: JobId) -> Result<Arc<Outcome>> {
+        if unit.is_own() {
+            self.wait(job)
+        } else {
+            self.wait_quietly(job)
+        }
+    }
+
+    /// The error holds the messages of every job that has failed, not only this one's.
+    fn wait_quietly(&mut self, job: JobId) -> Result<Arc<Outcome>> {
+        (self.runner.wait(job)).map_err(|first| diagnostics::merge(&first, self.runner.failures()))
+    }
+
+    /// Lets running jobs finish, adds the jobs to the report, and returns the warnings.
+    pub fn finish(self) -> Diagnostics {
+        let summary = self.runner.finish();
+        (self.report.jobs).extend(summary.runs.into_iter().map(label::for_report));
+        self.report.cached_jobs = summary.cache_hits;
+        self.progress.finished();
+        self.warnings
+    }
+}
+
+fn check_platform(config: &Config, import: &DeviceLibrary) -> Result<()> {
+    if import.platform == config.platform {
+        return Ok(());
+    }
+    let message = format!(
+        "this crate builds for the platform `{}`, but its device library `{}` was built for `{}`",
+        config.platform, import.library.package, import.platform
+    );
+    Err(Error::new(ErrorKind::Config, message)
+        .help("set `HIP_PLATFORM`, which applies to every crate"))
+}
