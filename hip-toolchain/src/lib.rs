@@ -3,8 +3,6 @@
 //!
 //! This is not a public interface: both tools pin its exact version, and any release may change it.
 
-#![allow(missing_docs)]
-
 pub mod arch;
 pub mod cache;
 pub mod discovery;

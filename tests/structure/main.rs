@@ -73,7 +73,6 @@ fn hip_build_has_no_import_cycle() {
 }
 
 #[test]
-#[ignore = "it has some still"]
 fn hip_toolchain_has_no_import_cycle() {
     assert_no_cycles("hip-toolchain");
 }

@@ -33,7 +33,8 @@ pub fn explain_undefined(session: &Session, program: &Program, error: Error) -> 
         if !users.is_empty() {
             let (name, files) = (demangle(session, word), file_list(program, &users));
             message += &format!("undefined device symbol `{name}`, used in {files}\n");
-            // Clang renames a `static` variable that the host uses, and can miss its earlier uses.
+            // Clang 15 to 22 rename a `static` variable once host code uses it, and leave the device
+            // code before that point referring to the old name.
             let renamed = format!("{word}.static.");
             is_clang_bug |=
                 !units_with(program, |symbol| symbol.name.starts_with(&renamed)).is_empty();

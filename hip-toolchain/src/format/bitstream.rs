@@ -1,26 +1,40 @@
 //! LLVM's bitstream container: nested blocks of records, each a code and a list of numbers.
+//!
+//! Constants have their names from `llvm/Bitstream/BitCodes.h`.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
 const END_BLOCK: u64 = 0;
-const ENTER_BLOCK: u64 = 1;
-const DEFINE_ABBREVIATION: u64 = 2;
-const UNABBREVIATED: u64 = 3;
-const FIRST_ABBREVIATION: u64 = 4;
+const ENTER_SUBBLOCK: u64 = 1;
+const DEFINE_ABBREV: u64 = 2;
+const UNABBREV_RECORD: u64 = 3;
+const FIRST_APPLICATION_ABBREV: u64 = 4;
+
+// `StandardWidths`, in bits.
+const BLOCK_ID_WIDTH: u32 = 8;
+const CODE_LEN_WIDTH: u32 = 4;
+const BLOCK_SIZE_WIDTH: u32 = 32;
+
+// `BitCodeAbbrevOp::Encoding`.
+const FIXED: u64 = 1;
+const VBR: u64 = 2;
+const ARRAY: u64 = 3;
+const CHAR6: u64 = 4;
+const BLOB: u64 = 5;
 
 /// The block that defines abbreviations for other blocks.
 pub const BLOCKINFO_BLOCK_ID: u64 = 0;
-/// Its record that says which block the next ones are about.
+/// The `BLOCKINFO` record that says which block the records after it describe.
 pub const BLOCKINFO_CODE_SETBID: u64 = 1;
-/// Its record that names a record code.
+/// The `BLOCKINFO` record that names a record code.
 pub const BLOCKINFO_CODE_SETRECORDNAME: u64 = 3;
 
 #[derive(Clone, Copy)]
 enum Operand {
     Literal(u64),
     Fixed(u32),
-    Variable(u32),
+    Vbr(u32),
     Array,
     Char6,
     Blob,
@@ -30,27 +44,34 @@ type Abbreviation = Rc<[Operand]>;
 
 /// A block that has been entered.
 pub struct Block {
+    /// What kind of block it is.
     pub id: u64,
     code_width: u32,
+    /// In bits.
     end: usize,
     abbreviations: Vec<Abbreviation>,
 }
 
 /// The next thing in a block.
 pub enum Item {
+    /// A nested block, which the caller has to read or [`Stream::skip`].
     Block(Block),
-    /// Its operands are in [`Stream::operands`].
+    /// A record's code. Its operands are in [`Stream::operands`].
     Record(u64),
+    /// The end of the block.
     End,
 }
 
-/// A cursor over a bitstream. Every method gives `None` for damaged input.
+/// A cursor over a bitstream. Every method returns `None` for damaged input.
 pub struct Stream<'a> {
     bytes: &'a [u8],
     /// In bits.
     position: usize,
-    shared: HashMap<u64, Vec<Abbreviation>>,
+    /// The abbreviations that `BLOCKINFO` has defined, by block ID.
+    block_info: HashMap<u64, Vec<Abbreviation>>,
+    /// The operands of the last record.
     pub operands: Vec<u64>,
+    /// The last blob that was read.
     pub blob: &'a [u8],
     /// The bit at which the last record's code starts, unless that record was abbreviated.
     pub unabbreviated_code_at: Option<usize>,
@@ -67,11 +88,12 @@ impl<'a> Stream<'a> {
         }
     }
 
+    /// Starts at the first bit.
     pub fn without_magic(bytes: &'a [u8]) -> Self {
         Self {
             bytes,
             position: 0,
-            shared: HashMap::new(),
+            block_info: HashMap::new(),
             operands: Vec::new(),
             blob: &[],
             unabbreviated_code_at: None,
@@ -79,9 +101,9 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Enters the next outermost block. Gives `None` at the end too.
+    /// Enters the next outermost block. Also returns `None` at the end.
     pub fn next_top_level(&mut self) -> Option<Block> {
-        (self.fixed(2)? == ENTER_BLOCK).then(|| self.enter())?
+        (self.fixed(2)? == ENTER_SUBBLOCK).then(|| self.enter())?
     }
 
     /// Skips to the next outermost block with this ID.
@@ -102,10 +124,12 @@ impl<'a> Stream<'a> {
             .unwrap_or_default()
     }
 
+    /// Moves to the end of a block that has been entered.
     pub fn skip(&mut self, block: &Block) {
         self.position = block.end;
     }
 
+    /// Reads the next item of `block`.
     pub fn next(&mut self, block: &mut Block) -> Option<Item> {
         loop {
             match self.fixed(block.code_width)? {
@@ -113,13 +137,13 @@ impl<'a> Stream<'a> {
                     self.align();
                     return Some(Item::End);
                 }
-                ENTER_BLOCK => return self.enter().map(Item::Block),
-                DEFINE_ABBREVIATION => block.abbreviations.push(self.abbreviation()?),
-                UNABBREVIATED => return self.plain_record().map(Item::Record),
+                ENTER_SUBBLOCK => return self.enter().map(Item::Block),
+                DEFINE_ABBREV => block.abbreviations.push(self.abbreviation()?),
+                UNABBREV_RECORD => return self.unabbreviated_record().map(Item::Record),
                 id => {
                     let operands = block
                         .abbreviations
-                        .get((id - FIRST_ABBREVIATION) as usize)?;
+                        .get((id - FIRST_APPLICATION_ABBREV) as usize)?;
                     return self.abbreviated_record(operands).map(Item::Record);
                 }
             }
@@ -141,22 +165,25 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Reads a [`BLOCKINFO_BLOCK_ID`] block.
-    pub fn learn_abbreviations(&mut self, block: &Block) -> Option<()> {
-        let mut subject = None;
+    /// Reads the abbreviations of a `BLOCKINFO` block.
+    pub fn read_block_info(&mut self, block: &Block) -> Option<()> {
+        let mut block_id = None;
         loop {
             match self.fixed(block.code_width)? {
                 END_BLOCK => {
                     self.align();
                     return Some(());
                 }
-                DEFINE_ABBREVIATION => {
+                DEFINE_ABBREV => {
                     let abbreviation = self.abbreviation()?;
-                    self.shared.entry(subject?).or_default().push(abbreviation);
+                    self.block_info
+                        .entry(block_id?)
+                        .or_default()
+                        .push(abbreviation);
                 }
-                UNABBREVIATED => {
-                    if self.plain_record()? == BLOCKINFO_CODE_SETBID {
-                        subject = self.operands.first().copied();
+                UNABBREV_RECORD => {
+                    if self.unabbreviated_record()? == BLOCKINFO_CODE_SETBID {
+                        block_id = self.operands.first().copied();
                     }
                 }
                 _ => return None,
@@ -165,48 +192,50 @@ impl<'a> Stream<'a> {
     }
 
     fn enter(&mut self) -> Option<Block> {
-        let id = self.variable(8)?;
-        let code_width = self.variable(4).filter(|width| (2..=32).contains(width))? as u32;
+        let id = self.vbr(BLOCK_ID_WIDTH)?;
+        let code_width = self
+            .vbr(CODE_LEN_WIDTH)
+            .filter(|width| (2..=32).contains(width))? as u32;
         self.align();
-        let words = self.fixed(32)? as usize;
+        let words = self.fixed(BLOCK_SIZE_WIDTH)? as usize;
         let end = self.position.checked_add(words.checked_mul(32)?)?;
         (end <= self.bytes.len() * 8).then(|| Block {
             id,
             code_width,
             end,
-            abbreviations: self.shared.get(&id).cloned().unwrap_or_default(),
+            abbreviations: self.block_info.get(&id).cloned().unwrap_or_default(),
         })
     }
 
     fn abbreviation(&mut self) -> Option<Abbreviation> {
-        const MOST_OPERANDS: u64 = 256;
-        let count = self.variable(5).filter(|&count| count <= MOST_OPERANDS)?;
+        const MAX_OPERANDS: u64 = 256;
+        let count = self.vbr(5).filter(|&count| count <= MAX_OPERANDS)?;
         (0..count).map(|_| self.abbreviation_operand()).collect()
     }
 
     fn abbreviation_operand(&mut self) -> Option<Operand> {
         if self.fixed(1)? == 1 {
-            return self.variable(8).map(Operand::Literal);
+            return self.vbr(8).map(Operand::Literal);
         }
         match self.fixed(3)? {
-            encoding @ (1 | 2) => match (encoding, self.variable(5)?) {
+            encoding @ (FIXED | VBR) => match (encoding, self.vbr(5)?) {
                 (_, 0) => Some(Operand::Literal(0)),
-                (1, width @ 1..=32) => Some(Operand::Fixed(width as u32)),
-                (2, width @ 2..=32) => Some(Operand::Variable(width as u32)),
+                (FIXED, width @ 1..=32) => Some(Operand::Fixed(width as u32)),
+                (VBR, width @ 2..=32) => Some(Operand::Vbr(width as u32)),
                 _ => None,
             },
-            3 => Some(Operand::Array),
-            4 => Some(Operand::Char6),
-            5 => Some(Operand::Blob),
+            ARRAY => Some(Operand::Array),
+            CHAR6 => Some(Operand::Char6),
+            BLOB => Some(Operand::Blob),
             _ => None,
         }
     }
 
-    fn plain_record(&mut self) -> Option<u64> {
+    fn unabbreviated_record(&mut self) -> Option<u64> {
         self.unabbreviated_code_at = Some(self.position);
-        let code = self.variable(6)?;
+        let code = self.vbr(6)?;
         self.operands.clear();
-        self.array(Operand::Variable(6))?;
+        self.array(Operand::Vbr(6))?;
         Some(code)
     }
 
@@ -233,13 +262,14 @@ impl<'a> Stream<'a> {
     }
 
     fn array(&mut self, element: Operand) -> Option<()> {
-        let mut left = self.variable(6)?;
+        let mut left = self.vbr(6)?;
         self.fixed_array_at = match element {
             Operand::Fixed(width) => Some((self.position, width)),
             _ => None,
         };
-        // Literals take no input, so the input would not bound their number.
-        if matches!(element, Operand::Literal(_)) && left > 1 << 10 {
+        // A literal takes no bits, so the size of the input does not limit an array of them.
+        const MAX_LITERALS: u64 = 1024;
+        if matches!(element, Operand::Literal(_)) && left > MAX_LITERALS {
             return None;
         }
         while left > 0 {
@@ -251,7 +281,7 @@ impl<'a> Stream<'a> {
     }
 
     fn read_blob(&mut self) -> Option<()> {
-        let length = usize::try_from(self.variable(6)?).ok()?;
+        let length = usize::try_from(self.vbr(6)?).ok()?;
         self.align();
         self.blob = self.bytes.get(self.position / 8..)?.get(..length)?;
         self.position += length * 8;
@@ -260,17 +290,18 @@ impl<'a> Stream<'a> {
     }
 
     fn scalar(&mut self, operand: Operand) -> Option<u64> {
-        const CHAR6: &[u8] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+        const ALPHABET: &[u8] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         match operand {
             Operand::Literal(value) => Some(value),
             Operand::Fixed(width) => self.fixed(width),
-            Operand::Variable(width) => self.variable(width),
-            Operand::Char6 => Some(u64::from(CHAR6[self.fixed(6)? as usize])),
+            Operand::Vbr(width) => self.vbr(width),
+            Operand::Char6 => Some(u64::from(ALPHABET[self.fixed(6)? as usize])),
             Operand::Array | Operand::Blob => None,
         }
     }
 
-    // Plain loops and indexing: unoptimised, iterators and `?` cost several times as much.
+    // This and `vbr` use plain loops: build scripts are unoptimised, and there iterators and `?`
+    // cost several times as much.
     fn fixed(&mut self, width: u32) -> Option<u64> {
         let end = self.position + width as usize;
         if end > self.bytes.len() * 8 {
@@ -288,7 +319,8 @@ impl<'a> Stream<'a> {
         Some(value)
     }
 
-    pub fn variable(&mut self, width: u32) -> Option<u64> {
+    /// Reads a variable-width number: chunks of `width` bits, whose top bit says that more follow.
+    pub fn vbr(&mut self, width: u32) -> Option<u64> {
         let more = 1 << (width - 1);
         let (mut value, mut shift) = (0, 0);
         while shift < 64 {

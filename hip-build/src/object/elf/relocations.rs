@@ -51,3 +51,41 @@ fn sorted_table(object: &[u8], name: &str) -> object::Result<Option<Table>> {
     }
     Ok(Some((section.sh_offset(LE) as usize, table)))
 }
+
+#[cfg(test)]
+mod tests {
+    use object::elf::{EM_X86_64, SHF_ALLOC};
+
+    use super::*;
+    use crate::object::elf::{Binding, NewObject};
+
+    /// An object whose `array` has two addresses, with a third after it. Symbols go by their indices.
+    fn object_pointing_at(symbols: [u32; 3]) -> Vec<u8> {
+        let mut new = NewObject::new(EM_X86_64);
+        let section = new.section(".data", SHF_ALLOC, 8, &[0; 16]);
+        new.define("array", section, Binding::Strong);
+        ["a", "b", "c"].iter().for_each(|name| new.require(name));
+        let mut bytes = new.finish();
+        // The last section is the relocation table that `require` makes. Apply it to `.data`.
+        let at = bytes.len() - size_of::<object::elf::SectionHeader64<LittleEndian>>();
+        let header: &mut object::elf::SectionHeader64<LittleEndian> =
+            object::from_bytes_mut(&mut bytes[at..]).unwrap().0;
+        header.sh_info.set(LE, section.into());
+        let at = header.sh_offset(LE) as usize;
+        let table: &mut [Rela64<LittleEndian>] =
+            object::slice_from_bytes_mut(&mut bytes[at..], 3).unwrap().0;
+        for (entry, symbol) in table.iter_mut().zip(symbols) {
+            entry.set_r_info(LE, false, symbol, entry.r_type(LE, false));
+        }
+        bytes
+    }
+
+    #[test]
+    fn only_the_variables_own_elements_are_sorted() {
+        let mut bytes = object_pointing_at([4, 3, 2]);
+        sort_addresses(&mut bytes, "other").unwrap();
+        assert!(bytes == object_pointing_at([4, 3, 2]));
+        sort_addresses(&mut bytes, "array").unwrap();
+        assert!(bytes == object_pointing_at([3, 4, 2]));
+    }
+}

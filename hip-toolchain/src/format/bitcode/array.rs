@@ -1,30 +1,36 @@
-//! Sorts the elements of an array variable where they are, which moves nothing else in a module.
+//! Sorts the elements of an array variable in place, which moves nothing else in a module.
 
-use super::VARIABLE;
+use super::codes::{CST_CODE_AGGREGATE, MODULE_CODE_GLOBALVAR};
 use super::values::{Value, Values};
 use crate::format::bitstream;
 
-const AGGREGATE: u64 = 7;
+/// The index of `initid` in a variable's record: its initialiser's value number plus one, or zero.
+const INITID: usize = 4;
 
 /// A constant array, as it is stored.
 pub struct Array {
-    /// Value numbers. Those of symbols are their places in [`super::Module::symbols`].
+    /// Value numbers. That of a symbol is its index in [`Module::symbols`](super::Module::symbols).
     pub elements: Vec<u64>,
+    /// The position of the first element, in bits.
     start: usize,
+    /// The size of each element, in bits.
     width: u32,
 }
 
 impl Array {
-    /// The initial value of the symbol at this place, if it is an array of fields of one width.
+    /// The initialiser of the symbol with this index, if that is an array whose elements are all
+    /// stored in the same number of bits.
     pub fn of_variable(bytes: &[u8], symbol: usize) -> Option<Self> {
         let mut values = Values::new(bytes)?;
-        let mut wanted = None;
+        let mut initializer = None;
         loop {
             match values.next()? {
-                (number, Value::Symbol(VARIABLE)) if number == symbol as u64 => {
-                    wanted = values.stream.operands.get(4)?.checked_sub(1);
+                (number, Value::Symbol(MODULE_CODE_GLOBALVAR)) if number == symbol as u64 => {
+                    initializer = values.stream.operands.get(INITID)?.checked_sub(1);
                 }
-                (number, Value::Constant(AGGREGATE)) if Some(number) == wanted => break,
+                (number, Value::Constant(CST_CODE_AGGREGATE)) if Some(number) == initializer => {
+                    break;
+                }
                 _ => {}
             }
         }
@@ -36,7 +42,7 @@ impl Array {
         })
     }
 
-    /// Sorts it in the module that it was read from.
+    /// Sorts the elements by value number, in the module that they were read from.
     pub fn sort_in(mut self, bytes: &mut [u8]) {
         self.elements.sort_unstable();
         for (index, &element) in self.elements.iter().enumerate() {

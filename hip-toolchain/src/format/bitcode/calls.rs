@@ -1,12 +1,10 @@
 //! Finds calls through pointers in function bodies.
 //!
-//! A call names its callee by counting values backwards, so this follows LLVM's value numbering.
+//! A call refers to its callee by the distance between their value numbers. So every value is counted
+//! as LLVM counts it: the module's symbols, its constants, and then each function's own values.
 
+use super::codes::*;
 use crate::format::bitstream::{Block, Item, Stream};
-
-pub const CONSTANTS_BLOCK: u64 = 11;
-/// The only record of that block that makes no value.
-pub const SET_TYPE: u64 = 1;
 
 /// What value numbering needs to know of a type.
 #[derive(Clone, Copy)]
@@ -23,22 +21,18 @@ pub enum Type {
 #[derive(Default)]
 pub struct Scope {
     pub types: Vec<Type>,
-    /// Variables, functions and aliases, which come first.
+    /// The number of variables, functions and aliases.
     pub globals: u64,
     pub constants: u64,
 }
 
 impl Scope {
     pub fn read_types(&mut self, stream: &mut Stream, block: Block) -> Option<()> {
-        const COUNT: u64 = 1;
-        const VOID: u64 = 2;
-        const STRUCT_NAME: u64 = 19;
-        const FUNCTION: u64 = 21;
         stream.records(block, |code, operands| {
             let new = match (code, operands) {
-                (COUNT | STRUCT_NAME, _) => return Some(()),
-                (VOID, _) => Type::Void,
-                (FUNCTION, [_variadic, result, parameters @ ..]) => Type::Function {
+                (TYPE_CODE_NUMENTRY | TYPE_CODE_STRUCT_NAME, _) => return Some(()),
+                (TYPE_CODE_VOID, _) => Type::Void,
+                (TYPE_CODE_FUNCTION, [_variadic, result, parameters @ ..]) => Type::Function {
                     returns_value: !matches!(self.types.get(*result as usize), Some(Type::Void)),
                     parameters: parameters.len() as u64,
                 },
@@ -51,7 +45,7 @@ impl Scope {
 
     /// Whether a body has only calls of named functions and inline assembly.
     ///
-    /// Gives `None` where it meets anything that it does not know.
+    /// Returns `None` at a record or type that this reader does not know.
     pub fn calls_only_directly(
         &self,
         stream: &mut Stream,
@@ -64,11 +58,11 @@ impl Scope {
         loop {
             match stream.next(block)? {
                 Item::End => return Some(true),
-                Item::Block(inner) if inner.id == CONSTANTS_BLOCK => {
+                Item::Block(inner) if inner.id == CONSTANTS_BLOCK_ID => {
                     next_value = read_constants(stream, inner, next_value, &mut assembly)?;
                 }
                 Item::Block(inner) => stream.skip(&inner),
-                Item::Record(CALL) => {
+                Item::Record(FUNC_CODE_INST_CALL) => {
                     let (called_type, distance) = callee(&stream.operands)?;
                     let callee = next_value.checked_sub(distance)?;
                     if callee >= self.globals && !assembly.contains(&callee) {
@@ -76,11 +70,12 @@ impl Scope {
                     }
                     next_value += u64::from(self.signature(called_type)?.0);
                 }
-                Item::Record(code) => next_value += values_made_by(code)?,
+                Item::Record(code) => next_value += values_defined_by(code)?,
             }
         }
     }
 
+    /// Whether a function type returns a value, and its number of parameters.
     fn signature(&self, type_id: u64) -> Option<(bool, u64)> {
         match *self.types.get(type_id as usize)? {
             Type::Function {
@@ -92,42 +87,78 @@ impl Scope {
     }
 }
 
-/// Numbers a block of constants from `first`, notes those that are inline assembly, and gives the
-/// next free number.
+/// Numbers a block of constants from `first`, adds those that are inline assembly to `assembly`,
+/// and returns the next free number.
 pub fn read_constants(
     stream: &mut Stream,
     block: Block,
     first: u64,
     assembly: &mut Vec<u64>,
 ) -> Option<u64> {
-    const INLINE_ASSEMBLY: u64 = 30;
     let mut next = first;
     stream.records(block, |code, _| {
-        if code == INLINE_ASSEMBLY {
+        if code == CST_CODE_INLINEASM {
             assembly.push(next);
         }
-        next += u64::from(code != SET_TYPE);
+        // Every other record defines one value.
+        next += u64::from(code != CST_CODE_SETTYPE);
         Some(())
     })?;
     Some(next)
 }
 
-const CALL: u64 = 34;
-
 /// A call record's function type, and how many values back its callee is.
 fn callee(operands: &[u64]) -> Option<(u64, u64)> {
-    const HAS_FAST_MATH_FLAGS: u64 = 1 << 17;
-    let at = 2 + usize::from(operands.get(1)? & HAS_FAST_MATH_FLAGS != 0);
+    // [paramattrs, cc, optional fast-math flags, fnty, fnid, arguments...]
+    let at = 2 + usize::from(operands.get(1)? >> CALL_FMF & 1 == 1);
     Some((*operands.get(at)?, *operands.get(at + 1)?))
 }
 
-/// By the `FUNC_CODE_*` numbers of LLVM's `LLVMBitCodes.h`.
-fn values_made_by(code: u64) -> Option<u64> {
+/// How many values a function's record defines, for any record but a call. `None` for an unknown one.
+fn values_defined_by(code: u64) -> Option<u64> {
     match code {
-        // Arithmetic, casts, vectors, comparisons, phi, alloca, loads, aggregates and atomics.
-        2..=9 | 16 | 19 | 20 | 23 | 26..=30 | 38 | 41 | 43 | 46 | 56 | 58 | 59 => Some(1),
-        // The block count, terminators, debug records, fences, stores and operand bundles.
-        1 | 10..=12 | 15 | 31 | 33 | 35 | 36 | 44 | 45 | 55 | 60..=65 => Some(0),
+        FUNC_CODE_INST_BINOP
+        | FUNC_CODE_INST_CAST
+        | FUNC_CODE_INST_GEP_OLD
+        | FUNC_CODE_INST_SELECT
+        | FUNC_CODE_INST_EXTRACTELT
+        | FUNC_CODE_INST_INSERTELT
+        | FUNC_CODE_INST_SHUFFLEVEC
+        | FUNC_CODE_INST_CMP
+        | FUNC_CODE_INST_PHI
+        | FUNC_CODE_INST_ALLOCA
+        | FUNC_CODE_INST_LOAD
+        | FUNC_CODE_INST_VAARG
+        | FUNC_CODE_INST_EXTRACTVAL
+        | FUNC_CODE_INST_INSERTVAL
+        | FUNC_CODE_INST_CMP2
+        | FUNC_CODE_INST_VSELECT
+        | FUNC_CODE_INST_INBOUNDS_GEP_OLD
+        | FUNC_CODE_INST_ATOMICRMW_OLD
+        | FUNC_CODE_INST_LOADATOMIC
+        | FUNC_CODE_INST_GEP
+        | FUNC_CODE_INST_CMPXCHG
+        | FUNC_CODE_INST_UNOP
+        | FUNC_CODE_INST_FREEZE
+        | FUNC_CODE_INST_ATOMICRMW => Some(1),
+        FUNC_CODE_DECLAREBLOCKS
+        | FUNC_CODE_INST_RET
+        | FUNC_CODE_INST_BR
+        | FUNC_CODE_INST_SWITCH
+        | FUNC_CODE_INST_UNREACHABLE
+        | FUNC_CODE_INST_INDIRECTBR
+        | FUNC_CODE_DEBUG_LOC_AGAIN
+        | FUNC_CODE_DEBUG_LOC
+        | FUNC_CODE_INST_FENCE
+        | FUNC_CODE_INST_STORE
+        | FUNC_CODE_INST_STOREATOMIC
+        | FUNC_CODE_OPERAND_BUNDLE
+        | FUNC_CODE_BLOCKADDR_USERS
+        | FUNC_CODE_DEBUG_RECORD_VALUE
+        | FUNC_CODE_DEBUG_RECORD_DECLARE
+        | FUNC_CODE_DEBUG_RECORD_ASSIGN
+        | FUNC_CODE_DEBUG_RECORD_VALUE_SIMPLE
+        | FUNC_CODE_DEBUG_RECORD_LABEL => Some(0),
         _ => None,
     }
 }

@@ -1,19 +1,18 @@
 //! A module's symbols and constants, in the order in which LLVM numbers them.
 
-use super::calls::{CONSTANTS_BLOCK, SET_TYPE};
-use super::{ALIAS, FUNCTION, INDIRECT_FUNCTION, MODULE_BLOCK, VARIABLE};
+use super::codes::{CONSTANTS_BLOCK_ID, CST_CODE_SETTYPE, MODULE_BLOCK_ID, is_global_value};
 use crate::format::bitstream::{BLOCKINFO_BLOCK_ID, Block, Item, Stream};
 
-/// The record that makes a value, by its code.
+/// A value, with the code of the record that defines it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Value {
     Symbol(u64),
     Constant(u64),
 }
 
-/// A walk over them. Every method gives `None` for damaged input too.
+/// A cursor over a module's values. Every method also returns `None` for damaged input.
 pub struct Values<'a> {
-    /// Has the operands of the last value.
+    /// Holds the operands of the value that was returned last.
     pub stream: Stream<'a>,
     module: Block,
     constants: Option<Block>,
@@ -24,7 +23,7 @@ impl<'a> Values<'a> {
     pub fn new(bytes: &'a [u8]) -> Option<Self> {
         let mut stream = Stream::new(bytes);
         Some(Self {
-            module: stream.enter_top_level(MODULE_BLOCK)?,
+            module: stream.enter_top_level(MODULE_BLOCK_ID)?,
             stream,
             constants: None,
             count: 0,
@@ -36,19 +35,19 @@ impl<'a> Values<'a> {
         let value = loop {
             if let Some(constants) = &mut self.constants {
                 match self.stream.next(constants)? {
-                    Item::Record(SET_TYPE) => continue,
+                    Item::Record(CST_CODE_SETTYPE) => continue,
                     Item::Record(code) => break Value::Constant(code),
                     Item::Block(_) | Item::End => return None,
                 }
             }
             match self.stream.next(&mut self.module)? {
-                Item::Record(code @ (VARIABLE | FUNCTION | ALIAS | INDIRECT_FUNCTION)) => {
+                Item::Record(code) if is_global_value(code) => {
                     break Value::Symbol(code);
                 }
                 Item::Record(_) => {}
                 Item::Block(inner) => match inner.id {
-                    BLOCKINFO_BLOCK_ID => self.stream.learn_abbreviations(&inner)?,
-                    CONSTANTS_BLOCK => self.constants = Some(inner),
+                    BLOCKINFO_BLOCK_ID => self.stream.read_block_info(&inner)?,
+                    CONSTANTS_BLOCK_ID => self.constants = Some(inner),
                     _ => self.stream.skip(&inner),
                 },
                 Item::End => return None,
