@@ -1,7 +1,5 @@
 //! A block that is running: its waves take turns, and meet at its barrier.
 
-use std::time::Duration;
-
 use super::code::Code;
 use super::interpret;
 use super::kernel::Kernel;
@@ -145,7 +143,7 @@ impl<'a> Group<'a> {
         let repeats = running.into_iter().all(|index| self.repeats(index, code));
         let traffic = self.block.traffic;
         let is_stuck = repeats && !traffic.has_written && !traffic.has_read_host;
-        let stalled: Option<Duration> = self.watch.record(is_stuck);
+        let stalled = self.watch.record(is_stuck);
         let waiting = self.in_state(State::AtBarrier).next().filter(|_| is_stuck);
         match (waiting, stalled) {
             (Some(index), _) if !traffic.has_read_vram => {
@@ -180,14 +178,21 @@ impl<'a> Group<'a> {
     fn fail(&self, index: usize, fault: &Fault, code: &mut Code) -> ! {
         let wave = &self.waves[index].0;
         let instruction = code.page(wave.pc).and_then(|page| page.at(wave.pc));
-        let lane = fault.lane.unwrap_or(wave.first_lane());
+        let mut lane = fault.lane.unwrap_or(wave.first_lane());
+        if let Some(call) = wave
+            .calls
+            .last()
+            .filter(|call| (call.lanes >> lane) & 1 == 0)
+        {
+            lane = call.lanes.trailing_zeros() as usize % 64;
+        }
         let place = report::Place {
             entry: self.kernel.entry,
             block: self.id,
             thread: self.kernel.thread_id(self.id, index, lane),
             pc: wave.pc,
             mnemonic: instruction.and_then(|instruction| instruction.mnemonic),
-            calls: &wave.calls,
+            return_addresses: wave.calls.iter().map(|call| call.return_address).collect(),
         };
         report::fault(&fault.cause, &place)
     }

@@ -97,7 +97,11 @@ pub unsafe fn ioctl(request: c_ulong, data: *mut c_void) -> Result<(), Errno> {
     // SAFETY: each arm takes `data`, and any pointer in it, for what its request defines.
     unsafe {
         match number {
-            kfd::GET_VERSION => *data.cast() = kfd::VERSION,
+            kfd::GET_VERSION => {
+                // A runtime starts with this. Other programs only check that the file opens.
+                sys::atexit(fail_unless_accepted);
+                *data.cast() = kfd::VERSION;
+            }
             kfd::GET_PROCESS_APERTURES_NEW => {
                 let args: &mut kfd::ProcessApertures = &mut *data.cast();
                 if args.num_of_nodes > 0 {
@@ -188,7 +192,6 @@ fn create_event(args: &mut kfd::CreateEvent) -> Result<(), Errno> {
 impl Driver {
     fn new() -> io::Result<Self> {
         let file = sys::memory_file()?;
-        sys::atexit(fail_unless_accepted);
         Ok(Self {
             identity: identity(&file)?,
             process: std::process::id(),

@@ -3,7 +3,7 @@
 use super::action::{Action, Stop, action, on_wave};
 use super::fault::Cause;
 use super::value::{Type, Uniform};
-use super::wave::Wave;
+use super::wave::{Call, Wave};
 use crate::decode::operand::{M0, Operand, VCC};
 use crate::decode::scalar::Scalar;
 use crate::device::{self, events};
@@ -50,7 +50,7 @@ pub fn bind(mnemonic: &str, s: &Scalar) -> Option<Action> {
         "s_setpc_b64" => on_wave(move |wave| {
             wave.pc = source.read(wave);
             // Long branches and tail calls use this instruction too.
-            if wave.calls.last() == Some(&wave.pc) {
+            if wave.calls.last().map(|call| call.return_address) == Some(wave.pc) {
                 wave.calls.pop();
             }
         }),
@@ -109,9 +109,12 @@ fn branch(s: &Scalar, is_taken: impl Fn(&Wave) -> bool + Send + Sync + 'static) 
 fn call(s: &Scalar, callee: impl Fn(&Wave) -> u64 + Send + Sync + 'static) -> Option<Action> {
     let link = s.destination;
     on_wave(move |wave| {
-        let (callee, back) = (callee(wave), wave.pc);
-        wave.set_pair(link, back);
-        wave.calls.push(back);
+        let (callee, return_address, lanes) = (callee(wave), wave.pc, wave.exec());
+        wave.set_pair(link, return_address);
+        wave.calls.push(Call {
+            return_address,
+            lanes,
+        });
         wave.pc = callee;
     })
 }

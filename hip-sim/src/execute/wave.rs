@@ -23,6 +23,13 @@ pub struct Registers {
     pub agprs: u16,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Call {
+    pub return_address: u64,
+    /// The lanes that made it. A callee also turns others on, to save their registers.
+    pub lanes: u64,
+}
+
 #[derive(Clone, PartialEq, Eq)]
 pub struct Wave {
     pub pc: u64,
@@ -32,8 +39,8 @@ pub struct Wave {
     pub mode: u32,
     /// Whether `s_set_gpr_idx_on` is in force.
     pub indexes_vgprs: bool,
-    /// The return address of each call that is under way, for reports.
-    pub calls: Vec<u64>,
+    /// The calls that are under way, for reports.
+    pub calls: Vec<Call>,
     /// How often it has arrived at the block's barrier, and how often it has begun to wait there.
     pub barrier_signals: u64,
     pub barrier_waits: u64,

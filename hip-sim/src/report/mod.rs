@@ -13,15 +13,15 @@ use crate::execute::Cause;
 const MAX_FRAMES: usize = 16;
 
 /// Where a fault happened.
-pub struct Place<'a> {
+pub struct Place {
     /// The address of the kernel's first instruction.
     pub entry: u64,
     pub block: [u32; 3],
     pub thread: [u32; 3],
     pub pc: u64,
     pub mnemonic: Option<&'static str>,
-    /// The return addresses, outermost first.
-    pub calls: &'a [u64],
+    /// Of the calls that are under way, outermost first.
+    pub return_addresses: Vec<u64>,
 }
 
 pub fn fault(cause: &Cause, place: &Place) -> ! {
@@ -34,7 +34,11 @@ pub fn fault(cause: &Cause, place: &Place) -> ! {
     let kernel = frames_at(place.entry).pop().map(|frame| frame.function);
     let kernel = kernel.unwrap_or(format!("the one at {:#x}", place.entry));
     // A return address is just past its call.
-    let callers = place.calls.iter().rev().map(|address| address - 4);
+    let callers = place
+        .return_addresses
+        .iter()
+        .rev()
+        .map(|address| address - 4);
     let frames = [place.pc].into_iter().chain(callers).flat_map(frames_at);
     let frames: Vec<Frame> = frames.take(MAX_FRAMES + 1).collect();
     device::stop(describe(cause, place, &kernel, &frames))

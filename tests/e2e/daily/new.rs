@@ -1,55 +1,12 @@
 //! `new` and `init`, outside the checkout.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use hip_tests::{Project, Ran, Run, Toolchain, cargo_hip, on_toolchains, repository};
+use hip_tests::{Run, Toolchain, cargo_hip, on_toolchains, repository};
 
 use super::assert_prints;
-
-/// A user's own folder. Its builds go to a scratch project's target folder, where hip-build is compiled.
-struct Home {
-    folder: tempfile::TempDir,
-    project: Project,
-}
-
-impl Home {
-    fn new(toolchain: Toolchain) -> Self {
-        let mut project = Project::new(toolchain);
-        let target = project.path("target");
-        project
-            .env("CARGO_TARGET_DIR", target)
-            .unset("LD_LIBRARY_PATH");
-        Self {
-            folder: tempfile::tempdir().unwrap(),
-            project,
-        }
-    }
-
-    fn path(&self, path: &str) -> PathBuf {
-        self.folder.path().join(path)
-    }
-
-    fn read(&self, path: &str) -> String {
-        self.project.read(self.path(path))
-    }
-
-    fn hip(&self, folder: &str, line: &str) -> Ran {
-        let mut command = self
-            .project
-            .cargo_hip_command(&line.split(' ').collect::<Vec<_>>());
-        command.current_dir(self.path(folder)).try_run()
-    }
-
-    /// Tests are offline, and have only the versions that the checkout has downloaded.
-    fn lock(&self, folder: &str) {
-        fs::copy(
-            repository().join("Cargo.lock"),
-            self.path(folder).join("Cargo.lock"),
-        )
-        .unwrap();
-    }
-}
+use crate::home::Home;
 
 on_toolchains!([system, rocm6, rocm7, nvidia]: a_first_session_works);
 fn a_first_session_works(toolchain: Toolchain) {

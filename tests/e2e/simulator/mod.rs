@@ -1,0 +1,6 @@
+//! The simulated GPU itself. Other topics use it as a judge.
+
+mod cases;
+mod faults;
+mod runtime;
+mod verbs;
