@@ -84,7 +84,7 @@ impl BuildContext {
     /// Returns the archs that a build would compile for `request`. What would fail the build is
     /// only a warning here.
     pub fn narrow(&self, request: &Request, out: &Output) -> Vec<Arch> {
-        let has_members = request.wanted.iter().any(|wanted| !wanted.outright);
+        let has_members = request.wanted.iter().any(|wanted| !wanted.required);
         let toolchain = match self.toolchain(request.platform) {
             Ok(toolchain) => toolchain,
             Err(error) => {
@@ -104,7 +104,7 @@ impl BuildContext {
             let kept = request
                 .wanted
                 .iter()
-                .filter(|wanted| wanted.outright || supports_none);
+                .filter(|wanted| wanted.required || supports_none);
             archs.extend(kept.map(|wanted| wanted.arch.clone()));
             archs.sort();
             archs.dedup();

@@ -2,6 +2,7 @@
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use hip_toolchain::json_struct;
+use hip_toolchain::support::sort_by;
 
 /// The folders that move with a checkout.
 ///
@@ -24,7 +25,7 @@ impl Roots {
         let mut named = vec![(String::new(), package.to_string())];
         named
             .extend((others.into_iter()).map(|(name, folder)| (format!("${name}"), folder.into())));
-        named.sort_by_key(|(_, folder)| std::cmp::Reverse(folder.len()));
+        sort_by(&mut named, &|(_, a), (_, b)| b.len().cmp(&a.len()));
         Self {
             package: package.to_owned(),
             named,

@@ -108,9 +108,9 @@ fn shrink(store: &Store, size: u64, out: &Output) -> Result<Usage> {
     if !store.root().exists() {
         return Ok(Usage::default());
     }
-    if !store.try_to_own() {
+    if !store.try_lock_exclusive() {
         out.status("Blocking", "waiting for the builds that use the cache");
-        while !store.try_to_own() {
+        while !store.try_lock_exclusive() {
             std::thread::sleep(Duration::from_millis(100));
         }
     }

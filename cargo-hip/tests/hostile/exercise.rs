@@ -54,7 +54,7 @@ fn list(binary: &Binary<'_>) -> Result<()> {
 fn thin(binary: &Binary<'_>) {
     let wanted = [Wanted {
         arch: "gfx906".parse().unwrap(),
-        outright: true,
+        required: true,
     }];
     let mut thinned = Vec::new();
     let result = slice::rewrite(binary, Selection::Keep(&wanted), &mut thinned, "output");

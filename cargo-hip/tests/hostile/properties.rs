@@ -102,7 +102,7 @@ proptest! {
     #[test]
     fn thinning_keeps_one_archs_bytes_and_the_compression(made in any_bundle(), pick: Index) {
         let (&arch, payload) = made.0.iter().nth(pick.index(made.0.len())).unwrap();
-        let wanted = [Wanted { arch: arch.parse().unwrap(), outright: true }];
+        let wanted = [Wanted { arch: arch.parse().unwrap(), required: true }];
         let (file, mut thinned) = (stored(&made), Vec::new());
         let binary = Binary::parse(&file).unwrap();
         slice::rewrite(&binary, Selection::Keep(&wanted), &mut thinned, "output").unwrap();

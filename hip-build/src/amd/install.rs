@@ -61,7 +61,7 @@ impl Install {
     /// Warns if code built with these headers may not link with the installed runtime.
     pub fn warn_of_old_runtime(&self, session: &mut Session) {
         if let (Ok(rocm), Some(runtime)) = (&self.rocm, self.runtime_version()) {
-            if let Some(warning) = faults::foresee_link_failure(rocm.hip_version, runtime) {
+            if let Some(warning) = faults::old_runtime_warning(rocm.hip_version, runtime) {
                 session.warnings.add(&warning);
             }
         }
@@ -77,7 +77,7 @@ impl Install {
 /// Asking the compiler costs a process, so a list that names each arch outright is simply tried.
 pub fn supported_archs(config: &Config, rocm: &Rocm) -> Result<Vec<TargetId>> {
     let archs = match &config.archs {
-        Ok(request) if request.wanted.iter().all(|wanted| wanted.outright) => request
+        Ok(request) if request.wanted.iter().all(|wanted| wanted.required) => request
             .wanted
             .iter()
             .map(|wanted| wanted.arch.clone())

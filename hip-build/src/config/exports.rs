@@ -54,7 +54,7 @@ pub struct DeviceLibrary {
     pub archive: Utf8PathBuf,
     /// Whether its bundles contain, and so override, device variables of a library that it depends
     /// on.
-    pub has_claims: bool,
+    pub takes_over_state: bool,
     /// For each of its link groups, the IDs of the files whose kernels and variables are in that
     /// group.
     pub groups: Vec<Vec<String>>,
@@ -66,7 +66,7 @@ json_struct!(DeviceLibrary {
     library,
     platform,
     archive,
-    has_claims,
+    takes_over_state as "has_claims",
     groups,
     registering
 });

@@ -1,6 +1,5 @@
 //! A library's sources and flags: all that it takes to compile it, for any arch.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
@@ -8,7 +7,7 @@ use std::path::PathBuf;
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::env::Env;
-use hip_toolchain::support::{files, sort};
+use hip_toolchain::support::{SortedSet, files, sort};
 use hip_toolchain::{Error, ErrorKind, IoContext, Result, json_struct, spelling};
 
 use super::flags::Flags;
@@ -63,7 +62,7 @@ impl Library {
             find_sources(
                 &roots,
                 Utf8Path::new(&folder),
-                &mut BTreeSet::new(),
+                &mut SortedSet::new(),
                 &mut sources,
             )?;
         }
@@ -139,7 +138,7 @@ fn one_line(path: Utf8PathBuf) -> Result<Utf8PathBuf> {
 fn find_sources(
     roots: &Roots,
     folder: &Utf8Path,
-    visited: &mut BTreeSet<OsString>,
+    visited: &mut SortedSet<OsString>,
     sources: &mut Vec<String>,
 ) -> Result<()> {
     require(roots, folder.as_str(), "source folder")?;
@@ -174,7 +173,7 @@ fn find_sources(
 /// Checks that the files exist, and removes later paths to the same file, which would define
 /// everything twice.
 fn distinct_files(roots: &Roots, paths: Vec<String>, what: &str) -> Result<Vec<String>> {
-    let mut seen = BTreeSet::new();
+    let mut seen = SortedSet::new();
     let mut distinct = Vec::new();
     for path in paths {
         require(roots, &path, what)?;

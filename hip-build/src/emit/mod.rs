@@ -78,7 +78,7 @@ fn link(config: &Config, built: &Built, name: &str, directives: &mut Directives)
         .filter_map(|export| export.device.as_ref())
         // An archive that takes over another's link group works only if it is linked whole, for its
         // markers, and ahead of that other archive. At the end of the line it would be neither.
-        .filter(|device| !device.has_claims)
+        .filter(|device| !device.takes_over_state)
         .map(|device| &device.archive)
         .collect();
     if !archives.is_empty() {
@@ -122,7 +122,7 @@ fn export(
         library: library.clone(),
         platform: config.platform,
         archive: archive.to_owned(),
-        has_claims: matches!(&built.content, Content::Archive(members) if markers::are_among(members)),
+        takes_over_state: matches!(&built.content, Content::Archive(members) if markers::are_among(members)),
         groups: built.layout.groups.clone(),
         registering: built.layout.registering.clone(),
     });

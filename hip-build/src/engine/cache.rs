@@ -42,7 +42,7 @@ impl Cache {
     /// `shared` comes with its size limit in bytes.
     pub fn new(own: Store, shared: Option<(Store, u64)>, read_only: Vec<Store>) -> Self {
         let (shared, shared_limit) = shared.unzip();
-        shared.iter().for_each(Store::hold);
+        shared.iter().for_each(Store::lock_shared);
         Self {
             stores: shared.into_iter().chain([own]).chain(read_only).collect(),
             shared_limit,

@@ -3,13 +3,13 @@
 //! Each is a [`Fact`] about a file. Facts come in sets that are stored by content, so a large set
 //! that many jobs share is read and checked once in a build.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fmt::{self, Write};
 use std::sync::{Arc, Mutex};
 
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::env::Env;
-use hip_toolchain::support::lock;
+use hip_toolchain::support::{SortedSet, lock};
 
 use super::cache::Cache;
 use super::snapshot::{Found, Snapshot};
@@ -73,7 +73,7 @@ pub struct InputSet {
 }
 
 impl InputSet {
-    pub fn new(facts: &BTreeSet<Fact>) -> Self {
+    pub fn new(facts: &SortedSet<Fact>) -> Self {
         let mut text = String::new();
         for fact in facts {
             let _ = writeln!(text, "{} {}", fact.tag(), fact.path());
@@ -86,7 +86,7 @@ impl InputSet {
 
     /// The set for a result that is valid only in this checkout.
     pub fn package_at(roots: &Roots) -> Self {
-        Self::new(&BTreeSet::from([Fact::PackageAt(
+        Self::new(&SortedSet::from_iter([Fact::PackageAt(
             roots.package().to_string(),
         )]))
     }

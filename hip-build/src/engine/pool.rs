@@ -1,7 +1,7 @@
 //! Runs tasks on threads, as many at once as Cargo's jobserver allows.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::any::Any;
+use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
@@ -14,30 +14,64 @@ use jobserver::{Acquired, Client, HelperThread};
 /// Work that is called with its lane: the lowest number that no other running task has.
 pub type Task<T> = Box<dyn FnOnce(usize) -> T + Send>;
 
-enum Event<T> {
+/// A task's result with its type erased, so that the scheduler is compiled only once.
+type AnyResult = Box<dyn Any + Send>;
+
+enum Event {
     Token(io::Result<Acquired>),
-    Done(usize, thread::Result<T>),
+    Done(usize, thread::Result<AnyResult>),
 }
 
 /// A queue of tasks. The caller drives it through [`Pool::next`].
 pub struct Pool<T> {
-    /// Highest priority first, then oldest first.
-    queue: BTreeMap<(Reverse<u64>, usize), Task<T>>,
-    submitted: usize,
+    scheduler: Scheduler,
+    results: PhantomData<T>,
+}
+
+impl<T: Send + 'static> Pool<T> {
+    pub fn new() -> Result<Self> {
+        Ok(Self {
+            scheduler: Scheduler::new()?,
+            results: PhantomData,
+        })
+    }
+
+    /// Queues a task. Higher priorities start first, and equal ones in the order of submission.
+    pub fn submit(&mut self, priority: u64, task: Task<T>) {
+        self.scheduler
+            .submit(priority, Box::new(move |lane| Box::new(task(lane))));
+    }
+
+    /// Drops the tasks that have not started.
+    pub fn cancel_waiting(&mut self) {
+        self.scheduler.queue.clear();
+    }
+
+    /// Starts as many tasks as there are tokens, and waits for one to finish. Returns `None` when no
+    /// task is left.
+    pub fn next(&mut self) -> Option<T> {
+        let result = self.scheduler.next()?.downcast();
+        Some(*result.expect("`submit` takes only tasks that return a `T`"))
+    }
+}
+
+struct Scheduler {
+    /// The waiting tasks with their priorities. The last one starts next.
+    queue: Vec<(u64, Task<AnyResult>)>,
     busy_lanes: Vec<bool>,
     /// One for each running task but the first, which uses the token that the script came with.
     /// That is why `-j1` cannot deadlock.
     tokens: Vec<Acquired>,
     token_requested: bool,
     helper: HelperThread,
-    sender: Sender<Event<T>>,
-    events: Receiver<Event<T>>,
+    sender: Sender<Event>,
+    events: Receiver<Event>,
     /// Cargo's process, if Cargo runs this one.
     cargo: Option<u32>,
 }
 
-impl<T: Send + 'static> Pool<T> {
-    pub fn new() -> Result<Self> {
+impl Scheduler {
+    fn new() -> Result<Self> {
         let inherited = os::inherited_jobserver();
         let cargo = inherited.is_some().then(os::parent_process);
         let cores = || thread::available_parallelism().map_or(1, usize::from);
@@ -50,8 +84,7 @@ impl<T: Send + 'static> Pool<T> {
             })
             .cannot("start", "the jobserver's helper thread")?;
         Ok(Self {
-            queue: BTreeMap::new(),
-            submitted: 0,
+            queue: Vec::new(),
             busy_lanes: Vec::new(),
             tokens: Vec::new(),
             token_requested: false,
@@ -62,19 +95,12 @@ impl<T: Send + 'static> Pool<T> {
         })
     }
 
-    pub fn submit(&mut self, priority: u64, task: Task<T>) {
-        self.queue.insert((Reverse(priority), self.submitted), task);
-        self.submitted += 1;
+    fn submit(&mut self, priority: u64, task: Task<AnyResult>) {
+        let position = self.queue.partition_point(|(queued, _)| *queued < priority);
+        self.queue.insert(position, (priority, task));
     }
 
-    /// Drops the tasks that have not started.
-    pub fn cancel_waiting(&mut self) {
-        self.queue.clear();
-    }
-
-    /// Starts as many tasks as there are tokens, and waits for one to finish. Returns `None` when no
-    /// task is left.
-    pub fn next(&mut self) -> Option<T> {
+    fn next(&mut self) -> Option<AnyResult> {
         const ORPHAN_CHECK_INTERVAL: Duration = Duration::from_millis(100);
         loop {
             self.exit_if_orphaned();
@@ -103,7 +129,7 @@ impl<T: Send + 'static> Pool<T> {
 
     fn start_tasks(&mut self) {
         while self.running() <= self.tokens.len() {
-            let Some((_, task)) = self.queue.pop_first() else {
+            let Some((_, task)) = self.queue.pop() else {
                 break;
             };
             let lane = self
@@ -147,15 +173,37 @@ where
     T: Send + 'static,
 {
     let mut pool = Pool::new()?;
-    for (index, item) in items.into_iter().enumerate() {
+    let mut slots = Vec::new();
+    for item in items {
+        let index = slots.len();
+        slots.push(None);
         pool.submit(0, Box::new(move |_| (index, work(item))));
     }
-    let results: BTreeMap<usize, T> = std::iter::from_fn(|| pool.next()).collect();
-    Ok(results.into_values().collect())
+    while let Some((index, result)) = pool.next() {
+        slots[index] = Some(result);
+    }
+    let mut results = Vec::new();
+    for slot in slots {
+        results.extend(slot);
+    }
+    Ok(results)
 }
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn tasks_start_by_priority_and_then_in_order() {
+        let mut scheduler = super::Scheduler::new().unwrap();
+        for (name, priority) in [('a', 1), ('b', 5), ('c', 1), ('d', 5)] {
+            scheduler.submit(priority, Box::new(move |_| Box::new(name)));
+        }
+        let starts = std::iter::from_fn(|| scheduler.queue.pop());
+        let names: String = starts
+            .map(|(_, task)| *task(0).downcast::<char>().unwrap())
+            .collect();
+        assert_eq!(names, "bdac");
+    }
+
     #[test]
     fn results_keep_the_order_of_their_items() {
         let squares = super::map(0..50u32, |n| n * n).unwrap();

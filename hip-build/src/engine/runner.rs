@@ -6,7 +6,7 @@ use std::{fmt, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::files;
+use hip_toolchain::support::{files, sort_by};
 use hip_toolchain::{Error, Result};
 
 use super::inputs::Stale;
@@ -152,7 +152,7 @@ impl<N: fmt::Display + Send + 'static> Runner<N> {
         }
         self.key_log.save();
         let _ = fs::remove_dir_all(&self.scratch);
-        self.summary.runs.sort_by_key(|run| run.start);
+        sort_by(&mut self.summary.runs, &|a, b| a.start.cmp(&b.start));
         self.summary
     }
 

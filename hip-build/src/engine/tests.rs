@@ -1,9 +1,9 @@
 //! The runner and the cache together, on jobs that start no process.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use hip_toolchain::support::SortedSet;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::{Error, ErrorKind, Result};
 
@@ -74,7 +74,10 @@ fn copy_header(package: &Package) -> Job<&'static str> {
         let content = std::fs::read_to_string(header).unwrap();
         let fact = Fact::Content("a.h".to_owned(), Digest::of(content.as_bytes()));
         Ok(Product {
-            input_sets: vec![(Name("headers"), InputSet::new(&BTreeSet::from([fact])))],
+            input_sets: vec![(
+                Name("headers"),
+                InputSet::new(&SortedSet::from_iter([fact])),
+            )],
             ..text(&content)?
         })
     })

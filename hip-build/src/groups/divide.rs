@@ -4,9 +4,10 @@
 //! group depends on is copied into it if it holds only pure functions. Otherwise the group comes to
 //! own that unit too, and merges with any group that owned it before.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use hip_toolchain::format::bitcode::Kind;
+use hip_toolchain::support::SortedSet;
 
 use super::graph::{Cause, Duplicate, Edge, Graph, Reason};
 use super::program::Program;
@@ -66,7 +67,7 @@ impl Group {
     }
 
     /// The units that are copied in, for any arch.
-    pub fn copies(&self) -> BTreeSet<UnitId> {
+    pub fn copies(&self) -> SortedSet<UnitId> {
         let inputs = self.inputs.values().flatten().copied();
         inputs.filter(|&unit| !self.owns(unit)).collect()
     }
@@ -85,7 +86,7 @@ pub fn divide(
             .map(|arch| Graph::new(program, arch))
             .collect(),
     };
-    let roots: BTreeSet<UnitId> = (program.own_units())
+    let roots: SortedSet<UnitId> = (program.own_units())
         .filter(|&unit| constraints.registering.contains(&unit) || is_root(program, unit))
         .collect();
     let mut divider = Divider {
@@ -96,7 +97,7 @@ pub fn divide(
             .collect(),
         parent: program.per_unit(None),
         to_visit: VecDeque::new(),
-        copies: BTreeMap::new(),
+        copies: program.per_unit(None),
         merges: Vec::new(),
     };
     roots.iter().for_each(|&root| divider.own(root));
@@ -139,7 +140,7 @@ fn why_whole(program: &Program, strategy: Strategy) -> Option<Cause> {
 
 struct Divider<'a> {
     graphs: &'a IdVec<ArchId, Graph<'a>>,
-    roots: &'a BTreeSet<UnitId>,
+    roots: &'a SortedSet<UnitId>,
     /// Why a unit must not be copied, in any arch.
     pinned: IdVec<UnitId, Option<Reason<'a>>>,
     /// A union-find forest over the owned units. A unit that no group owns has no parent.
@@ -147,7 +148,7 @@ struct Divider<'a> {
     /// Owned units whose edges are still to be followed.
     to_visit: VecDeque<UnitId>,
     /// For each owned unit, those that it needs copies of.
-    copies: BTreeMap<UnitId, IdVec<ArchId, BTreeSet<UnitId>>>,
+    copies: IdVec<UnitId, Option<IdVec<ArchId, SortedSet<UnitId>>>>,
     merges: Vec<Merge>,
 }
 
@@ -188,7 +189,7 @@ impl<'a> Divider<'a> {
 
     /// Copies the pure units that an owned unit reaches, and merges with the others.
     fn follow_edges(&mut self, owned: UnitId, program: &Program) {
-        let mut copies: IdVec<ArchId, _> = program.archs().map(|_| BTreeSet::new()).collect();
+        let mut copies: IdVec<ArchId, _> = program.archs().map(|_| SortedSet::new()).collect();
         for (arch, graph) in self.graphs.iter() {
             let mut edges = graph.nodes[owned].edges.clone();
             while let Some(edge) = edges.pop() {
@@ -199,7 +200,7 @@ impl<'a> Divider<'a> {
                 }
             }
         }
-        self.copies.insert(owned, copies);
+        self.copies[owned] = Some(copies);
     }
 
     fn why_not_copied(&self, edge: Edge<'a>) -> Option<Reason<'a>> {
@@ -215,26 +216,35 @@ impl<'a> Divider<'a> {
     }
 
     fn into_groups(mut self, program: &Program) -> Grouping {
-        let mut by_leader: BTreeMap<UnitId, Group> = BTreeMap::new();
-        for &unit in self.copies.keys() {
-            by_leader
-                .entry(self.leader(unit))
-                .or_default()
-                .owned
-                .push(unit);
-        }
-        for merge in std::mem::take(&mut self.merges) {
-            let group = by_leader.entry(self.leader(merge.units[0])).or_default();
-            group.merges.push(merge);
-        }
-        for group in by_leader.values_mut() {
-            for arch in program.archs() {
-                let copies = group.owned.iter().flat_map(|unit| &self.copies[unit][arch]);
-                let inputs: BTreeSet<UnitId> = copies.chain(&group.owned).copied().collect();
-                group.inputs.push(Vec::from_iter(inputs));
+        let mut by_leader: IdVec<UnitId, Group> =
+            program.units().map(|_| Group::default()).collect();
+        for unit in program.units() {
+            if self.parent[unit].is_some() {
+                by_leader[self.leader(unit)].owned.push(unit);
             }
         }
-        by_leader.into_values().collect()
+        for merge in std::mem::take(&mut self.merges) {
+            by_leader[self.leader(merge.units[0])].merges.push(merge);
+        }
+        let mut grouping = Grouping::default();
+        for leader in program.units() {
+            let mut group = std::mem::take(&mut by_leader[leader]);
+            if group.owned.is_empty() {
+                continue;
+            }
+            for arch in program.archs() {
+                let mut inputs = SortedSet::new();
+                for &unit in &group.owned {
+                    inputs.insert(unit);
+                    if let Some(copies) = &self.copies[unit] {
+                        inputs.extend(copies[arch].iter().copied());
+                    }
+                }
+                group.inputs.push(inputs.into_vec());
+            }
+            grouping.push(group);
+        }
+        grouping
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hip_toolchain::support::os;
+use hip_toolchain::support::{os, sort_by};
 
 use super::directives::HeaderName;
 use crate::engine::inputs::Inputs;
@@ -38,7 +38,7 @@ pub struct SearchPath {
 impl SearchPath {
     /// `given` are in the order of the command line.
     pub fn new(inputs: Arc<Inputs>, mut given: Vec<SearchFolder>) -> Self {
-        given.sort_by_key(|folder| folder.kind);
+        sort_by(&mut given, &|a, b| a.kind.cmp(&b.kind));
         // Compilers ignore a `-I` for a folder that is also a system folder.
         let is_system = |path: &str| {
             (given.iter()).any(|folder| folder.kind >= FolderKind::System && folder.path == path)

@@ -3,12 +3,12 @@
 //! That list is not enough: the result also changes if a header appears earlier in the search path,
 //! or where `__has_include` found none.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::{lock, os};
+use hip_toolchain::support::{SortedSet, lock, os};
 
 use super::directives::{self, HeaderName};
 use super::search::SearchPath;
@@ -42,8 +42,8 @@ pub struct Tracker {
 /// The stored input sets of several compiles.
 #[derive(Clone, Debug, Default)]
 pub struct HeaderSets {
-    pub user: BTreeSet<Digest>,
-    pub system: BTreeSet<Digest>,
+    pub user: SortedSet<Digest>,
+    pub system: SortedSet<Digest>,
 }
 
 impl HeaderSets {
@@ -129,9 +129,9 @@ struct Collector<'a> {
     clock: Clock,
     origin: Origin,
     started: SystemTime,
-    facts: BTreeSet<Fact>,
+    facts: SortedSet<Fact>,
     /// The files that have an `#include MACRO`.
-    with_computed_includes: BTreeSet<String>,
+    with_computed_includes: SortedSet<String>,
     volatile: bool,
 }
 
@@ -143,8 +143,8 @@ impl<'a> Collector<'a> {
             clock: tracker.clock,
             origin,
             started,
-            facts: BTreeSet::new(),
-            with_computed_includes: BTreeSet::new(),
+            facts: SortedSet::new(),
+            with_computed_includes: SortedSet::new(),
             volatile: false,
         }
     }

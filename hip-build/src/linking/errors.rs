@@ -1,8 +1,7 @@
 //! Link errors in terms of the source: demangled names and the files involved.
 
-use std::collections::BTreeSet;
-
 use hip_toolchain::format::bitcode::Symbol;
+use hip_toolchain::support::SortedSet;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::{Error, ErrorKind};
 
@@ -25,7 +24,7 @@ pub fn duplicate(session: &Session, program: &Program, duplicate: &Duplicate) ->
 pub fn explain_undefined(session: &Session, program: &Program, error: Error) -> Error {
     // lld writes "undefined", and nvlink "Undefined".
     let lines = (error.message().lines()).filter(|line| line.contains("ndefined "));
-    let words: BTreeSet<&str> = lines.flat_map(|line| line.split([' ', '\''])).collect();
+    let words: SortedSet<&str> = lines.flat_map(|line| line.split([' ', '\''])).collect();
     let mut message = String::new();
     let mut is_clang_bug = false;
     for word in words {

@@ -5,12 +5,10 @@
 //! that, and neither build script can see the other. Each therefore defines marker symbols, which
 //! the host linker reports as duplicates. The names are sentences, since the user sees nothing else.
 
-use std::collections::BTreeSet;
-
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::format::bitcode::Linkage;
-use hip_toolchain::support::files;
 use hip_toolchain::support::text::around;
+use hip_toolchain::support::{SortedSet, files};
 use hip_toolchain::{Error, ErrorKind, Result};
 use object::elf::{SHF_ALLOC, SHF_GNU_RETAIN};
 
@@ -67,10 +65,10 @@ pub fn presence_marker(library: &Library, cuid: &str) -> String {
 
 #[derive(Default)]
 struct Markers {
-    defined: BTreeSet<String>,
-    required: BTreeSet<String>,
+    defined: SortedSet<String>,
+    required: SortedSet<String>,
     /// The variables of other libraries that are taken over, as messages name them.
-    variables: BTreeSet<String>,
+    variables: SortedSet<String>,
 }
 
 impl Markers {
@@ -80,8 +78,8 @@ impl Markers {
         if config.imports.is_empty() && config.exported_includes.is_empty() {
             return markers;
         }
-        let mut from_headers = BTreeSet::new();
-        let mut from_other_libraries = BTreeSet::new();
+        let mut from_headers = SortedSet::new();
+        let mut from_other_libraries = SortedSet::new();
         for &id in grouping.values().flat_map(|group| &group.owned) {
             let unit = program.unit(id);
             let state = program
@@ -92,12 +90,15 @@ impl Markers {
                     .filter(|symbol| matches!(symbol.linkage, Linkage::Inline | Linkage::Weak));
                 from_headers.extend(mergeable.map(|symbol| symbol.name.as_str()));
             } else {
-                let names: BTreeSet<&str> = state.map(|symbol| symbol.name.as_str()).collect();
+                let names: SortedSet<&str> = state.map(|symbol| symbol.name.as_str()).collect();
                 markers.take_over_unit(session, unit, &names);
                 from_other_libraries.extend(names);
             }
         }
-        for variable in from_headers.difference(&from_other_libraries) {
+        for variable in from_headers {
+            if from_other_libraries.contains(&variable) {
+                continue;
+            }
             // Of the libraries whose headers mention the variable, the deepest one defines it.
             let mut exports = config.imports.iter().rev();
             let own = &config.library;
@@ -118,7 +119,7 @@ impl Markers {
         self.variables.insert(format!("`{name}` of {package}"));
     }
 
-    fn take_over_unit(&mut self, session: &Session, unit: &Unit, variables: &BTreeSet<&str>) {
+    fn take_over_unit(&mut self, session: &Session, unit: &Unit, variables: &SortedSet<&str>) {
         let library = &session.libraries[unit.library];
         let registers =
             (library.import).is_some_and(|import| import.registering.contains(&unit.cuid));

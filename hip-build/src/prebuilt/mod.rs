@@ -7,13 +7,12 @@ mod miss;
 mod settings;
 mod sources;
 
-use std::collections::BTreeSet;
-
 pub use contents::write;
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Runtime;
 use hip_toolchain::format::pack::{self, Pack};
 use hip_toolchain::report::PackUse;
+use hip_toolchain::support::SortedSet;
 use hip_toolchain::{Error, ErrorKind, Result};
 use miss::list;
 pub use miss::{Lack, Miss, Obstacle};
@@ -104,19 +103,19 @@ fn offer_archs(config: &Config, pack: &Pack, buildable: &[TargetId]) -> Result<O
 /// outright stays, and one that only a family brought in is dropped.
 fn choose_archs(config: &Config, held: &[TargetId], buildable: &[TargetId]) -> Vec<TargetId> {
     let wanted = config.archs.iter().flat_map(|request| &request.wanted);
-    let wanted = wanted.filter_map(|wanted| Some((wanted.arch.as_amd()?, wanted.outright)));
-    let mut archs = BTreeSet::new();
-    for (arch, outright) in wanted {
+    let wanted = wanted.filter_map(|wanted| Some((wanted.arch.as_amd()?, wanted.required)));
+    let mut archs = SortedSet::new();
+    for (arch, required) in wanted {
         let is_available = held.contains(arch) || buildable.contains(arch);
         let can_replace = |packed: &&TargetId| {
-            if outright {
+            if required {
                 packed.covers(arch)
             } else {
                 packed.processor() == arch.processor()
             }
         };
         let replacements: Vec<&TargetId> = held.iter().filter(can_replace).collect();
-        if is_available || outright && replacements.is_empty() {
+        if is_available || required && replacements.is_empty() {
             archs.insert(arch);
         } else {
             archs.extend(replacements);

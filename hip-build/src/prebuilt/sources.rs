@@ -1,7 +1,6 @@
 //! What a pack records of the files that it was made from.
 
-use std::collections::BTreeSet;
-
+use hip_toolchain::support::SortedSet;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::{Error, ErrorKind, Result};
 
@@ -14,7 +13,7 @@ use crate::session::{Library, tool};
 pub struct HeadersRead {
     pub sets: IdVec<LibraryId, HeaderSets>,
     /// The system folders that the user added, as opposed to the toolchain's.
-    pub third_party_folders: BTreeSet<String>,
+    pub third_party_folders: SortedSet<String>,
 }
 
 /// The facts about a library's files. Those about the toolchain are left out, since they would be
@@ -22,8 +21,8 @@ pub struct HeadersRead {
 pub fn facts(
     library: &Library,
     sets: &HeaderSets,
-    third_party_folders: &BTreeSet<String>,
-) -> Result<BTreeSet<Fact>> {
+    third_party_folders: &SortedSet<String>,
+) -> Result<SortedSet<Fact>> {
     let mut facts = named_files(library)?;
     for (is_users, sets) in [(false, &sets.system), (true, &sets.user)] {
         for fact in load(library, sets)? {
@@ -43,7 +42,7 @@ pub fn facts(
     Ok(facts)
 }
 
-fn load(library: &Library, sets: &BTreeSet<Digest>) -> Result<Vec<Fact>> {
+fn load(library: &Library, sets: &SortedSet<Digest>) -> Result<Vec<Fact>> {
     let mut facts = Vec::new();
     for set in sets {
         let text = library.inputs.cache.text(set).ok_or_else(|| {
@@ -55,7 +54,7 @@ fn load(library: &Library, sets: &BTreeSet<Digest>) -> Result<Vec<Fact>> {
 }
 
 /// A file that was read and that is not published with any crate.
-pub fn first_unpublished(facts: &BTreeSet<Fact>) -> Option<&str> {
+pub fn first_unpublished(facts: &SortedSet<Fact>) -> Option<&str> {
     let read = facts
         .iter()
         .filter(|fact| matches!(fact, Fact::Content(..)));
@@ -74,9 +73,9 @@ fn leaves_its_root(path: &str) -> bool {
 }
 
 /// The facts about the sources, and about the files that flags name.
-fn named_files(library: &Library) -> Result<BTreeSet<Fact>> {
+fn named_files(library: &Library) -> Result<SortedSet<Fact>> {
     let config = library.config;
-    let mut facts = BTreeSet::new();
+    let mut facts = SortedSet::new();
     for path in config.sources.iter().chain(&config.archives) {
         let digest = library.source_digest(path)?;
         facts.insert(Fact::Content(config.roots.portable(path), digest));

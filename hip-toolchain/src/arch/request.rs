@@ -35,5 +35,5 @@ pub struct Wanted {
     pub arch: Arch,
     /// Whether a toolchain that lacks the arch is an error. A member of a family or of `all` is
     /// dropped instead.
-    pub outright: bool,
+    pub required: bool,
 }

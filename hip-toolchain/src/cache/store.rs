@@ -63,13 +63,13 @@ impl Store {
 
     /// Takes a shared lock, which keeps other processes from deleting entries until the store is
     /// dropped.
-    pub fn hold(&self) {
+    pub fn lock_shared(&self) {
         self.lock_file().into_iter().for_each(os::lock_shared);
     }
 
     /// Releases any shared lock and tries to take the exclusive one, which makes new builds wait
     /// until the store is dropped. Returns false if another process is using the store.
-    pub fn try_to_own(&self) -> bool {
+    pub fn try_lock_exclusive(&self) -> bool {
         self.lock_file().is_none_or(os::try_lock_exclusive)
     }
 
@@ -174,7 +174,7 @@ impl Store {
         let is_over = counts.is_empty() || counts.into_iter().fold(0, u64::saturating_add) > limit;
         // Of the builds that share the store, the last one to end gets the lock. Shrinking to a
         // tenth below the limit avoids listing a full store after every build.
-        if is_over && self.try_to_own() {
+        if is_over && self.try_lock_exclusive() {
             self.shrink_to(limit - limit / 10);
         }
     }
@@ -309,8 +309,8 @@ mod tests {
     #[test]
     fn a_store_in_use_cannot_be_owned() {
         let (folder, build) = store();
-        build.hold();
+        build.lock_shared();
         let pruner = Store::inside(Utf8Path::from_path(folder.path()).unwrap());
-        assert!(!pruner.try_to_own());
+        assert!(!pruner.try_lock_exclusive());
     }
 }

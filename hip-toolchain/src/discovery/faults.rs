@@ -102,7 +102,7 @@ pub fn with_remedies(error: Error, output: &str) -> Error {
 ///
 /// HIP 6 renamed common functions, such as `hipGetDeviceProperties`. The mismatch would show only
 /// as undefined symbols in rustc's link, where hip-build cannot explain it.
-pub fn foresee_link_failure(headers: Version, runtime: Version) -> Option<String> {
+pub fn old_runtime_warning(headers: Version, runtime: Version) -> Option<String> {
     (headers.0 >= 6 && runtime.0 < 6).then(|| {
         format!("HIP {headers} is built against the runtime of HIP {runtime}: {OLD_RUNTIME}")
     })

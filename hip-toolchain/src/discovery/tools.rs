@@ -22,11 +22,11 @@ pub trait Tools {
     fn narrow(&self, request: &Request) -> Result<Vec<Arch>> {
         let supported = self.supported(&request.archs())?;
         let (mut unsupported, mut suggestions) = (Vec::new(), Vec::new());
-        for Wanted { arch, outright } in &request.wanted {
-            if !supported.contains(arch) && (*outright || supported.is_empty()) {
+        for Wanted { arch, required } in &request.wanted {
+            if !supported.contains(arch) && (*required || supported.is_empty()) {
                 unsupported.push(format!("`{arch}`"));
                 // A well-formed name that neither our table nor the compiler knows may be a typo.
-                suggestions.extend(arch.suggestion().filter(|_| *outright));
+                suggestions.extend(arch.suggestion().filter(|_| *required));
             }
         }
         if unsupported.is_empty() {

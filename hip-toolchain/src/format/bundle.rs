@@ -14,7 +14,7 @@ pub const ALIGNMENT: usize = 4096;
 
 /// The HIP runtime reads only this many bytes of a bundle's table, and misses any entry beyond
 /// them.
-pub const MOST_TABLE_BYTES: usize = 4096;
+pub const MAX_TABLE_BYTES: usize = 4096;
 
 /// Limits for reading. ROCm's own libraries have about 30 entries, with IDs of about 50 bytes.
 const MAX_ENTRIES: u64 = 4096;

@@ -27,15 +27,17 @@ pub fn from_slice<T: Json>(text: &[u8]) -> Option<T> {
 
 /// Implements [`Json`] for a struct, as an object with these keys in this order.
 ///
+/// `field as "key"` gives a field another key.
+///
 /// Leaving a field out is a compile error. When reading, unknown keys are ignored, and a missing key
 /// is an error unless its field is an `Option` or is listed as `field or DEFAULT`.
 #[macro_export]
 macro_rules! json_struct {
-    ($type:ty { $($field:ident $(or $default:expr)?),+ $(,)? }) => {
+    ($type:ty { $($field:ident $(as $key:literal)? $(or $default:expr)?),+ $(,)? }) => {
         impl $crate::format::json::Json for $type {
             fn to_json(&self) -> $crate::format::json::Value {
                 $crate::format::json::object(&mut [
-                    $((stringify!($field), $crate::format::json::Json::to_json(&self.$field))),+
+                    $(([$($key,)? stringify!($field)][0], $crate::format::json::Json::to_json(&self.$field))),+
                 ])
             }
 
@@ -43,7 +45,7 @@ macro_rules! json_struct {
             #[inline]
             fn from_json(value: &$crate::format::json::Value) -> Option<Self> {
                 Some(Self {$(
-                    $field: match &value[stringify!($field)] {
+                    $field: match &value[[$($key,)? stringify!($field)][0]] {
                         $($crate::format::json::Value::Null => $default,)?
                         member => $crate::format::json::Json::from_json(member)?,
                     }

@@ -178,7 +178,7 @@ fn priorities(named: &[Item], for_native: &[Item], platform: Platform) -> BTreeM
 fn resolve_conflicts(priorities: BTreeMap<Arch, Priority>) -> Result<Vec<Wanted>> {
     let mut wanted: Vec<Wanted> = Vec::new();
     for (arch, priority) in &priorities {
-        let outright = *priority != Priority::FamilyMember;
+        let required = *priority != Priority::FamilyMember;
         match arch {
             Arch::Amd(id) => {
                 let conflicts =
@@ -195,18 +195,18 @@ fn resolve_conflicts(priorities: BTreeMap<Arch, Priority>) -> Result<Vec<Wanted>
             Arch::Nvidia(this) => {
                 if let Some(Wanted {
                     arch: Arch::Nvidia(last),
-                    outright: was,
+                    required: was,
                 }) = wanted.last_mut()
                 {
                     if last.merge(this) {
-                        *was |= outright;
+                        *was |= required;
                         continue;
                     }
                 }
             }
         }
         let arch = arch.clone();
-        wanted.push(Wanted { arch, outright });
+        wanted.push(Wanted { arch, required });
     }
     Ok(wanted)
 }

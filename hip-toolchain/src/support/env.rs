@@ -1,10 +1,11 @@
 //! A copy of the environment that records which variables and paths a build depends on.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::sorted_set::SortedSet;
 use super::sync::lock;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -21,9 +22,9 @@ pub struct Env {
 #[derive(Clone, Debug, Default)]
 pub struct Watched {
     /// The names of environment variables.
-    pub variables: BTreeSet<String>,
+    pub variables: SortedSet<String>,
     /// Files, and folders with all their contents. For an absent path, its creation is the change.
-    pub paths: BTreeSet<String>,
+    pub paths: SortedSet<String>,
 }
 
 impl Env {

@@ -6,8 +6,10 @@ pub mod files;
 pub mod os;
 pub mod process;
 mod sort;
+mod sorted_set;
 mod sync;
 pub mod text;
 
 pub use sort::{sort, sort_by};
+pub use sorted_set::SortedSet;
 pub use sync::lock;

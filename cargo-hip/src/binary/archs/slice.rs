@@ -47,9 +47,9 @@ impl Selection<'_> {
         let mut kept = BTreeSet::new();
         match self {
             Self::Keep(wanted) => {
-                for Wanted { arch, outright } in wanted {
+                for Wanted { arch, required } in wanted {
                     let found = entries_for(arch, entries);
-                    if found.is_empty() && *outright {
+                    if found.is_empty() && *required {
                         return Err(gap(format!("no code for {arch}")));
                     }
                     kept.extend(found);
@@ -74,7 +74,7 @@ impl Selection<'_> {
         let was_there = |w: &&Wanted| done.removed.iter().any(|entry| is_named(&w.arch, entry));
         let mut required = unwanted
             .iter()
-            .filter(|w| w.outright || done.removed.is_empty());
+            .filter(|w| w.required || done.removed.is_empty());
         let Some(Wanted { arch, .. }) = required.find(|w| !was_there(w)) else {
             return Ok(());
         };
@@ -242,7 +242,7 @@ pub fn parts_of(binary: &Binary<'_>, source: &str) -> Result<Vec<Part>> {
 pub fn merge(parts: &mut [Part]) -> Result<Vec<u8>> {
     parts.sort_by_cached_key(|part| entry_order(&part.arch));
     let archs: Vec<_> = parts.iter().map(|part| part.arch.as_str()).collect();
-    if bundle::table_size(&archs) > bundle::MOST_TABLE_BYTES {
+    if bundle::table_size(&archs) > bundle::MAX_TABLE_BYTES {
         let message = format!("the runtime cannot read a table of {} archs", archs.len());
         return Err(
             unsupported(message).help("split them over two bundles, or use generic targets")

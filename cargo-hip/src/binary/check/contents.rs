@@ -78,8 +78,8 @@ impl Check<'_> {
         let open = self.bundle.open()?;
         let table_size = bundle::table_size_of(open.table()?.iter().map(|row| row.id.len()));
         match self.bundle.form {
-            Form::Plain if table_size > bundle::MOST_TABLE_BYTES => {
-                let most = bundle::MOST_TABLE_BYTES;
+            Form::Plain if table_size > bundle::MAX_TABLE_BYTES => {
+                let most = bundle::MAX_TABLE_BYTES;
                 let text =
                     format!("the table has {table_size} bytes, and the runtime reads {most}");
                 self.fault(GapKind::Unloadable, None, text, []);

@@ -42,7 +42,7 @@ pub fn examine(
     };
     let wanted = found.gpus.iter().map(|gpu| Wanted {
         arch: gpu.clone(),
-        outright: true,
+        required: true,
     });
     let request = Request {
         platform,

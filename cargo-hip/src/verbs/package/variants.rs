@@ -92,7 +92,7 @@ pub fn needs_whole_build(args: &Args) -> Result<bool> {
         return Ok(true);
     }
     let request = Context::of(args)?.resolve(&given_list(args), None)?;
-    Ok(request.platform == Platform::Amd || request.wanted.iter().any(|wanted| !wanted.outright))
+    Ok(request.platform == Platform::Amd || request.wanted.iter().any(|wanted| !wanted.required))
 }
 
 /// Returns the archives to make. `reports` are those of the build for all archs, if there was one.
@@ -128,7 +128,7 @@ pub fn plan(args: &Args, reports: Option<&[Report]>) -> Result<Vec<Variant>> {
         else {
             continue;
         };
-        let is_built = |wanted: &arch::Wanted| wanted.outright || all.contains(&wanted.arch);
+        let is_built = |wanted: &arch::Wanted| wanted.required || all.contains(&wanted.arch);
         let archs = request
             .wanted
             .into_iter()

@@ -1,5 +1,7 @@
 //! Sorts the symbols of a module in LLVM's textual IR.
 
+use hip_toolchain::support::{sort, sort_by};
+
 /// The same module, with its symbols and the elements of the named `arrays` sorted by name.
 pub fn sorted(text: &str, arrays: &[&str]) -> String {
     let (mut head, mut tail) = (String::new(), String::new());
@@ -25,7 +27,8 @@ pub fn sorted(text: &str, arrays: &[&str]) -> String {
     }
     for mut symbols in [variables, functions] {
         // Unnamed symbols, such as `@0`, must stay in the order of their numbers. The sort is stable.
-        symbols.sort_by_key(|(name, _)| name.parse::<u64>().is_err().then_some(*name));
+        let key = |name| str::parse::<u64>(name).is_err().then_some(name);
+        sort_by(&mut symbols, &|a, b| key(a.0).cmp(&key(b.0)));
         head.extend(symbols.into_iter().map(|(_, text)| text));
     }
     head + &tail
@@ -43,7 +46,7 @@ fn with_sorted_elements(line: &str) -> Option<String> {
     let mut elements: Vec<&str> = list.split(", ").collect();
     let is_whole = |element: &&str| element.matches('"').count() % 2 == 0;
     elements.iter().all(is_whole).then_some(())?;
-    elements.sort_unstable();
+    sort(&mut elements);
     Some(format!("{before}] [{}]{after}", elements.join(", ")))
 }
 

@@ -5,19 +5,17 @@
 //! | `normalize.rs` | Edits the host objects of every clang and offload driver into one shape |
 //! | `registration.rs`, `registration.c` | Adds the registration code that the new offload driver leaves out |
 //! | `embed.rs` | Makes the object that holds a bundle |
-//! | `symbols.rs`, `entry_table.rs` | Name what connects those three |
+//! | `symbols.rs` | Names what connects those three |
 
 mod embed;
-mod entry_table;
 mod normalize;
 mod registration;
 mod symbols;
 
-use std::collections::btree_map::{BTreeMap, Entry};
-
 pub use embed::embed;
 use hip_toolchain::Result;
 use hip_toolchain::discovery::Rocm;
+use hip_toolchain::format::offload_entries::Layout;
 pub use normalize::normalize;
 
 use super::driver::Pass;
@@ -47,7 +45,7 @@ pub fn add_registration(
 ) -> Result<HostCode> {
     let config = session.config;
     let mut host = HostCode::default();
-    let mut templates = BTreeMap::new();
+    let mut templates = Layout::ALL.map(|_| None);
     for (id, mut bytes) in objects {
         let unit = program.unit(id);
         if normalize::needs_bundle(&bytes, &unit.cuid) {
@@ -59,11 +57,9 @@ pub fn add_registration(
             }
         }
         if let Some(layout) = normalize::entry_table(&bytes, &unit.cuid) {
-            let template = match templates.entry(layout) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    new.insert(registration::template(session, rocm, pass, layout)?)
-                }
+            let template = match &mut templates[usize::from(layout.version())] {
+                Some(known) => known,
+                slot => slot.insert(registration::template(session, rocm, pass, layout)?),
             };
             host.members
                 .push(registration::member(template, layout, &unit.cuid)?);

@@ -10,10 +10,11 @@
 //! | The new offload driver | There is no registration code, only a table of entries |
 
 use hip_toolchain::Result;
+use hip_toolchain::format::offload_entries::{CLANG_SECTIONS, Layout};
 use hip_toolchain::format::rdc_object;
 use hip_toolchain::support::os;
 
-use super::entry_table::Layout;
+use super::registration;
 use super::symbols::{self, FATBIN, GPUBIN_HANDLE};
 use crate::groups::GPU_USED_EXTERNAL;
 use crate::object::elf::{self, Binding, Object};
@@ -35,11 +36,11 @@ pub fn normalize(bytes: &[u8], cuid: &str) -> Result<Vec<u8>> {
             object.hide(name, Binding::Weak);
         }
     }
-    for layout in Layout::ALL {
-        let entries = object.section_data(layout.section());
+    for section in CLANG_SECTIONS {
+        let entries = object.section_data(section);
         if let Some(entries) = entries.filter(|entries| !entries.is_empty()) {
-            layout.check(entries)?;
-            object.rename_and_retain_section(layout.section(), &symbols::entry_section(cuid));
+            let layout = registration::layout_of(entries)?;
+            object.rename_and_retain_section(section, &symbols::entry_section(cuid));
             object.refer_to(&symbols::registrar(layout, cuid));
         }
     }

@@ -1,27 +1,8 @@
 // Registers one unit's kernels and variables from the table that clang's new offload driver emits.
 // It is compiled once; each unit gets a copy in which the names that end in UNIT are renamed.
+// `struct entry` and its constants are prepended from hip-toolchain's format/offload_entries.rs.
 
 typedef __UINT64_TYPE__ u64;
-
-struct entry {
-#if LAYOUT == 0
-  void *address;
-  char *name;
-  u64 size;
-  int flags;
-  int data;
-#else
-  u64 reserved;
-  unsigned short version, language;
-  int flags;
-  void *address;
-  char *name;
-  u64 size, data;
-  void *managed_pointer;
-#endif
-};
-
-enum { GLOBAL, MANAGED, SURFACE, TEXTURE, KIND = 7, EXTERN = 8, CONSTANT = 16, NORMALIZED = 32 };
 
 void **__hipRegisterFatBinary(const void *);
 void __hipUnregisterFatBinary(void **);
@@ -50,19 +31,22 @@ static void unregister(void) {
 }
 
 static void register_entry(void **handle, const struct entry *e) {
-  int kind = e->flags & KIND;
-  if (kind == GLOBAL && e->size == 0)
-    __hipRegisterFunction(handle, e->address, e->name, e->name, -1, 0, 0, 0, 0, 0);
-  else if (kind == GLOBAL)
-    __hipRegisterVar(handle, e->address, e->name, e->name, 0, e->size, !!(e->flags & CONSTANT), 0);
-#if LAYOUT != 0
-  else if (kind == MANAGED)
-    __hipRegisterManagedVar(handle, e->managed_pointer, e->address, e->name, e->size, e->data);
+  int kind = e->Flags & KIND_MASK;
+  char *name = e->SymbolName;
+#if ENTRY_VERSION > 0
+  // OpenMP's and CUDA's entries can be in the same table.
+  if (e->Kind != OFK_HIP_LLVM_20 && e->Kind != OFK_HIP_LLVM_21) return;
+  if (kind == OffloadGlobalManagedEntry)
+    __hipRegisterManagedVar(handle, e->AuxAddr, e->Address, name, e->Size, e->Data);
 #endif
-  else if (kind == SURFACE)
-    __hipRegisterSurface(handle, e->address, e->name, e->name, e->data, 0);
-  else if (kind == TEXTURE)
-    __hipRegisterTexture(handle, e->address, e->name, e->name, e->data, !!(e->flags & NORMALIZED), 0);
+  if (kind == OffloadGlobalEntry && e->Size == 0)
+    __hipRegisterFunction(handle, e->Address, name, name, -1, 0, 0, 0, 0, 0);
+  else if (kind == OffloadGlobalEntry)
+    __hipRegisterVar(handle, e->Address, name, name, 0, e->Size, !!(e->Flags & OffloadGlobalConstant), 0);
+  else if (kind == OffloadGlobalSurfaceEntry)
+    __hipRegisterSurface(handle, e->Address, name, name, e->Data, 0);
+  else if (kind == OffloadGlobalTextureEntry)
+    __hipRegisterTexture(handle, e->Address, name, name, e->Data, !!(e->Flags & OffloadGlobalNormalized), 0);
 }
 
 // The early priority lets the program's own static constructors launch kernels.
@@ -74,6 +58,6 @@ __attribute__((constructor(101))) static void register_unit(void) {
   }
   for (const struct entry *e = start_UNIT; e != stop_UNIT; ++e) {
     // The unit that defines a variable registers it.
-    if (!(e->flags & EXTERN)) register_entry(handle_UNIT, e);
+    if (!(e->Flags & OffloadGlobalExtern)) register_entry(handle_UNIT, e);
   }
 }

@@ -1,10 +1,10 @@
 //! The edits of host objects, on objects shaped like each clang's. The `object` crate reads the results.
 
+use hip_toolchain::format::offload_entries::Layout;
 use object::elf::{EM_X86_64, SHF_ALLOC, SHF_GNU_RETAIN, SHF_WRITE, STV_HIDDEN};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionFlags};
 
-use super::entry_table::Layout;
 use super::normalize::{entry_table, needs_bundle, normalize};
 use super::{embed, registration};
 use crate::object::elf::{Binding, NewObject};
@@ -110,6 +110,13 @@ fn an_entry_table_gets_a_retained_section_of_its_own() {
     for (name, entries, layout, registrar) in [
         (
             "llvm_offload_entries",
+            &entry()[..],
+            Layout::Version1,
+            "U __hip_register_v1_c0de",
+        ),
+        // Clang 20 has the new layout under the old name.
+        (
+            "hip_offloading_entries",
             &entry()[..],
             Layout::Version1,
             "U __hip_register_v1_c0de",

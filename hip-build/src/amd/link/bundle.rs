@@ -76,13 +76,13 @@ pub fn write(code_objects: &BTreeMap<TargetId, Vec<u8>>) -> Vec<u8> {
 pub fn check_table_size(archs: &[TargetId]) -> Result<()> {
     let names: Vec<String> = archs.iter().map(TargetId::to_string).collect();
     let size = bundle::table_size(&names.iter().map(String::as_str).collect::<Vec<_>>());
-    if size <= bundle::MOST_TABLE_BYTES {
+    if size <= bundle::MAX_TABLE_BYTES {
         return Ok(());
     }
     let message = format!(
         "a bundle for {} archs has a table of {size} bytes, but the HIP runtime reads only the first {}",
         archs.len(),
-        bundle::MOST_TABLE_BYTES
+        bundle::MAX_TABLE_BYTES
     );
     Err(Error::new(ErrorKind::Arch, message)
         .help("list fewer archs: a generic target such as `gfx11-generic` covers a family, and an ID without features covers both settings")

@@ -1,8 +1,7 @@
 //! `export_kernels`: limits a module to some of its kernels.
 
-use std::collections::BTreeSet;
-
 use hip_toolchain::format::bitcode::Kind;
+use hip_toolchain::support::SortedSet;
 use hip_toolchain::{Error, ErrorKind, Result, spelling};
 
 use crate::groups::Interface;
@@ -14,7 +13,7 @@ pub fn version_script<'a>(
     interfaces: impl Iterator<Item = &'a Interface>,
     wanted: &[String],
 ) -> Result<Option<String>> {
-    let kernels: BTreeSet<&str> = interfaces
+    let kernels: SortedSet<&str> = interfaces
         .flat_map(|interface| &interface.symbols)
         .filter(|symbol| symbol.defined && symbol.kind == Kind::Kernel)
         .map(|symbol| symbol.name.as_str())
@@ -34,14 +33,14 @@ fn has_name(kernel: &str, name: &str) -> bool {
     kernel == name || mangling::qualified_name(kernel) == name
 }
 
-fn unknown_kernel(unknown: &str, kernels: &BTreeSet<&str>) -> Error {
-    let names: BTreeSet<String> = kernels
+fn unknown_kernel(unknown: &str, kernels: &SortedSet<&str>) -> Error {
+    let names: SortedSet<String> = kernels
         .iter()
         .map(|kernel| mangling::qualified_name(kernel))
         .collect();
     let message = format!("`export_kernels` names `{unknown}`, which is no kernel of this module");
     Error::new(ErrorKind::Config, message).help(match spelling::closest(unknown, &names) {
         Some(near) => format!("did you mean `{near}`?"),
-        None => format!("its kernels are: {}", Vec::from_iter(names).join(", ")),
+        None => format!("its kernels are: {}", names.join(", ")),
     })
 }

@@ -6,7 +6,7 @@ mod compress;
 mod exports;
 mod job;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 pub use abi::match_foreign_abi;
 pub use bundle::{bundle_all, check_table_size};
@@ -14,7 +14,7 @@ use camino::Utf8PathBuf;
 pub use compress::check_compression;
 use hip_toolchain::Result;
 use hip_toolchain::arch::TargetId;
-use hip_toolchain::support::files;
+use hip_toolchain::support::{SortedSet, files};
 use job::CODE_OBJECT;
 
 use super::compile::DeviceCode;
@@ -89,7 +89,7 @@ impl Links {
             bundle::check_total_size(session, sizes.sum())?;
         }
         let imported = session.imports().flat_map(|import| &import.registering);
-        let registering: BTreeSet<&String> = layout.registering.iter().chain(imported).collect();
+        let registering: SortedSet<&String> = layout.registering.iter().chain(imported).collect();
         let mut images = Vec::new();
         for (id, group) in self.grouping.iter() {
             let cuids = group.owned.iter().map(|&unit| &program.unit(unit).cuid);
@@ -143,7 +143,9 @@ impl Links {
 }
 
 fn read(commands: &Commands, blobs: &IdVec<ArchId, Blob>) -> Result<BTreeMap<TargetId, Vec<u8>>> {
-    let read =
-        |(arch, blob): (ArchId, &Blob)| Ok((commands.archs[arch].target.clone(), blob.read()?));
-    blobs.iter().map(read).collect()
+    let mut code_objects = BTreeMap::new();
+    for (arch, blob) in blobs.iter() {
+        code_objects.insert(commands.archs[arch].target.clone(), blob.read()?);
+    }
+    Ok(code_objects)
 }

@@ -1,6 +1,7 @@
 //! Sorts an array of addresses in a relocatable object, by reordering its relocations.
 
 use hip_toolchain::Result;
+use hip_toolchain::support::sort;
 use object::elf::{Rela64, SHT_RELA, SHT_SYMTAB};
 use object::pod::bytes_of_slice;
 use object::read::elf::{FileHeader, SectionHeader};
@@ -44,7 +45,7 @@ fn sorted_table(object: &[u8], name: &str) -> object::Result<Option<Table>> {
     let mut targets: Vec<_> = (elements.iter())
         .map(|entry| (entry.r_info.get(LE), entry.r_addend.get(LE)))
         .collect();
-    targets.sort_unstable();
+    sort(&mut targets);
     for (entry, (info, addend)) in elements.iter_mut().zip(targets) {
         entry.r_info.set(LE, info);
         entry.r_addend.set(LE, addend);
