@@ -6,6 +6,7 @@ use crate::gpu::Isa;
 
 pub const TYPED_BUFFERS: Undecodable = Undecodable::Unsupported("typed buffer instructions");
 const LOADS_INTO_LDS: Undecodable = Undecodable::Unsupported("loads straight into LDS");
+const FAULT_STATUS: Undecodable = Undecodable::Unsupported("buffer loads that return a status");
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Memory {
@@ -153,6 +154,13 @@ impl Reader<'_> {
             false if first.bit(16) => return Err(LOADS_INTO_LDS),
             false => (first.bit(13), first.bit(12)),
         };
+        let has_tfe = match self.isa {
+            isa if isa >= Isa::Gfx1100 => second.bit(21),
+            _ => second.bit(23) && self.data_base(true) != AGPR0,
+        };
+        if has_tfe {
+            return Err(FAULT_STATUS);
+        }
         let opcode = first.bits(if self.isa < Isa::Gfx1010 { 24 } else { 25 }, 18);
         let data = self.data_base(second.bit(23)) + second.bits(15, 8) as Vgpr;
         let (descriptor, soffset) = (4 * second.bits(20, 16), second.bits(31, 24));
@@ -171,6 +179,9 @@ impl Reader<'_> {
         let (second, third) = (self.word()?, self.word()?);
         if first.bit(21) {
             return Err(TYPED_BUFFERS);
+        }
+        if first.bit(22) {
+            return Err(FAULT_STATUS);
         }
         let (descriptor, soffset) = (second.bits(15, 9), first.bits(6, 0));
         let enabled = [second.bit(31), second.bit(30)];

@@ -8,6 +8,8 @@ mod opcodes;
 pub mod operand;
 mod reader;
 pub mod scalar;
+#[cfg(test)]
+mod tests;
 pub mod vector;
 
 use opcodes::Opcodes;

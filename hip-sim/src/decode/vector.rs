@@ -99,6 +99,16 @@ fn sdwa_field(select: u32, is_signed: bool) -> Result<Option<Field>, Undecodable
     }))
 }
 
+/// Whether a generation has a DPP pattern. From gfx10, none reaches beyond its row.
+fn has_dpp_control(isa: Isa, control: u32) -> bool {
+    match control {
+        0x130..=0x13f | 0x142 | 0x143 => isa < Isa::Gfx1010,
+        0x150..=0x15f => isa >= Isa::Gfx90a,
+        0x160.. => isa >= Isa::Gfx1010,
+        _ => true,
+    }
+}
+
 /// The bits for the first two sources, as a set.
 fn pair(first: bool, second: bool) -> u8 {
     u8::from(first) | (u8::from(second) << 1)
@@ -230,6 +240,9 @@ impl Reader<'_> {
             return Ok(());
         }
         let word = self.word()?;
+        if !is_dpp8 && !has_dpp_control(self.isa, word.bits(16, 8)) {
+            return Err(Undecodable::Illegal);
+        }
         fields.sources[0] = vgpr(word.bits(7, 0));
         fields.dpp = Some(match is_dpp8 {
             true => Dpp {

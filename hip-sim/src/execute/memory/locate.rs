@@ -4,12 +4,14 @@ use std::mem::MaybeUninit;
 
 use crate::decode::memory::{Address, Buffer};
 use crate::decode::operand::Vgpr;
+use crate::device;
 use crate::device::memory::{LDS_APERTURE, PRIVATE_APERTURE, Region};
 use crate::execute::action::Stop;
 use crate::execute::block::Block;
 use crate::execute::fault::{Access, Cause, Intent};
 use crate::execute::value::{Type, Uniform};
 use crate::execute::wave::{Wave, lanes_of};
+use crate::gpu::Isa;
 
 /// The bits of a buffer's descriptor that mark it as the stack, which only that one has.
 pub const SWIZZLE_ENABLE: u64 = 1 << 63;
@@ -229,6 +231,9 @@ impl Request {
                     to,
                 )
             }
+            (None, 0, 0) if !is_raw(flags) => Err(Stop::unsupported(
+                "a buffer whose descriptor's last word is not that of a raw buffer on this GPU",
+            )),
             (None, 0, 0) => {
                 let within = |more: u32| {
                     let end =
@@ -247,6 +252,17 @@ impl Request {
             }
             _ => Err(Stop::unsupported("structured and swizzled buffers")),
         }
+    }
+}
+
+/// Whether the last word of a descriptor has the range checked in bytes. The value differs between
+/// generations, and with another generation's, hardware finds every access out of range.
+fn is_raw(flags: u32) -> bool {
+    const DATA_FORMAT: u32 = 0xf << 15;
+    const OOB_SELECT_RAW: u32 = 3 << 28;
+    match device::gpu().isa < Isa::Gfx1010 {
+        true => flags & DATA_FORMAT != 0,
+        false => flags & OOB_SELECT_RAW == OOB_SELECT_RAW,
     }
 }
 

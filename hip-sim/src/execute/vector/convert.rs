@@ -51,6 +51,11 @@ pub fn find(name: &str) -> Option<Operation> {
         "pk_u16_u32" => both(|a: u32| a.min(0xffff) as u16),
         "pknorm_i16_f32" => both(|a: f32| normalised(a, 32767.0) as i16),
         "pknorm_u16_f32" => both(|a: f32| normalised(a, 65535.0) as u16),
+        "pknorm_i16_f16" => both(|a: F16| normalised(a, 32767.0) as i16),
+        "pknorm_u16_f16" => both(|a: F16| normalised(a, 65535.0) as u16),
+        "norm_i16_f16" => op(|a: F16| normalised(a, 32767.0) as i16),
+        "norm_u16_f16" => op(|a: F16| normalised(a, 65535.0) as u16),
+        "off_f32_i4" => op(|a: i32| ((a << 28) >> 28) as f32 / 16.0),
         _ => None,
     }
 }
@@ -60,6 +65,6 @@ fn both<A: Value, B: Value>(convert: impl Fn(A) -> B + Send + Sync + 'static) ->
     op(move |a: A, b: A| pack(convert(a), convert(b)))
 }
 
-fn normalised(a: f32, one: f64) -> f64 {
+fn normalised(a: impl Float, one: f64) -> f64 {
     (a.wide().clamp(-1.0, 1.0) * one).round_ties_even()
 }

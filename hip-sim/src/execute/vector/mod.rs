@@ -7,6 +7,7 @@ mod division;
 mod dot;
 mod dpp;
 mod float;
+mod fp8;
 mod indexed;
 mod integer;
 mod lanes;
@@ -126,6 +127,7 @@ fn steps(name: &str, fields: &Vector, isa: Isa) -> Option<Vec<Step>> {
         operands::step(name, catalog::find(name, fields.clamp)?, fields, isa)
     };
     let step = match name {
+        _ if name.contains("_fp8") || name.contains("_bf8") => fp8::step(name, fields, isa)?,
         _ if name.starts_with("dot") => dot::step(name, fields, isa)?,
         _ if name.contains("_mix") => packed::mixed_precision(name, fields)?,
         _ if name.starts_with("accvgpr_") => plain("mov_b32", &on_agprs(name, fields))?,
