@@ -82,7 +82,7 @@ pub fn write_entries<Id: AsRef<str>>(entries: &[(Id, &[u8])], alignment: usize) 
     bundle
 }
 
-/// Returns the size of the table that [`write`] makes, to compare with [`MAX_TABLE_BYTES`].
+/// Returns the size of the table that [`write()`] makes, to compare with [`MAX_TABLE_BYTES`].
 pub fn table_size(target_ids: &[&str]) -> usize {
     let id_lengths = target_ids.iter().map(|id| entry_id(id).len());
     table_size_of(id_lengths.chain([HOST_ID.len()]))

@@ -29,7 +29,7 @@ pub fn write(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
     write_with(path, |out| out.write_all(bytes).cannot("write", path))
 }
 
-/// Like [`write`], but keeps the modification time of a file that already holds `bytes`.
+/// Like [`write()`], but keeps the modification time of a file that already holds `bytes`.
 pub fn write_if_changed(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == bytes) {
         return Ok(());
