@@ -13,6 +13,7 @@ from measure import BenchError, median_of, run, seconds
 from projects import CC, HIP_BUILD, CcCuda, CcHipcc, CMake, HipBuild, Project, write_crate
 from results import Row, below, faster, growth, none
 from session import Session
+from simulator import simulator
 
 ADDED_ARCH = "gfx908"
 FIRST_BUILDS = 3
@@ -195,6 +196,7 @@ SCENARIOS: dict[str, Callable[[Session], Iterator[Row]]] = {
     "nvidia": nvidia,
     "first-build": first_build,
     "dependencies": dependencies,
+    "simulator": simulator,
     "scale": scale,
     "scale-cmake": scale_against_cmake,
 }
