@@ -8,19 +8,26 @@ use crate::device::memory::Tlb;
 /// The most sources that a vector operation has: a dot product's two pairs and its addend.
 pub const MAX_SOURCES: usize = 5;
 
-/// A value of up to 64 bits for each of 32 lanes.
+/// A value of up to 64 bits for each lane.
 #[derive(Clone, Copy)]
 pub struct Wide {
     pub low: Row,
     pub high: Row,
 }
 
+impl Wide {
+    pub const ZERO: Self = Self {
+        low: Row([0; 64]),
+        high: Row([0; 64]),
+    };
+}
+
 /// Room for the intermediate values of one vector instruction.
 pub struct Staging {
     pub sources: [Wide; MAX_SOURCES],
     pub results: [Wide; 2],
-    /// The first source after DPP has moved it between lanes, for each half of the wave.
-    pub permuted: [Wide; 2],
+    /// The first source after DPP has moved it between lanes.
+    pub permuted: Wide,
 }
 
 /// Which memory outside their stacks the waves have used, from which a deadlock is told.
@@ -43,16 +50,12 @@ pub struct Block {
 
 impl Block {
     pub fn new(lds_size: u32) -> Self {
-        let wide = Wide {
-            low: Row([0; 32]),
-            high: Row([0; 32]),
-        };
         Self {
             tlb: Tlb::default(),
             staging: Staging {
-                sources: [wide; MAX_SOURCES],
-                results: [wide; 2],
-                permuted: [wide; 2],
+                sources: [Wide::ZERO; MAX_SOURCES],
+                results: [Wide::ZERO; 2],
+                permuted: Wide::ZERO,
             },
             traffic: Traffic::default(),
             has_pending_stores: false,

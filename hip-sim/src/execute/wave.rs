@@ -4,10 +4,10 @@ use std::cell::Cell;
 
 use crate::decode::operand::{AGPR0, EXEC, SCC, Sgpr, Vgpr};
 
-/// One vector register of 32 lanes. A wave of 64 has two halves, and computes one at a time.
+/// One vector register. A wave of 32 uses its first half.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C, align(64))]
-pub struct Row(pub [u32; 32]);
+pub struct Row(pub [u32; 64]);
 
 /// Fills what hardware leaves undefined, so that code which relies on zeros shows it.
 pub const POISON: u8 = 0xcd;
@@ -50,7 +50,7 @@ pub struct Wave {
     pub overrun: Cell<Option<Vgpr>>,
     registers: Registers,
     /// The VGPRs, the AGPRs, and a last one that takes the place of any other.
-    vgprs: Vec<[Row; 2]>,
+    vgprs: Vec<Row>,
     stack_size: u32,
     stacks: Vec<u64>,
 }
@@ -71,7 +71,7 @@ impl Wave {
             grid_barrier: None,
             overrun: Cell::new(None),
             registers,
-            vgprs: vec![[Row([0; 32]); 2]; count],
+            vgprs: vec![Row([0; 64]); count],
             stack_size,
             stacks: vec![0; lanes * stack_stride(stack_size) / 8],
         }
@@ -85,7 +85,7 @@ impl Wave {
         self.sgprs[..usize::from(SCC)].fill(POISON_WORD);
         self.set_scc(false);
         for register in &mut self.vgprs {
-            register[..self.lanes / 32].fill(Row([POISON_WORD; 32]));
+            register.0[..self.lanes].fill(POISON_WORD);
         }
         if self.stack_size <= MAX_POISONED_STACK {
             self.stacks.fill(u64::from_ne_bytes([POISON; 8]));
@@ -157,9 +157,14 @@ impl Wave {
 
     #[inline]
     fn index(&self, register: Vgpr) -> usize {
-        if register < self.registers.vgprs {
-            return register.into();
+        match register < self.registers.vgprs {
+            true => register.into(),
+            false => self.index_beyond_vgprs(register),
         }
+    }
+
+    #[cold]
+    fn index_beyond_vgprs(&self, register: Vgpr) -> usize {
         if self.has(register) {
             return usize::from(self.registers.vgprs + register - AGPR0);
         }
@@ -167,29 +172,16 @@ impl Wave {
         self.vgprs.len() - 1
     }
 
-    #[inline]
-    pub fn row(&self, register: Vgpr, half: usize) -> &Row {
-        &self.vgprs[self.index(register)][half]
-    }
-
-    #[inline]
-    pub fn row_mut(&mut self, register: Vgpr, half: usize) -> &mut Row {
-        let index = self.index(register);
-        &mut self.vgprs[index][half]
-    }
-
     /// A vector register, by lane.
     #[inline]
     pub fn vgpr(&self, register: Vgpr) -> &[u32; 64] {
-        // SAFETY: two rows are 64 words without padding.
-        unsafe { &*self.vgprs[self.index(register)].as_ptr().cast() }
+        &self.vgprs[self.index(register)].0
     }
 
     #[inline]
     pub fn vgpr_mut(&mut self, register: Vgpr) -> &mut [u32; 64] {
         let index = self.index(register);
-        // SAFETY: two rows are 64 words without padding.
-        unsafe { &mut *self.vgprs[index].as_mut_ptr().cast() }
+        &mut self.vgprs[index].0
     }
 
     /// The bytes of stack that each thread has.

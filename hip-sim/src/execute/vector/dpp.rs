@@ -42,7 +42,7 @@ impl Permutation {
     }
 
     /// Fetches each lane's value, and returns the lanes on which the instruction runs.
-    pub fn fetch(&self, wave: &Wave, permuted: &mut [Wide; 2]) -> u64 {
+    pub fn fetch(&self, wave: &Wave, permuted: &mut Wide) -> u64 {
         let exec = wave.exec();
         let readable = if self.fetch_inactive { u64::MAX } else { exec };
         let low = wave.vgpr(self.register);
@@ -54,8 +54,7 @@ impl Permutation {
             if value.is_none() && !self.bound_ctrl {
                 enabled &= !(1 << lane);
             }
-            let half = &mut permuted[lane / 32];
-            (half.low.0[lane % 32], half.high.0[lane % 32]) = value.unwrap_or_default();
+            (permuted.low.0[lane], permuted.high.0[lane]) = value.unwrap_or_default();
         }
         enabled
     }

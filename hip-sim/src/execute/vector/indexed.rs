@@ -3,7 +3,8 @@
 //! Beyond the kernel's registers, a source is `v0` and a destination is not written. Compilers rely
 //! on that when they index before they have checked the index.
 
-use super::step::{self, Origin, Step};
+use super::runner::Runner;
+use super::step::{Origin, Step};
 use super::{catalog, operands};
 use crate::decode::operand::{AGPR0, M0, Vgpr};
 use crate::decode::vector::Vector;
@@ -27,19 +28,19 @@ pub fn bind(name: &str, fields: &Vector, isa: Isa) -> Option<Action> {
     let plain = operands::step(name, catalog::find("mov_b32", false)?, fields, isa)?;
     action(move |wave, block| {
         let step = shifted(&plain, operands, wave.sgpr(M0), wave);
-        step::run(&[step], wave.exec(), wave, &mut block.staging);
+        Runner::new(&[step]).run(wave.exec(), wave, &mut block.staging);
         Ok(())
     })
 }
 
 /// The steps as they run under gfx9's `s_set_gpr_idx_on`.
 #[cold]
-pub fn by_mode(steps: &[Step], wave: &Wave) -> Vec<Step> {
+pub fn by_mode(steps: &[Step], wave: &Wave) -> Runner {
     let (index, operands) = (wave.sgpr(M0) & 0xff, (wave.sgpr(M0) >> 12) as u8 & 0xf);
     let each = steps
         .iter()
         .map(|step| shifted(step, operands, index, wave));
-    each.collect()
+    Runner::new(&each.collect::<Vec<_>>())
 }
 
 fn shifted(step: &Step, operands: u8, index: u32, wave: &Wave) -> Step {

@@ -11,12 +11,15 @@ mod fp8;
 mod indexed;
 mod integer;
 mod lanes;
+mod modifiers;
 mod operands;
 mod operation;
 mod packed;
+mod runner;
 mod step;
 
 pub use lanes::bind_lds_permutation;
+use runner::Runner;
 use step::{Origin, Source, Step, half};
 
 use super::action::{Action, action, on_wave};
@@ -41,13 +44,14 @@ pub fn bind(mnemonic: &str, fields: &Vector, isa: Isa) -> Option<Action> {
 
     let steps = steps(name, fields, isa)?;
     let permutation = match fields.dpp {
-        Some(dpp) => Some(dpp::Permutation::new(dpp, &steps)?),
+        Some(dpp) => Some(Box::new(dpp::Permutation::new(dpp, &steps)?)),
         None => None,
     };
     let mask_destination = steps[0]
         .operation
         .has_flag
         .then_some(fields.mask_destination);
+    let runner = Runner::new(&steps);
     let writes_exec = name.starts_with("cmpx_");
     action(move |wave, block| {
         let enabled = match &permutation {
@@ -55,13 +59,8 @@ pub fn bind(mnemonic: &str, fields: &Vector, isa: Isa) -> Option<Action> {
             None => wave.exec(),
         };
         let flags = match wave.indexes_vgprs {
-            true => step::run(
-                &indexed::by_mode(&steps, wave),
-                enabled,
-                wave,
-                &mut block.staging,
-            ),
-            false => step::run(&steps, enabled, wave, &mut block.staging),
+            true => indexed::by_mode(&steps, wave).run(enabled, wave, &mut block.staging),
+            false => runner.run(enabled, wave, &mut block.staging),
         };
         if let Some(register) = mask_destination {
             wave.set_mask(register, flags);
@@ -78,8 +77,9 @@ pub fn bind_dual(halves: &Dual, isa: Isa) -> Option<Action> {
     for (mnemonic, fields) in halves.iter() {
         both.extend(steps(mnemonic.strip_prefix("v_dual_")?, fields, isa)?);
     }
+    let runner = Runner::new(&both);
     action(move |wave, block| {
-        step::run(&both, wave.exec(), wave, &mut block.staging);
+        runner.run(wave.exec(), wave, &mut block.staging);
         Ok(())
     })
 }
@@ -112,8 +112,9 @@ pub fn bind_scalar_float(mnemonic: &str, fields: &Scalar) -> Option<Action> {
 }
 
 fn once_for_the_wave(step: Step, destination: Sgpr) -> Option<Action> {
+    let runner = Runner::new(&[step]);
     action(move |wave, block| {
-        step.run_scalar(destination, wave, &mut block.staging);
+        runner.run_scalar(destination, wave, &mut block.staging);
         Ok(())
     })
 }
