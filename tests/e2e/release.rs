@@ -6,6 +6,9 @@ use std::sync::Mutex;
 
 use hip_tests::{Project, Ran, Recording, Run, Toolchain, command, repository};
 
+/// What the program of a new crate prints once its kernel has run.
+const SAXPY_RESULT: &str = "2x + y = [12.0, 24.0, 36.0]";
+
 /// The crates that are published, each after its dependencies.
 const CRATES: [&str; 4] = ["hip-toolchain", "hip-build", "hip-sim", "cargo-hip"];
 
@@ -112,6 +115,10 @@ impl Terminal {
         self.type_in("cd saxpy");
         self.type_in("cargo build --release");
         self.assert_saxpy_registers("release");
+        let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("installs/release/saxpy");
+        let mut simulate = self.project.command(self.home.path().join("bin/cargo-hip"));
+        let ran = simulate.args(["simulate", "gfx90a"]).arg(program).run();
+        assert!(ran.stdout.contains(SAXPY_RESULT), "{ran}");
         fs::read_to_string(self.folder.join("Cargo.toml")).unwrap()
     }
 
@@ -171,7 +178,9 @@ fn the_readme_installs_from_a_checkout() {
             last = terminal.type_in(line);
         }
     }
-    assert!(last.unwrap().stdout.contains("The kernels were built for"));
+    let last = last.unwrap();
+    assert!(last.stdout.contains("The kernels were built for"));
+    assert!(last.stdout.contains(SAXPY_RESULT), "{last}");
     terminal.assert_saxpy_registers("debug");
     let script = fs::read_to_string(terminal.folder.join("build.rs")).unwrap();
     assert!(blocks("README.md").contains(&("rust".to_owned(), script)));
@@ -251,7 +260,7 @@ fn the_guide_works_from_top_to_bottom() {
     let bin = terminal.home.path().join("bin");
     fs::create_dir(&bin).unwrap();
     std::os::unix::fs::symlink(hip_tests::cargo_hip(), bin.join("cargo-hip")).unwrap();
-    let mut said = String::new();
+    let (mut said, mut computed) = (String::new(), String::new());
     for (language, block) in blocks("docs/guide.md") {
         if language != "sh" {
             let name = block.lines().next().unwrap().strip_prefix("// ").unwrap();
@@ -261,12 +270,14 @@ fn the_guide_works_from_top_to_bottom() {
         for line in block.lines() {
             match terminal.type_in(line) {
                 Some(ran) if line == "cargo hip explain" => said = ran.stdout,
+                Some(ran) if line.contains("--simulate") => computed = ran.stdout,
                 Some(_) => {}
                 None => hip_tests::seed_folder(&terminal.folder),
             }
         }
     }
     assert!(said.contains("kernels/square.hip"), "{said}");
+    assert_eq!(computed, "[1.0, 4.0, 9.0]\n");
     let program = Recording::of(
         Toolchain::System,
         &mut command(terminal.folder.join("target/debug/demo")),

@@ -45,7 +45,7 @@ fn a_new_program_points_to_the_simulator_and_runs_there() {
 
 on_toolchains!([rocm6]: only_the_tests_run_under_the_preload);
 fn only_the_tests_run_under_the_preload(toolchain: Toolchain) {
-    let mut home = with_new_crate(toolchain, "new saxpy --lib");
+    let mut home = with_new_crate(toolchain, "new saxpy");
     let root = home.path("saxpy");
     let in_crate = |path: &str| root.join(path).display().to_string();
     let project = &mut home.project;
@@ -68,14 +68,7 @@ fn only_the_tests_run_under_the_preload(toolchain: Toolchain) {
     fs::hard_link(cargo_hip(), &installed).unwrap();
     let test = || {
         let mut command = project.command(&installed);
-        command.args([
-            "test",
-            "--lib",
-            "--simulate",
-            "gfx1100",
-            "--",
-            "--nocapture",
-        ]);
+        command.args(["test", "--simulate", "gfx1100", "--", "--nocapture"]);
         command.current_dir(&root).try_run()
     };
     let passed = test().succeeded();
