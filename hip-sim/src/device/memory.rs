@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use super::lock;
+use super::{lock, pageable};
 
 /// Where LDS appears in the flat address space.
 pub const LDS_APERTURE: u64 = 1 << 48;
@@ -42,8 +42,20 @@ static REGIONS: Mutex<BTreeMap<u64, Region>> = Mutex::new(BTreeMap::new());
 /// How often a region has been unmapped, by which a [`Tlb`] knows that it is out of date.
 static UNMAPPINGS: AtomicU64 = AtomicU64::new(0);
 
+static REACHES_PAGEABLE: AtomicBool = AtomicBool::new(false);
+
+/// Lets kernels use any memory of the process, as XNACK does. The runtime then relies on that for
+/// its own copies.
+pub fn reach_pageable_memory() {
+    REACHES_PAGEABLE.store(true, Ordering::Relaxed);
+}
+
 pub fn map(region: Region) {
     lock(&REGIONS).insert(region.address, region);
+    if REACHES_PAGEABLE.load(Ordering::Relaxed) {
+        // These addresses may have been pageable memory, whose unmapping the driver does not see.
+        UNMAPPINGS.fetch_add(1, Ordering::Release);
+    }
 }
 
 pub fn unmap(address: u64) {
@@ -59,6 +71,22 @@ pub fn find(address: u64, size: u64) -> Option<Region> {
         .next_back()
         .map(|(_, r)| *r);
     below.filter(|region| region.holds(address, size))
+}
+
+#[cold]
+fn find_pageable(address: u64, size: u64) -> Option<Region> {
+    if !REACHES_PAGEABLE.load(Ordering::Relaxed) {
+        return None;
+    }
+    let (range, is_writable) = pageable::find(address)?;
+    let region = Region {
+        address: range.start,
+        size: range.end - range.start,
+        host_address: range.start as usize,
+        is_writable,
+        is_vram: false,
+    };
+    region.holds(address, size).then_some(region)
 }
 
 /// The host's pointer to a `T` at a GPU address.
@@ -87,7 +115,7 @@ impl Tlb {
         if let Some(region) = self.regions.iter().find(|r| r.holds(address, size)) {
             return Some(*region);
         }
-        let region = find(address, size)?;
+        let region = find(address, size).or_else(|| find_pageable(address, size))?;
         self.regions[self.next] = region;
         self.next = (self.next + 1) % self.regions.len();
         Some(region)

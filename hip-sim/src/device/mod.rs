@@ -2,6 +2,7 @@
 
 pub mod events;
 pub mod memory;
+mod pageable;
 
 use std::io::Write;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};

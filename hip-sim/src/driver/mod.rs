@@ -99,6 +99,9 @@ pub unsafe fn ioctl(request: c_ulong, data: *mut c_void) -> Result<(), Errno> {
         match number {
             kfd::GET_VERSION => {
                 // A runtime starts with this. Other programs only check that the file opens.
+                if device::gpu().xnack == Some(true) {
+                    memory::reach_pageable_memory();
+                }
                 sys::atexit(fail_unless_accepted);
                 *data.cast() = kfd::VERSION;
             }
