@@ -1,6 +1,8 @@
-//! The tests that need a GPU, as a program that needs no Rust to run: `gpu-tests [FILTER]`.
+//! The tests that need a GPU, as a program that needs no Rust to run:
+//! `gpu-tests [--require-gpu] [FILTER]`.
 //!
-//! The plug-ins must lie beside it. With no GPU, every test is reported as skipped.
+//! The plug-ins must lie beside it. With no GPU, every test is reported as skipped, which
+//! `--require-gpu` makes a failure.
 
 mod cases;
 mod launch;
@@ -15,7 +17,9 @@ use example_project::gpu;
 type Verdict = Result<(), Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
-    let filter = env::args().nth(1).unwrap_or_default();
+    let mut arguments = env::args().skip(1).peekable();
+    let requires_gpu = arguments.next_if_eq("--require-gpu").is_some();
+    let filter = arguments.next().unwrap_or_default();
     let chosen: Vec<_> = cases::ALL
         .iter()
         .filter(|(name, _)| name.contains(&filter))
@@ -38,5 +42,5 @@ fn main() -> ExitCode {
         println!("test {name} ... {word}");
     }
     println!("{passed} passed, {failed} failed, {skipped} skipped");
-    ExitCode::from(u8::from(failed > 0))
+    ExitCode::from(u8::from(failed > 0 || (requires_gpu && gpu.is_err())))
 }
