@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use hip_tests::{
-    JobKind, Outcome, Project, Ran, Run, Toolchain, assert_json_shape, fixture, on_toolchains,
+    JobKind, Outcome, Project, Ran, Recording, Run, Toolchain, assert_json_shape, fixture,
+    on_toolchains,
 };
 
 use crate::cache::light;
@@ -44,6 +45,19 @@ fn assert_served(build: &Outcome, archs: &[&str]) {
     program.assert_complete(archs);
     assert_eq!(program.kernels(), ["count", "fill"]);
     assert_eq!(program.bundles[0].archs(), archs);
+    assert_computes(&program, archs);
+}
+
+/// Runs the kernels of the fixture `packed` on each arch.
+#[track_caller]
+fn assert_computes(program: &Recording, archs: &[&str]) {
+    for arch in archs {
+        let mut gpu = program.probe(arch);
+        assert_eq!(gpu.launch_on("fill", [14; 4], 0)[0], 42, "{arch}");
+        gpu.launch("count");
+        gpu.launch("count");
+        assert_eq!(gpu.read("total"), 6, "{arch}");
+    }
 }
 
 on_toolchains!(drivers: any_subset_builds_with_no_compiler);
@@ -73,7 +87,9 @@ fn only_what_the_pack_lacks_is_compiled() {
     assert_eq!(build.jobs(JobKind::Host), [""; 0]);
     assert_eq!(build.jobs(JobKind::Device).len(), 3);
     assert!(build.all_jobs().iter().all(|job| job.ends_with(" gfx1030")));
-    build.record().assert_complete(&["gfx90a", "gfx1030"]);
+    let program = build.record();
+    program.assert_complete(&["gfx90a", "gfx1030"]);
+    assert_computes(&program, &["gfx90a", "gfx1030"]);
 
     let mixed = build.archive();
     project.env("HIP_BUILD_PREBUILT", "never");
@@ -215,6 +231,10 @@ fn a_device_library_and_its_user_are_served_from_their_packs() {
     program.assert_complete(&["gfx90a"]);
     assert_eq!(program.copies_of("hits", "gfx90a"), 1);
     assert_eq!(program.bundle_of("hits"), program.bundle_of("user"));
+    let mut gpu = program.probe("gfx90a");
+    gpu.write("hits", 41);
+    gpu.launch("user");
+    assert_eq!(gpu.read("hits"), 42);
 }
 
 fn prebuild(project: &Project, more: &[&str]) -> Ran {
@@ -269,7 +289,9 @@ fn code_for_the_same_gpus_stands_in_where_nothing_can_be_compiled() {
     let project = packed(Toolchain::System, "gfx908,gfx90a:xnack-");
     let mut user = without_compiler(&project, Toolchain::System);
     for (list, served) in [("cdna2", "gfx90a:xnack-"), ("gfx908:xnack+", "gfx908")] {
-        assert_eq!(user.env("HIP_ARCHS", list).build().report().archs, [served]);
+        let build = user.env("HIP_ARCHS", list).build();
+        assert_eq!(build.report().archs, [served]);
+        assert_computes(&build.record(), &[served]);
     }
     user.env("HIP_ARCHS", "gfx90a")
         .build_error()

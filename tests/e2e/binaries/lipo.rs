@@ -1,13 +1,22 @@
 //! `lipo`.
 
-use hip_tests::{Bundle, Toolchain, files_under, on_toolchains};
+use hip_tests::{Bundle, Probe, Recording, Toolchain, files_under, on_toolchains};
 
 use super::{Bench, assert_prints, each, entries};
 
 const ARCHS: &str = "gfx906,gfx90a:xnack+,gfx90a:xnack-,gfx1030";
 
-on_toolchains!(drivers: a_thinned_program_still_loads_and_registers);
-fn a_thinned_program_still_loads_and_registers(toolchain: Toolchain) {
+/// Runs both kernels of the bench on a simulated GPU.
+#[track_caller]
+fn assert_computes(program: &Recording, arch: &str) {
+    let mut gpu = program.probe(arch);
+    let filled = gpu.launch_on("fill", [0; 4], 21);
+    let scaled = gpu.launch_on("scale", filled, 0);
+    assert_eq!([filled[0], scaled[0]].map(f32::from_bits), [21.0, 42.0]);
+}
+
+on_toolchains!(drivers: a_thinned_program_still_registers_and_computes);
+fn a_thinned_program_still_registers_and_computes(toolchain: Toolchain) {
     let bench = Bench::new(toolchain);
     bench
         .clang(ARCHS, "-fgpu-rdc -c fill.hip")
@@ -27,11 +36,14 @@ fn a_thinned_program_still_loads_and_registers(toolchain: Toolchain) {
         let chosen = new.comgr_lookup("gfx90a:sramecc+:xnack-").unwrap();
         assert!(chosen.bytes == old.code_object("gfx90a:xnack-").bytes);
     }
+    assert_computes(&recording, "gfx90a:xnack+");
 
     bench
         .hip("lipo remove thin --arch gfx90a:xnack+ -o thinner")
         .succeeded();
-    bench.record("thinner").assert_complete(&["gfx90a:xnack-"]);
+    let recording = bench.record("thinner");
+    recording.assert_complete(&["gfx90a:xnack-"]);
+    assert_computes(&recording, "gfx90a:xnack-");
     assert!(bench.bytes("app") == before);
     assert_eq!(bench.bytes("thinner").len(), before.len());
     bench.tool("gzip app thinner");
@@ -61,6 +73,11 @@ fn a_compressed_library_is_thinned_in_its_own_format(toolchain: Toolchain) {
         version(&bench.json("inspect libscale.so")),
         Some(version(&whole).unwrap())
     );
+    // Clang 22 writes version 3, which only runtime 7 reads.
+    let is_runtime_7 = toolchain.library_folder().join("libamdhip64.so.7").exists();
+    if toolchain == Toolchain::Rocm6 || is_runtime_7 {
+        assert_computes(&recording, "gfx1030");
+    }
 }
 
 on_toolchains!(amd: what_is_extracted_can_be_put_together_again);
@@ -98,6 +115,11 @@ fn what_is_extracted_can_be_put_together_again(toolchain: Toolchain) {
             .zip(&whole.code_objects)
             .all(|(a, b)| a.bytes == b.bytes)
     );
+    for (module, arch) in [("thin", "gfx906"), ("again", "gfx1030")] {
+        let mut gpu = Probe::of_module(toolchain, arch, &bench.bytes(module));
+        let filled = gpu.launch_on("_Z4fillPfi", [0; 4], 21);
+        assert_eq!(f32::from_bits(filled[0]), 21.0, "{module}");
+    }
 }
 
 on_toolchains!([rocm7]: generic_code_is_kept_where_needed_and_goes_last);

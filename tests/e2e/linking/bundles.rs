@@ -16,11 +16,13 @@ fn project_with(toolchain: Toolchain, calls: &str) -> Project {
 
 on_toolchains!([rocm6, rocm7, rocm7_new_driver]: compressed_bundles_have_the_version_that_runtimes_read);
 fn compressed_bundles_have_the_version_that_runtimes_read(toolchain: Toolchain) {
-    let program = project_with(toolchain, ".compress(true)").build().record();
+    let project = project_with(toolchain, ".compress(true)");
+    let program = project.build().record();
     program.assert_complete(&["gfx90a"]);
     let bundle = &program.bundles[0];
     assert_eq!(bundle.bytes[..6], *b"CCOB\x02\0");
     assert!(bundle.bytes.len() < bundle.code_objects[0].bytes.len());
+    assert_eq!(program.probe("gfx90a").launch("fill"), 1);
 }
 
 #[test]
@@ -36,6 +38,7 @@ fn exact_targets_precede_generic_ones(toolchain: Toolchain) {
     program.assert_complete(&["gfx11-generic", "gfx1100"]);
     let table = String::from_utf8_lossy(&program.bundles[0].bytes[..4096]);
     assert!(table.find("--gfx1100").unwrap() < table.find("--gfx11-generic").unwrap());
+    assert_eq!(program.probe("gfx1100").launch("fill"), 1);
 }
 
 on_toolchains!([rocm7]: a_table_that_the_runtime_would_cut_short_is_refused);

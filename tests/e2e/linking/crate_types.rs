@@ -27,6 +27,10 @@ fn assert_registers(project: &Project, program: impl AsRef<std::ffi::OsStr>) {
     let program = Recording::of(project.toolchain(), &mut project.command(program));
     program.assert_complete(&["gfx90a"]);
     assert_eq!(program.kernels(), ["unnamed"]);
+    assert_eq!(
+        program.probe("gfx90a").launch_on("unnamed", [21; 4], 0)[0],
+        42
+    );
 }
 
 on_toolchains!(drivers: programs_tests_and_c_programs_register);

@@ -1,6 +1,6 @@
 //! Device code across crates.
 
-use hip_tests::{JobKind, Linker, Project, Toolchain, on_toolchains};
+use hip_tests::{JobKind, Linker, Project, Recording, Toolchain, on_toolchains};
 
 use super::diamond::{self, MARKS};
 use super::kernel_holds;
@@ -15,8 +15,14 @@ fn a_diamond_links_and_an_edit_rebuilds_only_its_users(toolchain: Toolchain) {
     for mark in MARKS {
         assert!(kernel_holds(&program, "both", "gfx90a", mark), "{mark:#x}");
     }
+    let [base, old, right] = MARKS;
+    let mut gpu = program.probe("gfx90a");
+    assert_eq!(gpu.launch_on("both", [0; 4], 0), [base, old, right, 0]);
+    assert_eq!(gpu.launch_on("only_right", [0; 4], 0), [base, 0, right, 0]);
+    assert_eq!(gpu.launch("alone"), 1);
+    drop(gpu);
 
-    let (old, new) = (MARKS[1], 0x0ddb_a115);
+    let new = 0x0ddb_a115;
     project.replace("left/device/left.hip", &old.to_string(), &new.to_string());
     let build = project.build();
     assert!(!build.script_ran_in("base") && !build.script_ran_in("right"));
@@ -29,6 +35,8 @@ fn a_diamond_links_and_an_edit_rebuilds_only_its_users(toolchain: Toolchain) {
     let program = build.record();
     assert!(kernel_holds(&program, "both", "gfx90a", new));
     assert!(!kernel_holds(&program, "both", "gfx90a", old));
+    let marks = program.probe("gfx90a").launch_on("both", [0; 4], 0);
+    assert_eq!(marks, [base, new, right, 0]);
 }
 
 on_toolchains!(amd: libraries_are_built_for_the_archs_of_their_user);
@@ -56,6 +64,17 @@ fn libraries_are_built_for_the_archs_of_their_user(toolchain: Toolchain) {
     let program = build.record();
     program.assert_complete(&["gfx90a"]);
     assert!(kernel_holds(&program, "both", "gfx90a", 0x0ddb_a115));
+    assert_eq!(program.probe("gfx90a").launch("both"), 0x0ddb_a115);
+}
+
+/// Runs the kernels in turn, and has the host read the variable of `counter` after each.
+#[track_caller]
+fn hits_after_each<const N: usize>(program: &Recording, kernels: [&str; N]) -> [u32; N] {
+    let mut gpu = program.probe("gfx90a");
+    kernels.map(|kernel| {
+        gpu.launch(kernel);
+        gpu.read("hits")
+    })
 }
 
 on_toolchains!(drivers: a_variable_of_a_library_exists_once);
@@ -77,6 +96,8 @@ fn a_variable_of_a_library_exists_once(toolchain: Toolchain) {
         for kernel in program.kernels() {
             assert_eq!(program.bundle_of(&kernel), program.bundle_of("hits"));
         }
+        let hits = hits_after_each(&program, ["first", "second", "reset_hits", "second"]);
+        assert_eq!(hits, [1, 2, 0, 1], "{linker:?}");
     }
 }
 
@@ -99,6 +120,8 @@ fn a_variable_that_cannot_exist_once_is_named(toolchain: Toolchain) {
         used_once.bundle_of("one_hit"),
         used_once.bundle_of("reset_hits")
     );
+    let hits = hits_after_each(&used_once, ["one_hit", "one_hit", "reset_hits"]);
+    assert_eq!(hits, [1, 2, 0]);
 
     diamond::add_counter_user(&project, "two");
     diamond::depend_on(&project, &["counter", "one", "two"]);

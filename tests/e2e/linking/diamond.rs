@@ -2,7 +2,7 @@
 
 use hip_tests::Project;
 
-/// The literals that the functions of `base`, `left` and `right` store.
+/// The literals that the functions of `base`, `left` and `right` store, each in a word of its own.
 pub const MARKS: [u32; 3] = [0x51a7_e0ba, 0x62b8_f11e, 0x73c9_0221];
 
 /// The manifest lines and the Rust source of a crate that uses these libraries.
@@ -57,14 +57,14 @@ pub fn write(project: &Project) {
         "__device__ void base_mark(volatile unsigned* p);",
         &format!("__device__ void base_mark(volatile unsigned* p) {{ *p = {base}; }}"),
     );
-    for (name, mark) in [("left", left), ("right", right)] {
+    for (name, word, mark) in [("left", 1, left), ("right", 2, right)] {
         let function = format!("__device__ void {name}_mark(volatile unsigned* p)");
         add_library(
             project,
             name,
             &["base"],
             &format!("#include <base.h>\n{function};"),
-            &format!("{function} {{ base_mark(p); *p = {mark}; }}"),
+            &format!("{function} {{ base_mark(p); p[{word}] = {mark}; }}"),
         );
     }
     depend_on(project, &["left", "right"]);

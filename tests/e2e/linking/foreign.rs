@@ -53,6 +53,12 @@ fn assert_linked(project: &Project) -> String {
     assert_eq!(program.kernels(), ["ours", "vendor_kernel"]);
     assert!(kernel_holds(&program, "ours", "gfx90a", MARK));
     assert_eq!(program.copies_of("vendor_calls", "gfx90a"), 1);
+
+    let mut gpu = program.probe("gfx90a");
+    assert_eq!([(); 2].map(|()| gpu.launch("ours")), [MARK; 2]);
+    assert_eq!(gpu.read("vendor_calls"), 2);
+    gpu.launch("vendor_kernel");
+    assert_eq!(gpu.read("vendor_calls"), 0);
     program.ran.stdout
 }
 
@@ -132,6 +138,12 @@ fn older_code_is_linked_for_its_own_kernel_abi_or_refused(toolchain: Toolchain) 
         const ABI_VERSION: usize = 8;
         assert_eq!(bundle.code_objects[0].bytes[ABI_VERSION] + 2, version);
     }
+    let mut gpu = program.probe("gfx90a");
+    gpu.write("vendor_calls", 7);
+    gpu.launch("ours");
+    assert_eq!(gpu.read("vendor_calls"), 7);
+    gpu.launch("vendor_kernel");
+    assert_eq!(gpu.read("vendor_calls"), 0);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hip_tests::{Bundle, Project, Run, Toolchain, command, on_toolchains};
+use hip_tests::{Bundle, Probe, Project, Run, Toolchain, command, on_toolchains};
 
 use super::{holds, needed_libraries};
 
@@ -56,12 +56,16 @@ fn a_module_holds_its_kernels_and_needs_no_runtime(toolchain: Toolchain) {
     let module = build_module(&project, "");
     let code = module.comgr_lookup("gfx90a:sramecc+:xnack-").unwrap();
     assert_eq!(code.kernels(), ["spare", "wanted"]);
+    let mut gpu = Probe::of_module(toolchain, "gfx90a", &module.bytes);
+    assert_eq!([gpu.launch("spare"), gpu.launch("wanted")], [1, MARK]);
 
     let module = build_module(&project, r#".export_kernels(["wanted"])"#);
     let code = module.code_object("gfx90a");
     assert_eq!(code.kernels(), ["wanted"]);
     assert!(!code.definitions().contains(&"spare".to_owned()));
     assert!(holds(&code.bytes, MARK));
+    let mut gpu = Probe::of_module(toolchain, "gfx90a", &module.bytes);
+    assert_eq!(gpu.launch("wanted"), MARK);
 }
 
 #[test]

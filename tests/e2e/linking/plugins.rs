@@ -1,26 +1,37 @@
 //! A program with kernels loads two plug-ins whose kernels have the same name as its own.
 
-use hip_tests::{Event, Project, Recording, Toolchain, on_toolchains};
+use hip_tests::{Event, Project, Recording, Run, Toolchain, on_toolchains};
 
 use super::{exported_symbols, holds, needed_libraries};
 
 /// The literals that the kernel `stamp` stores in the host, in `one` and in `two`.
 pub const STAMPS: [u32; 3] = [0x40a7_0057, 0x41b8_0a0e, 0x42c9_0b30];
 
+/// Returns what the kernel stored, or 0 with no GPU.
+const LAUNCHER: &str = r#"
+extern "C" unsigned launch_stamp() {
+  unsigned *p = nullptr, value = 0;
+  (void)hipMalloc(&p, sizeof value);
+  stamp<<<1, 1>>>(p);
+  (void)hipMemcpy(&value, p, sizeof value, hipMemcpyDeviceToHost);
+  return value;
+}
+"#;
+
 const PLUGIN: &str = r#"
-unsafe extern "C" { safe fn launch_stamp(); }
+unsafe extern "C" { safe fn launch_stamp() -> u32; }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn run() { launch_stamp() }
+pub extern "C" fn run() -> u32 { launch_stamp() }
 "#;
 
 const HOST: &str = r#"
 use std::ffi::{CString, c_char, c_int, c_void};
 
 unsafe extern "C" {
-    fn launch_stamp();
+    fn launch_stamp() -> u32;
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
-    fn dlsym(library: *mut c_void, name: *const c_char) -> Option<extern "C" fn()>;
+    fn dlsym(library: *mut c_void, name: *const c_char) -> Option<extern "C" fn() -> u32>;
     fn dlclose(library: *mut c_void) -> c_int;
 }
 
@@ -34,10 +45,10 @@ fn main() {
         assert!(plugins.iter().all(|plugin| !plugin.is_null()));
         print!("{}", std::fs::read_to_string("/proc/self/maps").unwrap());
         for plugin in plugins {
-            dlsym(plugin, c"run".as_ptr()).unwrap()();
+            println!("stamp {}", dlsym(plugin, c"run".as_ptr()).unwrap()());
             dlclose(plugin);
         }
-        launch_stamp();
+        println!("stamp {}", launch_stamp());
     }
 }
 "#;
@@ -55,10 +66,7 @@ pub fn project(toolchain: Toolchain) -> Project {
     for (folder, stamp) in [".", "one", "two"].into_iter().zip(STAMPS) {
         project.hip(
             format!("{folder}/kernels/stamp.hip"),
-            &format!(
-                "__global__ void stamp(unsigned* p) {{ *p = {stamp}; }}\n\
-                 extern \"C\" void launch_stamp() {{ stamp<<<1, 1>>>(nullptr); }}"
-            ),
+            &format!("__global__ void stamp(unsigned* p) {{ *p = {stamp}; }}{LAUNCHER}"),
         );
     }
     project
@@ -100,4 +108,12 @@ fn each_plugin_registers_launches_and_unregisters_its_own_code(toolchain: Toolch
         );
         assert_eq!(exported_symbols(plugin), ["run"]);
     }
+
+    let mut simulated = toolchain.simulate("gfx90a", build.executable());
+    let output = simulated.args(&plugins).run().stdout;
+    let stamps = output
+        .lines()
+        .filter_map(|line| line.strip_prefix("stamp "));
+    let [host, one, two] = STAMPS.map(|stamp| stamp.to_string());
+    assert_eq!(stamps.collect::<Vec<_>>(), [one, two, host]);
 }

@@ -123,7 +123,7 @@ fn plugins_keep_their_kernels_to_themselves(toolchain: Toolchain) {
         ));
     }
     assert_eq!(exported_symbols(&files[1]), ["run"]);
-    // With a GPU, the launches would write through their null pointers.
+    // The plug-ins load and unload with no GPU too.
     project
         .command(&files[0])
         .args(&files[1..])

@@ -1,7 +1,8 @@
 //! Link groups must not change what a program does.
 
 use hip_tests::{
-    Project, Recording, Toolchain, assert_same_instructions, on_toolchains, whole_program,
+    Project, Recording, Toolchain, assert_same_instructions, on_toolchains, pointer_in,
+    whole_program,
 };
 
 /// One way for two kernels in different files to reach the same state.
@@ -14,6 +15,8 @@ struct Sharing {
     expression: &'static str,
     /// Further files.
     others: &'static [&'static str],
+    /// What the first kernel computes, and then the second.
+    values: [u32; 2],
 }
 
 const SHARINGS: &[Sharing] = &[
@@ -25,6 +28,7 @@ const SHARINGS: &[Sharing] = &[
             "__device__ int inner(); __device__ int outer() { return inner() + 1; }",
             "__device__ int behind_two_calls; __device__ int inner() { return behind_two_calls++; }",
         ],
+        values: [1, 2],
     },
     Sharing {
         state: "file_static",
@@ -33,49 +37,57 @@ const SHARINGS: &[Sharing] = &[
         others: &[
             "static __device__ int file_static; __device__ int next_id() { return file_static++; }",
         ],
+        values: [0, 1],
     },
     Sharing {
         state: "ticket()::local",
         common: "__device__ int ticket();",
         expression: "ticket()",
         others: &["__device__ int ticket() { static int local; return local++; }"],
+        values: [0, 1],
     },
     Sharing {
         state: "in_header()::local",
         common: "inline __device__ int in_header() { static int local; return local++; }",
         expression: "in_header()",
         others: &[],
+        values: [0, 1],
     },
     Sharing {
         state: "inline_variable",
         common: "inline __device__ int inline_variable;",
         expression: "inline_variable++",
         others: &[],
+        values: [0, 1],
     },
     Sharing {
         state: "variable_template<int>",
         common: "template <class T> __device__ T variable_template;",
         expression: "variable_template<int>++",
         others: &[],
+        values: [0, 1],
     },
     Sharing {
         state: "inline_constant",
-        common: "inline __constant__ int inline_constant[2];",
+        common: "inline __constant__ int inline_constant[2] = {7, 8};",
         expression: "inline_constant[*p]",
         others: &[],
+        values: [7, 7],
     },
     Sharing {
         state: "weak_variable",
         common: "__attribute__((weak)) __device__ int weak_variable;",
         expression: "weak_variable++",
         others: &[],
+        values: [0, 1],
     },
     // Nothing writes it, but two copies would have two addresses.
     Sharing {
         state: "sentinel()::mark",
         common: "__device__ const int* sentinel();",
-        expression: "(*(const int**)(p + 2) = sentinel(), 0)",
+        expression: "(*(const int**)(p + 2) = sentinel(), *sentinel())",
         others: &["__device__ const int* sentinel() { static const int mark = 5; return &mark; }"],
+        values: [5, 5],
     },
     // Only the initialiser of a constant mentions it.
     Sharing {
@@ -84,6 +96,7 @@ const SHARINGS: &[Sharing] = &[
                  static __device__ int* const pointers[] = {pointed_at, pointed_at + 1};",
         expression: "++*pointers[*p]",
         others: &[],
+        values: [1, 2],
     },
 ];
 
@@ -120,6 +133,17 @@ fn shared_state_exists_once_however_it_is_spelled(toolchain: Toolchain) {
         SHARINGS.len(),
         "unrelated files were merged"
     );
+
+    // Runtime 5.2 aborts as both files register `weak_variable`, also in a program of clang's own.
+    if toolchain == Toolchain::System {
+        return;
+    }
+    let mut gpu = program.probe("gfx90a");
+    for (case, Sharing { state, values, .. }) in SHARINGS.iter().enumerate() {
+        let [a, b] = ["a", "b"].map(|side| gpu.launch_on(&format!("{side}{case}"), [0; 4], 0));
+        assert_eq!([a[0], b[0]], *values, "the values from `{state}`");
+        assert_eq!(a[2..], b[2..], "the addresses of `{state}`");
+    }
 }
 
 on_toolchains!(drivers: the_host_reaches_the_copy_that_kernels_use);
@@ -150,6 +174,12 @@ fn the_host_reaches_the_copy_that_kernels_use(toolchain: Toolchain) {
         definitions.filter(|name| name.ends_with("::calls")).count(),
         1
     );
+
+    let mut gpu = program.probe("gfx90a");
+    gpu.write("setting", 41);
+    assert_eq!(gpu.launch("get"), 41);
+    assert_eq!(gpu.read("only_a_variable"), 3);
+    assert_eq!([(); 2].map(|()| gpu.launch("count<int>")), [0, 1]);
 }
 
 on_toolchains!(amd: a_shared_memory_variable_can_be_defined_in_another_file);
@@ -167,7 +197,13 @@ fn a_shared_memory_variable_can_be_defined_in_another_file(toolchain: Toolchain)
         &[],
         &["gfx90a"],
     );
-    assert_same_instructions(&project.build().record(), &reference, "gfx90a");
+    let program = project.build().record();
+    assert_same_instructions(&program, &reference, "gfx90a");
+    let last_element = [63, 63, 0, 0];
+    assert_eq!(
+        program.probe("gfx90a").launch_on("b", last_element, 0)[0],
+        1
+    );
 }
 
 #[test]
@@ -195,6 +231,10 @@ fn state_that_one_arch_shares_merges_the_files() {
     let program = project.build().record();
     program.assert_complete(&["gfx90a", "gfx1030"]);
     assert_eq!(program.copies_of("bump()::n", "gfx1030"), 1);
+    for (arch, values) in [("gfx1030", [0, 1, 2]), ("gfx90a", [1; 3])] {
+        let mut gpu = program.probe(arch);
+        assert_eq!(["a", "b", "a"].map(|kernel| gpu.launch(kernel)), values);
+    }
 }
 
 on_toolchains!(amd: weak_symbols_resolve_as_in_one_link);
@@ -219,12 +259,14 @@ fn weak_symbols_resolve_as_in_one_link(toolchain: Toolchain) {
         project.hip(format!("kernels/{number}.hip"), code);
     }
     let program = project.build().record();
+    let mut gpu = program.probe("gfx90a");
     for kernel in ["beside", "apart", "tied", "optional"] {
         let code = constants_of(&program, kernel);
         assert!(
             code.contains("0x600d600d") && !code.contains("0x1badbad1"),
             "{kernel}: {code}"
         );
+        assert_eq!(gpu.launch(kernel), 0x600d_600d, "{kernel}");
     }
 }
 
@@ -233,7 +275,7 @@ fn weak_symbols_resolve_as_in_one_link(toolchain: Toolchain) {
 #[test]
 fn function_pointers_keep_callers_and_callees_together() {
     let project = Project::new(Toolchain::System).with_shared_cache();
-    let caller = "__global__ void call(int (*f)(int), int* p) { *p = f(*p); }";
+    let caller = "__global__ void call(int* p, int (*f)(int)) { *p = f(*p); }";
     let publish = "__global__ void publish(void** out)";
     let sources = [
         // Through a variable that the host reads and passes to the other kernel.
@@ -267,12 +309,21 @@ fn function_pointers_keep_callers_and_callees_together() {
             program.bundle_of("unrelated"),
             "{source}"
         );
+        let mut gpu = program.probe("gfx90a");
+        let function = match source.contains("(*pointer)") {
+            true => gpu.read_pointer("pointer"),
+            false => pointer_in(&gpu.launch_on("publish", [0; 4], 0)),
+        };
+        assert_eq!(gpu.launch_on("call", [41; 4], function)[0], 42, "{source}");
     }
 
     // Nothing calls it, but the host may compare the two addresses.
     let compare = "__device__ int elsewhere(int); __global__ void call(void** out) { *out = (void*)elsewhere; }";
     let program = project.hip("kernels/call.hip", compare).build().record();
     assert_eq!(program.copies_of("elsewhere", "gfx90a"), 1);
+    let mut gpu = program.probe("gfx90a");
+    let [one, other] = ["call", "publish"].map(|k| pointer_in(&gpu.launch_on(k, [0; 4], 0)));
+    assert!(one == other && one != 0, "{one:#x} and {other:#x}");
 }
 
 on_toolchains!(amd: a_device_constructor_runs_once_where_its_variable_lives);
@@ -307,4 +358,9 @@ fn a_device_constructor_runs_once_where_its_variable_lives(toolchain: Toolchain)
             .any(|line| line.contains("0x600d600d"))
     });
     assert_eq!(setters.count(), 1);
+    // Clang 22 lists the constructor as a kernel but does not export it, so the runtime refuses
+    // the code object, also from clang's own link.
+    if toolchain != Toolchain::Rocm7 {
+        assert_eq!(program.probe("gfx90a").launch("a"), 0x600d_600d);
+    }
 }

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod linker;
+mod probe;
 mod recording;
 mod reference;
 
@@ -13,6 +14,7 @@ use cpp_demangle::{DemangleOptions, Symbol};
 
 pub use bundle::{Bundle, CodeObject};
 pub use linker::Linker;
+pub use probe::{Probe, Words, pointer_in};
 pub use recording::{Event, Kind, Recording, Registered};
 pub use reference::{assert_same_instructions, whole_program};
 

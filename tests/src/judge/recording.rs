@@ -1,10 +1,11 @@
 //! What a running program registers with the HIP runtime.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{Bundle, plain_name, preloadable};
+use super::{Bundle, Probe, plain_name, preloadable};
 use crate::{Ran, Run, Toolchain, scratch_folder};
 
 /// One run of a program with the recorder in place of the runtime's registration and launch calls.
@@ -19,6 +20,9 @@ pub struct Recording {
     pub registered: Vec<Registered>,
     /// The comings and goings of bundles, and launches, in order.
     pub events: Vec<Event>,
+    toolchain: Toolchain,
+    program: OsString,
+    working_folder: Option<PathBuf>,
 }
 
 /// A kernel or variable that the program registered.
@@ -71,6 +75,9 @@ impl Recording {
             owners: Vec::new(),
             registered: Vec::new(),
             events: Vec::new(),
+            toolchain,
+            program: program.get_program().to_owned(),
+            working_folder: program.get_current_dir().map(PathBuf::from),
         };
         let log = fs::read_to_string(folder.path().join("log")).unwrap_or_default();
         log.lines().for_each(|line| recording.read(line));
@@ -79,6 +86,15 @@ impl Recording {
             recording.bundles.push(Bundle::new(toolchain, bytes));
         }
         recording
+    }
+
+    /// Starts the same file again on a simulated GPU, for the test to run its kernels.
+    pub fn probe(&self, arch: &str) -> Probe {
+        let mut command = self.toolchain.simulate(arch, &self.program);
+        if let Some(folder) = &self.working_folder {
+            command.current_dir(folder);
+        }
+        Probe::of_program(command, &self.registered)
     }
 
     fn read(&mut self, line: &str) {
