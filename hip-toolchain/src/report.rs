@@ -102,6 +102,7 @@ pub enum PackUse {
 }
 
 impl PackUse {
+    /// Reports and the JSON of `explain` hold this text in place of a tag, so it must never change.
     const COMPLETE: &str = "used for every arch";
 
     /// The description that `cargo hip explain` prints, in text and in JSON.

@@ -11,6 +11,7 @@
 //! | Which headers are precompiled, how, and when that is unsafe | `pch/` |
 //! | How a file is compiled, or a foreign object read | `compile/` |
 //! | Which files link together | `crate::groups` |
+//! | What both back ends need around a link: limits on groups, sharing between crates, errors | `crate::linking` |
 //! | The device link, and bundles | `link/` |
 //! | Registration, and edits of host objects | `host/` |
 //! | Whether a prebuilt pack fits | `crate::prebuilt` |

@@ -26,28 +26,49 @@ impl Blob {
 
 /// Reads from every store. Writes to the shared one if it can, and otherwise to the library's own.
 pub struct Cache {
-    /// The shared store if there is one, then the library's own, then those of other libraries.
-    stores: Vec<Store>,
-    shared_limit: Option<u64>,
+    /// The store that projects share, with its size limit in bytes.
+    shared: Option<(Writable, u64)>,
+    own: Writable,
+    /// The stores of other libraries.
+    read_only: Vec<Store>,
     /// Whether records are read and written. Blobs are always stored: jobs pass files through them.
     is_enabled: bool,
-    /// Into each of the first two stores.
-    bytes_written: [AtomicU64; 2],
     /// What [`Cache::put_text_once`] has written in this build.
     written_once: Mutex<HashSet<Digest>>,
     started: SystemTime,
 }
 
+/// A store, and how much this build has written to it.
+struct Writable {
+    store: Store,
+    bytes_written: AtomicU64,
+}
+
+impl Writable {
+    fn new(store: Store) -> Self {
+        let bytes_written = AtomicU64::new(0);
+        Self {
+            store,
+            bytes_written,
+        }
+    }
+
+    fn bytes_written(&self) -> u64 {
+        self.bytes_written.load(Ordering::Relaxed)
+    }
+}
+
 impl Cache {
     /// `shared` comes with its size limit in bytes.
     pub fn new(own: Store, shared: Option<(Store, u64)>, read_only: Vec<Store>) -> Self {
-        let (shared, shared_limit) = shared.unzip();
-        shared.iter().for_each(Store::lock_shared);
+        if let Some((store, _)) = &shared {
+            store.lock_shared();
+        }
         Self {
-            stores: shared.into_iter().chain([own]).chain(read_only).collect(),
-            shared_limit,
+            shared: shared.map(|(store, limit)| (Writable::new(store), limit)),
+            own: Writable::new(own),
+            read_only,
             is_enabled: true,
-            bytes_written: Default::default(),
             written_once: Mutex::default(),
             started: SystemTime::now(),
         }
@@ -66,17 +87,27 @@ impl Cache {
     }
 
     pub fn is_shared(&self) -> bool {
-        self.shared_limit.is_some()
+        self.shared.is_some()
+    }
+
+    /// All stores, in the order in which they are searched.
+    fn stores(&self) -> Vec<&Store> {
+        let mut stores = Vec::from_iter(self.shared.as_ref().map(|(shared, _)| &shared.store));
+        stores.push(&self.own.store);
+        stores.extend(&self.read_only);
+        stores
     }
 
     /// Each store's record for `key`.
     pub fn records<'a>(&'a self, key: &'a Digest) -> impl Iterator<Item = String> + 'a {
         let stores = if self.is_enabled {
-            &self.stores[..]
+            self.stores()
         } else {
-            &[]
+            Vec::new()
         };
-        stores.iter().filter_map(|store| store.read_record(key))
+        stores
+            .into_iter()
+            .filter_map(|store| store.read_record(key))
     }
 
     /// Ignores failure: a record that cannot be written only costs a later miss.
@@ -88,14 +119,17 @@ impl Cache {
     }
 
     pub fn blob(&self, digest: &Digest) -> Option<Blob> {
-        let store = self.stores.iter().find(|store| store.has_blob(digest))?;
+        let store = self
+            .stores()
+            .into_iter()
+            .find(|store| store.has_blob(digest))?;
         Some(blob_in(store, digest.clone()))
     }
 
     pub fn text(&self, digest: &Digest) -> Option<String> {
         let bytes = self
-            .stores
-            .iter()
+            .stores()
+            .into_iter()
             .find_map(|store| store.read_blob(digest))?;
         String::from_utf8(bytes).ok()
     }
@@ -131,31 +165,23 @@ impl Cache {
     }
 
     fn write(&self, size: u64, write: impl Fn(&Store) -> Result<()>) -> Result<&Store> {
-        let own = self.own_index();
-        let index = if own > 0 && write(&self.stores[0]).is_ok() {
-            0
-        } else {
-            write(&self.stores[own])?;
-            own
+        let written = match &self.shared {
+            Some((shared, _)) if write(&shared.store).is_ok() => shared,
+            _ => write(&self.own.store).map(|()| &self.own)?,
         };
-        self.bytes_written[index].fetch_add(size, Ordering::Relaxed);
-        Ok(&self.stores[index])
-    }
-
-    fn own_index(&self) -> usize {
-        usize::from(self.is_shared())
+        written.bytes_written.fetch_add(size, Ordering::Relaxed);
+        Ok(&written.store)
     }
 
     /// Prunes the stores to their limits. No [`Blob`] may be used afterwards.
     ///
     /// A failed build has not used all that the next one needs, so it leaves the library's store alone.
     pub fn prune(&self, succeeded: bool) {
-        let written = |index: usize| self.bytes_written[index].load(Ordering::Relaxed);
-        if succeeded && written(self.own_index()) > 0 {
-            self.stores[self.own_index()].forget_old_builds(self.started);
+        if succeeded && self.own.bytes_written() > 0 {
+            self.own.store.forget_old_builds(self.started);
         }
-        if let Some(limit) = self.shared_limit {
-            self.stores[0].keep_under(limit, written(0));
+        if let Some((shared, limit)) = &self.shared {
+            shared.store.keep_under(*limit, shared.bytes_written());
         }
     }
 }

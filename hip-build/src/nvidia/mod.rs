@@ -29,7 +29,8 @@ pub fn build(session: &mut Session) -> Result<Built> {
     session.report.compiler = cuda.version_line()?;
     let nvcc = Nvcc::probe(session, &cuda, &nvidia_archs)?;
     let compiled = compile::all(session, &nvcc)?;
-    // Without an arch list, nvcc's default does for a library whose device code only others will run.
+    // A device library of functions alone needs no arch list, since its users compile it again for
+    // theirs. Only kernels and device variables make a missing list an error.
     if needs_archs(&compiled.program) {
         config.request()?;
     }

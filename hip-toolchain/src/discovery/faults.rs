@@ -63,7 +63,7 @@ const FAULTS: &[Fault] = &[
             &["Unsupported gpu architecture"],
         ],
         fix: "this GPU is newer than the compiler: install a newer toolchain; \
-              `cargo hip arch list` matches what this one builds for",
+              `cargo hip arch list` shows what this one builds for",
     },
     Fault {
         patterns: &[&["nvidia_hip_runtime_api.h(", "): error"]],

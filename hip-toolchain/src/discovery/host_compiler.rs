@@ -22,7 +22,11 @@ pub(super) fn find(env: &Env, target: &Target) -> Result<Chosen> {
     let reason = match env.get_for_target("CXX") {
         Some((variable, _)) => format!("from `{variable}`"),
         None if target.is_cross => "GCC for the target".to_owned(),
-        None => "on `PATH`".to_owned(),
+        // `cc` would take `c++`, which may be a clang that nvcc refuses. nvcc's own default is GCC.
+        None => match env.find_program("g++") {
+            Some(path) => return Ok(Chosen::new(path, "on `PATH`")),
+            None => "on `PATH`".to_owned(),
+        },
     };
     for name in OTHER_VARIABLES {
         env.get(name);
@@ -81,6 +85,7 @@ fn quiet_build(target: &Target) -> cc::Build {
         .inherit_rustflags(false)
         .cargo_metadata(false)
         .cargo_warnings(false)
+        .cargo_debug(false)
         .emit_rerun_if_env_changed(false);
     build
 }

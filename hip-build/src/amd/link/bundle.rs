@@ -59,7 +59,7 @@ pub fn bundle_all(
 }
 
 /// Target IDs sort with exact targets ahead of generic ones. The entries have to be in that order,
-/// because some runtimes take the first one that matches.
+/// because runtime 6.4 takes the first one that matches.
 pub fn write(code_objects: &BTreeMap<TargetId, Vec<u8>>) -> Vec<u8> {
     let names: Vec<String> = code_objects.keys().map(TargetId::to_string).collect();
     let code = code_objects.values().map(Vec::as_slice);

@@ -54,7 +54,8 @@ impl Precompiled {
         clang: Invocation,
         run: impl Fn(Invocation) -> Result<String>,
     ) -> Result<String> {
-        // How clang's errors about an unusable header refer to it, in one release or another.
+        // How clang's errors about an unusable header refer to it. The wording differs
+        // between errors, and between clang 15, 19 and 22.
         const NAMES: [&str; 4] = ["precompiled header", "precompiled file", "PCH", "AST file"];
         let mut with_header = clang.clone();
         with_header.args.splice(..0, self.flags.iter().cloned());
@@ -66,7 +67,8 @@ impl Precompiled {
     }
 
     /// Adds the header's files to those of a compile's depfile, if that is too short to have them.
-    /// Clang 15 to 22 list them by themselves.
+    /// Clang 15 to 22 list them by themselves, but nothing promises that, and a compiler that did
+    /// not would otherwise get stale cache hits.
     pub fn add_files_to(self, read: &mut Vec<String>) {
         if self.files.len() > read.len() {
             read.extend(self.files);
