@@ -1,5 +1,6 @@
 //! The simulated GPU itself. Other topics use it as a judge.
 
+mod algorithms;
 mod cases;
 mod faults;
 mod runtime;
