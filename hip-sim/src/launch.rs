@@ -16,6 +16,8 @@ const HARDWARE_VARIABLES: [&str; 5] = [
     "ROCR_VISIBLE_DEVICES",
 ];
 
+const SEPARATE_ALLOCATIONS: &str = "HSA_DISABLE_FRAGMENT_ALLOCATOR";
+
 /// A simulated GPU that programs can be started on. Each process gets one of its own.
 ///
 /// The library lies in a file in this process's memory, so nothing is left to clean up. Programs
@@ -38,7 +40,8 @@ impl Simulator {
         })
     }
 
-    /// Makes the command, and whatever it starts, see the simulated GPU and no other.
+    /// Makes the command see the simulated GPU and no other. So do the programs that it starts as
+    /// the same user, for as long as the library's file is open in this process.
     pub fn apply_to(&self, command: &mut Command) {
         let set_on_command = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD");
         let mut preload = match set_on_command {
@@ -66,9 +69,11 @@ impl Simulator {
                 },
             )
             // There is no copy engine, so the runtime has to copy with kernels.
-            .env("HSA_ENABLE_SDMA", "0")
-            // Small allocations would share 2 MiB blocks, in which overruns and uses after free hide.
-            .env("HSA_DISABLE_FRAGMENT_ALLOCATOR", "1");
+            .env("HSA_ENABLE_SDMA", "0");
+        // Small allocations would share 2 MiB blocks, in which overruns and uses after free hide.
+        if std::env::var_os(SEPARATE_ALLOCATIONS).is_none() {
+            command.env(SEPARATE_ALLOCATIONS, "1");
+        }
     }
 }
 

@@ -15,6 +15,7 @@ pub const MFD_CLOEXEC: c_uint = 1;
 pub const RTLD_LAZY: c_int = 1;
 pub const RTLD_NOLOAD: c_int = 4;
 pub const RTLD_NEXT: *mut c_void = usize::MAX as *mut c_void;
+pub const FE_DFL_ENV: *const c_void = usize::MAX as *const c_void;
 pub const DT_DIR: u8 = 4;
 pub const DT_REG: u8 = 8;
 
@@ -38,6 +39,7 @@ unsafe extern "C" {
     pub fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
     pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
     pub fn fdopen(descriptor: c_int, mode: *const c_char) -> *mut c_void;
+    pub fn fesetenv(environment: *const c_void) -> c_int;
     pub fn fflush(stream: *mut c_void) -> c_int;
     pub fn madvise(address: *mut c_void, size: usize, advice: c_int) -> c_int;
     pub fn memfd_create(name: *const c_char, flags: c_uint) -> c_int;

@@ -22,7 +22,7 @@ use crate::report;
 /// The instructions that a launch runs alone, since starting threads would slow a short one.
 const SOLO_INSTRUCTIONS: u32 = 5000;
 
-/// The instructions that a thread runs of one block before it turns to another.
+/// The instructions that a thread spreads over its blocks, in one round of turns.
 const SLICE: u32 = 500_000;
 
 /// Returns when the kernel has ended or was cancelled. A fault ends the process.
@@ -84,7 +84,8 @@ impl<'a> Worker<'a> {
 
     fn finish(mut self) {
         while !self.kernel.launch.is_cancelled.load(Ordering::Relaxed) {
-            match self.take_turn(&mut SLICE.clone()) {
+            let mut budget = SLICE / self.resident.len().max(1) as u32;
+            match self.take_turn(&mut budget) {
                 None => return,
                 Some(Progress::Asleep) => thread::yield_now(),
                 Some(Progress::Busy | Progress::Finished) => {}
@@ -94,9 +95,10 @@ impl<'a> Worker<'a> {
 
     /// Runs one block for a while. Returns `None` when there is none left.
     fn take_turn(&mut self, budget: &mut u32) -> Option<Progress> {
-        // One round without an end is normal for long blocks, and the first is a short one.
+        // One round without an end is normal for long blocks, and the first is a short one. After
+        // two, the blocks double, so that a grid that waits for all of itself soon runs.
         if self.idle_turns >= 2 * self.resident.len() {
-            self.admit();
+            (0..self.resident.len().max(1)).for_each(|_| self.admit());
         }
         let mut group = self.resident.pop_front()?;
         let progress = group.run(&mut self.code, budget);

@@ -1,9 +1,7 @@
 //! Keeps time for the detection of deadlocks that span blocks or kernels.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
-
-use crate::device;
+use std::time::{Duration, Instant};
 
 /// How often a block that keeps running is examined.
 const INTERVAL: Duration = Duration::from_millis(200);
@@ -12,32 +10,40 @@ const INTERVAL: Duration = Duration::from_millis(200);
 /// with a copy on another stream, so no time proves a deadlock.
 const MAX_STALL: Duration = Duration::from_secs(10);
 
-/// When any block last started, or was found to be doing something.
-static LAST_PROGRESS: AtomicU64 = AtomicU64::new(0);
+/// How often any block has started, or was found to be doing something.
+static PROGRESS: AtomicU64 = AtomicU64::new(0);
 
 pub struct Watch {
-    last_examined: u64,
+    last_examined: Instant,
+    /// What [`PROGRESS`] was then.
+    progress: u64,
+    stalled: Duration,
 }
 
 impl Watch {
     pub fn new() -> Self {
-        let now = device::now();
-        LAST_PROGRESS.store(now, Ordering::Relaxed);
-        Self { last_examined: now }
+        Self {
+            last_examined: Instant::now(),
+            progress: PROGRESS.fetch_add(1, Ordering::Relaxed) + 1,
+            stalled: Duration::ZERO,
+        }
     }
 
     pub fn is_due(&self) -> bool {
-        Duration::from_nanos(device::now() - self.last_examined) > INTERVAL
+        self.last_examined.elapsed() > INTERVAL
     }
 
     /// Notes what an examination found. Returns how long the GPU has stalled, if that is too long.
     pub fn record(&mut self, is_stuck: bool) -> Option<Duration> {
-        self.last_examined = device::now();
-        if !is_stuck {
-            LAST_PROGRESS.store(self.last_examined, Ordering::Relaxed);
-        }
-        let since = LAST_PROGRESS.load(Ordering::Relaxed);
-        let stalled = Duration::from_nanos(self.last_examined.saturating_sub(since));
-        (stalled > MAX_STALL).then_some(stalled)
+        let made = u64::from(!is_stuck);
+        let progress = PROGRESS.fetch_add(made, Ordering::Relaxed) + made;
+        // Time in which the process was suspended, by Ctrl-Z or a debugger, does not count.
+        let passed = self.last_examined.elapsed().min(2 * INTERVAL);
+        self.stalled = match progress == self.progress {
+            true => self.stalled + passed,
+            false => Duration::ZERO,
+        };
+        (self.last_examined, self.progress) = (Instant::now(), progress);
+        (self.stalled > MAX_STALL).then_some(self.stalled)
     }
 }

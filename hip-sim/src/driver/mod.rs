@@ -12,8 +12,8 @@ use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::time::Duration;
 
 use allocator::{Allocator, Backing, DOORBELLS_OFFSET, EVENTS_OFFSET};
@@ -40,28 +40,45 @@ struct Driver {
     is_accepted: AtomicBool,
 }
 
-static DRIVER: OnceLock<Driver> = OnceLock::new();
+/// The driver that was opened last. After a `fork`, it is the parent's until the child opens its
+/// own. It is no lock, which in that child might be held for ever.
+static DRIVER: AtomicPtr<Driver> = AtomicPtr::new(std::ptr::null_mut());
 
 /// An `errno` value.
 type Errno = c_int;
 
+fn last_opened() -> Option<&'static Driver> {
+    // SAFETY: a driver is never freed.
+    unsafe { DRIVER.load(Ordering::Acquire).as_ref() }
+}
+
+/// This process's own driver. A child must not touch its parent's, whose memory it shares.
+fn own() -> Option<&'static Driver> {
+    last_opened().filter(|driver| driver.process == std::process::id())
+}
+
 /// Opens one of the [`DEVICE_FILES`].
 pub fn open() -> io::Result<File> {
-    let driver = DRIVER.get_or_init(|| {
-        Driver::new().unwrap_or_else(|error| {
+    loop {
+        let before = DRIVER.load(Ordering::Acquire);
+        if let Some(driver) = own() {
+            return driver.file.try_clone();
+        }
+        let new = Driver::new().unwrap_or_else(|error| {
             device::stop(format_args!(
                 "the simulated GPU cannot reserve addresses for its memory: {error}\n  \
-                 help: lift any limit set with `ulimit -v` or `ulimit -f`"
+                 help: lift any limit set with `ulimit -v`"
             ))
-        })
-    });
-    driver.file.try_clone()
+        });
+        // If another thread was quicker, the next round takes its driver.
+        let new = Box::into_raw(Box::new(new));
+        let _ = DRIVER.compare_exchange(before, new, Ordering::AcqRel, Ordering::Acquire);
+    }
 }
 
 /// Whether a descriptor came from [`open`].
 pub fn is_device(descriptor: c_int) -> bool {
-    DRIVER
-        .get()
+    last_opened()
         .filter(|_| descriptor >= 0)
         .is_some_and(|driver| {
             // SAFETY: the file is only examined, and never closed.
@@ -76,8 +93,7 @@ fn identity(file: &File) -> io::Result<(u64, u64)> {
 
 /// A runtime passes over a GPU that it does not know. Tests would then skip themselves, and pass.
 extern "C" fn fail_unless_accepted() {
-    let own = DRIVER.get().filter(|d| d.process == std::process::id());
-    if own.is_some_and(|driver| !driver.is_accepted.load(Ordering::Relaxed)) {
+    if own().is_some_and(|driver| !driver.is_accepted.load(Ordering::Relaxed)) {
         device::stop(format_args!(
             "the HIP runtime did not accept the simulated {}, so no kernel ran\n  \
              help: use a ROCm release that supports this GPU, or simulate an older GPU",
@@ -92,7 +108,7 @@ extern "C" fn fail_unless_accepted() {
 /// `data` must point to the arguments that Linux defines for the request.
 pub unsafe fn ioctl(request: c_ulong, data: *mut c_void) -> Result<(), Errno> {
     let [number, base, ..] = request.to_le_bytes();
-    let driver = DRIVER.get().filter(|_| base == kfd::IOCTL_BASE);
+    let driver = own().filter(|_| base == kfd::IOCTL_BASE);
     let driver = driver.ok_or(EINVAL)?;
     // SAFETY: each arm takes `data`, and any pointer in it, for what its request defines.
     unsafe {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use super::kfd;
 use crate::device::{self, events, memory};
 use crate::dispatch::{self, DispatchPacket, Launch};
+use crate::sys;
 
 const HSA_PACKET_TYPE_VENDOR_SPECIFIC: u8 = 0;
 const HSA_PACKET_TYPE_INVALID: u8 = 1;
@@ -84,6 +85,10 @@ struct Processor {
 /// Here, `None` means that the queue was stopped.
 impl Processor {
     fn run(&self) -> Option<()> {
+        // A thread inherits how its creator rounds and treats denormals, which `-ffast-math` alone
+        // changes. Kernels must not, and the threads that run them inherit it from this one.
+        // SAFETY: this is the environment that Rust assumes.
+        unsafe { sys::fesetenv(sys::FE_DFL_ENV) };
         let read_index: &AtomicU64 = object(self.read_index);
         let write_index: &AtomicU64 = object(self.write_index);
         loop {

@@ -13,6 +13,7 @@ fn the_runtimes_services_work(toolchain: Toolchain) {
     let archs = archs_of(toolchain);
     let cases = Cases::build(toolchain, "runtime", &archs, "");
     let names = [
+        "host_rounding_mode",
         "device_heap",
         "clocks_and_events",
         "streams",

@@ -103,6 +103,19 @@ fn any_program_keeps_its_arguments_and_its_exit_status() {
 }
 
 #[test]
+fn a_forked_child_gets_a_gpu_of_its_own() {
+    // The file behind `/dev/kfd` holds all of the GPU's memory.
+    let script =
+        "exec 3</dev/kfd 4</dev/kfd; (exec 5</dev/kfd; stat -Lc %i /dev/fd/3 /dev/fd/4 /dev/fd/5)";
+    let ran = Toolchain::System
+        .simulate("gfx90a", "bash")
+        .args(["-c", script])
+        .run();
+    let inodes: Vec<&str> = ran.stdout.lines().collect();
+    assert!(inodes[0] == inodes[1] && inodes[1] != inodes[2], "{ran}");
+}
+
+#[test]
 fn mistakes_are_explained() {
     let project = Project::new(Toolchain::System);
     let other = match std::env::consts::ARCH {
