@@ -73,6 +73,19 @@ pub fn find(address: u64, size: u64) -> Option<Region> {
     below.filter(|region| region.holds(address, size))
 }
 
+/// Memory of the host that is mapped can be reached by the host's address too, as with Linux's
+/// shared virtual memory. Runtime 7 relies on that for `__managed__` variables.
+#[cold]
+fn find_pinned(address: u64, size: u64) -> Option<Region> {
+    let regions = lock(&REGIONS);
+    let in_host = regions.values().filter(|region| !region.is_vram);
+    let mut aliases = in_host.map(|region| Region {
+        address: region.host_address as u64,
+        ..*region
+    });
+    aliases.find(|alias| alias.holds(address, size))
+}
+
 #[cold]
 fn find_pageable(address: u64, size: u64) -> Option<Region> {
     if !REACHES_PAGEABLE.load(Ordering::Relaxed) {
@@ -115,7 +128,9 @@ impl Tlb {
         if let Some(region) = self.regions.iter().find(|r| r.holds(address, size)) {
             return Some(*region);
         }
-        let region = find(address, size).or_else(|| find_pageable(address, size))?;
+        let region = find(address, size)
+            .or_else(|| find_pinned(address, size))
+            .or_else(|| find_pageable(address, size))?;
         self.regions[self.next] = region;
         self.next = (self.next + 1) % self.regions.len();
         Some(region)
@@ -141,7 +156,10 @@ mod tests {
         for (address, size) in [(0x4fff, 1), (0x5ffd, 4), (0x6000, 1), (0, 1), (u64::MAX, 4)] {
             assert_eq!(tlb.find(address, size), None);
         }
+        let by_host_address = tlb.find(0x9ffc, 4).map(|alias| alias.pointer(0x9ffc));
+        assert_eq!(by_host_address, Some(region.pointer(0x5ffc)));
         unmap(region.address);
+        assert_eq!(tlb.find(0x9ffc, 4), None);
         assert_eq!(tlb.find(0x5ffc, 4), None);
     }
 }
