@@ -19,6 +19,7 @@ mod judge;
 mod outcome;
 mod places;
 mod project;
+mod random;
 mod seed;
 mod snapshot;
 mod toolchain;
@@ -32,6 +33,7 @@ pub use judge::{
 pub use outcome::Outcome;
 pub use places::{files_under, fixture, repository, scratch_folder, toolchains};
 pub use project::Project;
+pub use random::seeds;
 pub use seed::seed_folder;
 pub use snapshot::{assert_json_shape, assert_snapshot, json_shape};
 pub use toolchain::Toolchain;

@@ -3,10 +3,9 @@
 //! `HIP_TEST_SEEDS=100..200` tries other sequences than the usual ones.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use fastrand::Rng;
-use hip_tests::Project;
+use hip_tests::{Project, seeds};
 
 use super::light;
 
@@ -156,15 +155,7 @@ fn follow(seed: u64) {
     }
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("HIP_TEST_SEEDS") else {
-        return 0..2;
-    };
-    let (start, end) = text.split_once("..").expect("HIP_TEST_SEEDS is START..END");
-    start.parse().unwrap()..end.parse().unwrap()
-}
-
 #[test]
 fn random_edits_give_what_a_clean_build_gives() {
-    seeds().for_each(follow);
+    seeds(0..2).for_each(follow);
 }

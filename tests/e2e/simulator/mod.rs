@@ -3,5 +3,7 @@
 mod algorithms;
 mod cases;
 mod faults;
+mod instructions;
+mod random_programs;
 mod runtime;
 mod verbs;
