@@ -105,8 +105,7 @@ fn any_program_keeps_its_arguments_and_its_exit_status() {
 #[test]
 fn a_forked_child_gets_a_gpu_of_its_own() {
     // The file behind `/dev/kfd` holds all of the GPU's memory.
-    let script =
-        "exec 3</dev/kfd 4</dev/kfd; (exec 5</dev/kfd; stat -Lc %i /dev/fd/3 /dev/fd/4 /dev/fd/5)";
+    let script = "exec 7</dev/kfd 8</dev/kfd; (exec 9</dev/kfd; stat -Lc %i /dev/fd/[789])";
     let ran = Toolchain::System
         .simulate("gfx90a", "bash")
         .args(["-c", script])
