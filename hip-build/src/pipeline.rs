@@ -4,20 +4,20 @@ use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::Result;
 use hip_toolchain::arch::Platform;
 use hip_toolchain::cache::shared;
 use hip_toolchain::cache::store::Store;
 use hip_toolchain::report::{self, Report};
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::{files, lock};
+use hip_toolchain::{ErrorKind, Result};
 
 use crate::config::options::{Options, Output};
 use crate::config::{self, Config};
 use crate::emit::cargo::Directives;
 use crate::engine::cache::Cache;
 use crate::engine::snapshot::Snapshot;
-use crate::session::{Built, Session};
+use crate::session::{Built, Session, Splitting};
 use crate::{amd, emit, nvidia};
 
 /// A build starts over if a file changes while it runs, up to this many times in all.
@@ -82,18 +82,34 @@ fn build(
     directives: &mut Directives,
 ) -> Result<Built> {
     let snapshot = Arc::new(Snapshot::new(Arc::clone(cache)));
-    let mut attempt = 0;
+    let mut attempt = 1;
+    let mut split_link_error = None;
     loop {
-        attempt += 1;
         let mut session = Session::new(config, cache, &snapshot, report, began)?;
+        if split_link_error.is_some() {
+            session.splitting = Splitting::HasFailed;
+        }
         let built = match config.platform {
             Platform::Amd => amd::build(&mut session),
             Platform::Nvidia => nvidia::build(&mut session),
         };
+        let was_split = session.splitting == Splitting::Tried;
         let warnings = session.finish();
+        let built = match built {
+            Err(error) if was_split && error.kind() == ErrorKind::Link => {
+                split_link_error = Some(error);
+                continue;
+            }
+            // A group's error is about fewer files, so says more.
+            Err(error) if error.kind() == ErrorKind::Link => {
+                Err(split_link_error.take().unwrap_or(error))
+            }
+            built => built,
+        };
         // Passes that saw different versions of a file do not fit together.
         let is_consistent = built.is_err() || report.jobs.is_empty() || !snapshot.refresh();
         if !is_consistent && attempt < MAX_ATTEMPTS {
+            attempt += 1;
             continue;
         }
         if !is_consistent {

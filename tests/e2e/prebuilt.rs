@@ -337,3 +337,15 @@ fn a_member_is_packed_with_its_own_features_and_its_user_is_told_if_it_is_not() 
         .succeeded()
         .assert_says(&["no pack serves the dependency `lower`"]);
 }
+
+#[test]
+fn a_pack_does_not_bring_its_authors_paths_in_macros() {
+    let project = light();
+    let flag = r#".flag(format!("-DDATA={}", env!("CARGO_MANIFEST_DIR"))).compile("#;
+    project.replace("build.rs", ".compile(", flag);
+    project
+        .cargo_hip(&["prebuild", "--profile=dev"])
+        .succeeded();
+    assert_eq!(project.remove("target").build().all_jobs(), [""; 0]);
+    assert_eq!(project.checkout().build().jobs(JobKind::Host).len(), 2);
+}

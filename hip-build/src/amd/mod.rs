@@ -32,6 +32,7 @@ use install::Install;
 use link::Links;
 
 use crate::config::options::Output;
+use crate::groups::Constraints;
 use crate::linking::{self, Linked, markers};
 use crate::prebuilt::{self, HeadersRead, Miss, Obstacle, Offer, Unpacked};
 use crate::session::{Built, Content, GroupLayout, Keep, Session};
@@ -103,7 +104,7 @@ fn link_and_register(
     let program = &device.program;
     // Links start while host passes still run, since device code nearly always shows which units
     // need a bundle.
-    let mut links = Links::start(session, commands, device, &[], prebuilt)?;
+    let mut links = Links::start(session, commands, device, &Constraints::default(), prebuilt)?;
     let host = match &commands.host {
         Some(pass) => {
             let objects = compiles.wait_for_host_objects(session)?;
@@ -111,11 +112,11 @@ fn link_and_register(
         }
         None => host::without_objects(program, prebuilt),
     };
-    if !links.cover(&host.registering) {
+    if !host.needs.suit(&links.grouping) {
         // A device library may get this far without an arch list, but a bundle needs one.
         session.config.request()?;
         links.wait(session)?;
-        links = Links::start(session, commands, device, &host.registering, prebuilt)?;
+        links = Links::start(session, commands, device, &host.needs, prebuilt)?;
     }
     session.report.groups = linking::describe(program, &links.grouping);
     let code_objects = links.wait(session)?;
@@ -127,7 +128,7 @@ fn link_and_register(
     let mut members = host.members;
     members.append(&mut compiles.plain_members);
     members.extend(markers::member(session, program, &links.grouping)?);
-    let layout = linking::layout(program, &links.grouping, &host.registering);
+    let layout = linking::layout(program, &links.grouping, &host.needs.registering);
     Ok(Linked {
         members,
         images: links.images(session, commands, program, &layout, &code_objects)?,

@@ -96,6 +96,11 @@ impl Flags {
         self.defines.iter().any(|define| define == "NDEBUG")
     }
 
+    /// Returns whether any flag reaches the host pass and no other.
+    pub fn has_host_flags(&self) -> bool {
+        !self.host.is_empty() || !self.inherited_host.is_empty()
+    }
+
     /// Returns the compiler flags that the user wrote, as opposed to those derived from settings.
     pub fn given(&self) -> impl Iterator<Item = &str> {
         [

@@ -34,10 +34,16 @@ pub fn add(
             .filter_map(|folder| path.strip_prefix(folder.as_str()));
         rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
     };
-    for path in watched.paths.iter().filter(|path| !is_generated(path)) {
-        match fs::metadata(path) {
+    for path in &watched.paths {
+        // A link in `OUT_DIR` may lead back to the sources.
+        let path = match is_generated(path) {
+            true => without_links(Utf8Path::new(path)).into_string(),
+            false => path.clone(),
+        };
+        match fs::metadata(&path) {
+            _ if is_generated(&path) => {}
             Ok(_) => directives.add("rerun-if-changed", path),
-            Err(_) => absent.push(path.as_str()),
+            Err(_) => absent.push(path),
         }
     }
     // On a file system without symbolic links, a file that appears later does not rerun the script.
@@ -46,11 +52,20 @@ pub fn add(
     }
 }
 
+/// A path with the links resolved in as much of it as exists.
+fn without_links(path: &Utf8Path) -> Utf8PathBuf {
+    match (path.canonicalize_utf8(), path.parent(), path.file_name()) {
+        (Ok(real), ..) => real,
+        (Err(_), Some(parent), Some(name)) => without_links(parent).join(name),
+        _ => path.to_owned(),
+    }
+}
+
 /// Makes a folder that looks changed as soon as one of `paths` exists.
 ///
 /// Given an absent path, Cargo reruns every time; given its parent, after any change below it. But in
 /// a watched folder, Cargo skips a dangling link until it leads somewhere.
-fn link_to_absent(paths: &[&str], work_dir: &Utf8Path) -> Result<Utf8PathBuf> {
+fn link_to_absent(paths: &[String], work_dir: &Utf8Path) -> Result<Utf8PathBuf> {
     let name = format!("{FOLDER_PREFIX}{}", Digest::of_parts(paths).short());
     let folder = work_dir.join(&name);
     if !folder.exists() {

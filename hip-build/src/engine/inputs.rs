@@ -164,8 +164,13 @@ impl Inputs {
     /// Counts a set that a job has just produced as checked, and has Cargo watch its paths.
     pub fn accept(&self, set: &InputSet) {
         if lock(&self.checked).insert(set.digest.clone(), Ok(())) != Some(Ok(())) {
-            self.watch(set.text.lines().filter_map(Fact::parse).collect());
+            self.watch_set(set);
         }
+    }
+
+    /// Has Cargo watch a set's paths.
+    pub fn watch_set(&self, set: &InputSet) {
+        self.watch(set.text.lines().filter_map(Fact::parse).collect());
     }
 
     fn watch(&self, facts: Vec<Fact>) {

@@ -6,11 +6,12 @@
 
 use std::collections::VecDeque;
 
-use hip_toolchain::format::bitcode::Kind;
+use hip_toolchain::format::bitcode::{Kind, Symbol};
 use hip_toolchain::support::SortedSet;
 
 use super::graph::{Cause, Duplicate, Edge, Graph, Reason};
 use super::program::Program;
+use super::registration::Registration;
 use crate::ids::{ArchId, GroupId, IdVec, UnitId};
 
 /// How finely a library's own units are divided.
@@ -18,8 +19,8 @@ use crate::ids::{ArchId, GroupId, IdVec, UnitId};
 pub enum Strategy {
     /// As finely as is safe.
     Groups,
-    /// Not at all.
-    Whole,
+    /// Not at all, for this reason.
+    Whole(Cause),
     /// Each unit alone, as without relocatable device code. No symbol is resolved in another unit.
     PerFile,
 }
@@ -29,8 +30,25 @@ pub enum Strategy {
 pub struct Constraints {
     /// Units whose host code needs a bundle, even if their device code does not show it.
     pub registering: Vec<UnitId>,
+    /// What host code registers although another unit's device code defines it.
+    pub registered_elsewhere: Vec<Registration>,
     /// Groups that are already built. A group that owns one unit of such a group owns them all.
     pub existing_groups: Vec<Vec<UnitId>>,
+}
+
+impl Constraints {
+    /// Whether a grouping that was made without knowing the host code meets them all the same.
+    pub fn suit(&self, grouping: &Grouping) -> bool {
+        let are_together = |a, b| {
+            grouping
+                .values()
+                .any(|group| group.owns(a) && group.owns(b))
+        };
+        self.registering
+            .iter()
+            .all(|&unit| are_together(unit, unit))
+            && (self.registered_elsewhere.iter()).all(|it| are_together(it.unit, it.definer))
+    }
 }
 
 /// The groups, in the order of their first units.
@@ -104,6 +122,14 @@ pub fn divide(
     if let (Some(cause), Some(&first)) = (why_whole(program, strategy), roots.first()) {
         divider.merge_all(first, program.own_units(), cause);
     }
+    for registration in &constraints.registered_elsewhere {
+        let (cause, symbol) = (Cause::Registered, Some(registration.symbol.as_str()));
+        divider.merge(
+            registration.unit,
+            registration.definer,
+            Reason { cause, symbol },
+        );
+    }
     while let Some(unit) = divider.to_visit.pop_front() {
         divider.follow_edges(unit, program);
         for group in &constraints.existing_groups {
@@ -126,16 +152,27 @@ fn is_root(program: &Program, unit: UnitId) -> bool {
 }
 
 fn why_whole(program: &Program, strategy: Strategy) -> Option<Cause> {
-    let mut interfaces = program
-        .own_units()
-        .flat_map(|unit| program.interfaces(unit));
+    // The linker defines these two for any section whose name is an identifier.
+    let is_section_bound = |symbol: &Symbol| {
+        !symbol.defined
+            && (symbol.name.starts_with("__start_") || symbol.name.starts_with("__stop_"))
+    };
     match strategy {
-        Strategy::Whole => Some(Cause::GroupsOff),
-        Strategy::Groups => {
-            (interfaces.any(|interface| interface.has_constructors)).then_some(Cause::Constructor)
-        }
-        Strategy::PerFile => None,
+        Strategy::Whole(cause) => return Some(cause),
+        Strategy::PerFile => return None,
+        Strategy::Groups => {}
     }
+    for unit in program.own_units() {
+        for interface in program.interfaces(unit) {
+            if interface.has_constructors {
+                return Some(Cause::Constructor);
+            }
+            if interface.symbols.iter().any(is_section_bound) {
+                return Some(Cause::SectionBounds);
+            }
+        }
+    }
+    None
 }
 
 struct Divider<'a> {

@@ -9,6 +9,15 @@ use super::interface::{is_state, is_vtable};
 use super::program::Program;
 use crate::ids::{ArchId, IdVec, UnitId};
 
+/// The weak functions that HIP's and clang's headers define alike in every file. Any other weak
+/// symbol resolves to its first definition, as in a link of the whole program.
+const IN_EVERY_FILE: [&str; 4] = [
+    "__assert_fail",
+    "__assertfail",
+    "__cxa_deleted_virtual",
+    "__cxa_pure_virtual",
+];
+
 /// Why two units are in one group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -23,6 +32,14 @@ pub enum Cause {
     HasKernels,
     /// A constructor runs when its code object loads, and can prepare anything for any kernel.
     Constructor,
+    /// The bounds of a section enclose what all files have put there.
+    SectionBounds,
+    /// The runtime looks for a kernel or variable in the bundle of the file that registers it.
+    Registered,
+    /// Unoptimised code does not show whose addresses it takes.
+    Unoptimised,
+    /// A group lacked a symbol that no symbol table shows it to need, as when assembly names it.
+    SplitLinkFailed,
     GroupsOff,
     /// The units share a bundle that host code has been built for.
     ExistingGroup,
@@ -141,9 +158,8 @@ impl<'a> Graph<'a> {
             }
             return;
         }
-        // HIP's and clang's headers put the same weak `__assert_fail` and the like into every file.
         let any_definition_will_do =
-            symbol.linkage == Linkage::Inline || symbol.name.starts_with("__");
+            symbol.linkage == Linkage::Inline || IN_EVERY_FILE.contains(&symbol.name.as_str());
         let targets = match global.strong_definers.as_slice() {
             [] if symbol.defined && any_definition_will_do => &[],
             [] => &global.definers[..1],
@@ -214,6 +230,8 @@ impl Global {
 fn why_unique(symbol: &Symbol, addresses_count: bool, has_local_state: bool) -> Option<Cause> {
     match symbol.kind {
         _ if is_state(symbol) => Some(Cause::State),
+        // Each block has its own instance anyway. Only the definition's size must reach its users.
+        Kind::Shared => None,
         Kind::Kernel => (symbol.defined && symbol.linkage == Linkage::Inline && has_local_state)
             .then_some(Cause::KernelWithLocalState),
         _ => {
@@ -232,6 +250,10 @@ impl fmt::Display for Cause {
             Self::KernelWithLocalState => "template kernel in a file with its own state",
             Self::HasKernels => "symbol of a file with kernels",
             Self::Constructor => "device constructor",
+            Self::SectionBounds => "start or end of a section",
+            Self::Registered => "kernel or variable that only host code names",
+            Self::Unoptimised => "unoptimised device code",
+            Self::SplitLinkFailed => "smaller groups did not link",
             Self::GroupsOff => "link groups are off",
             Self::ExistingGroup => "link group of a library that is already built",
         })

@@ -50,10 +50,11 @@ impl Interface {
                 .iter()
                 .any(|prefix| symbol.name.starts_with(prefix));
             let is_local_and_copyable = symbol.linkage == Linkage::Local
-                && matches!(symbol.kind, Kind::Function | Kind::Constant | Kind::Alias)
-                && symbol.address != Address::MayMatter
-                && !is_vtable(symbol);
-            !is_compilers && !is_local_and_copyable && symbol.kind != Kind::Shared
+                && (symbol.kind == Kind::Shared
+                    || matches!(symbol.kind, Kind::Function | Kind::Constant | Kind::Alias)
+                        && symbol.address != Address::MayMatter
+                        && !is_vtable(symbol));
+            !is_compilers && !is_local_and_copyable
         });
         Self {
             symbols,

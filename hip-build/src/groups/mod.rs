@@ -8,11 +8,13 @@ mod divide;
 mod graph;
 mod interface;
 mod program;
+mod registration;
 
 pub use divide::{Constraints, Group, Grouping, Strategy, divide};
-pub use graph::Duplicate;
+pub use graph::{Cause, Duplicate};
 pub use interface::{GPU_USED_EXTERNAL, Interface};
 pub use program::{Program, Unit};
+pub use registration::registered_elsewhere;
 
 #[cfg(test)]
 mod tests;

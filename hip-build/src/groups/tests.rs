@@ -1,6 +1,5 @@
 use hip_toolchain::format::bitcode::{Address, Kind, Linkage, Module, Symbol};
 
-use super::graph::Cause;
 use super::*;
 use crate::ids::{ArchId, Id, LibraryId, UnitId};
 
@@ -246,7 +245,7 @@ fn the_other_strategies_link_all_own_files_or_each_alone() {
         kernel_file("unrelated").of_a_dependency(),
     ]]);
     let links = |strategy| links_with(&program, strategy, &Constraints::default());
-    assert_eq!(links(Strategy::Whole), ["a b math"]);
+    assert_eq!(links(Strategy::Whole(Cause::GroupsOff)), ["a b math"]);
     assert_eq!(links(Strategy::PerFile), ["a", "b"]);
 }
 
@@ -328,4 +327,74 @@ fn an_interface_survives_the_cache() {
         assert_eq!(interface.symbols.len(), 5);
         assert_eq!(Interface::from_bytes(&interface.to_bytes()), interface);
     }
+}
+
+#[test]
+fn a_shared_array_is_copied_to_its_users_and_defined_once() {
+    let defines_tile = |name| file(name).defines(Linkage::Strong, Kind::Shared, "tile");
+    let uses_tile = |name| {
+        let file = kernel_file(name).defines(Linkage::Strong, Kind::Shared, "tile");
+        file.edit_last(|symbol| (symbol.defined, symbol.address) = (false, Address::MayMatter))
+    };
+    assert_eq!(
+        links(&[uses_tile("a"), uses_tile("b"), defines_tile("t")]),
+        ["a t", "b t"]
+    );
+    // Without a definition, it is dynamic shared memory.
+    assert_eq!(links(&[uses_tile("a"), uses_tile("b")]), ["a", "b"]);
+
+    let twice = program(&[&[uses_tile("a"), defines_tile("t"), defines_tile("u")]]);
+    let duplicate = divide(&twice, Strategy::Groups, &Constraints::default()).unwrap_err();
+    assert_eq!(duplicate.symbol, "tile");
+}
+
+#[test]
+fn a_weak_function_resolves_to_its_first_definition_whatever_its_name() {
+    let both = |name| {
+        [
+            kernel_file("a").weak_function(name),
+            kernel_file("b").weak_function(name),
+        ]
+    };
+    assert_eq!(links(&both("__hook")), ["a b"]);
+    assert_eq!(links(&both("__assert_fail")), ["a", "b"]);
+}
+
+#[test]
+fn the_bounds_of_a_section_need_every_file() {
+    let files = [
+        kernel_file("a").calls("__stop_table"),
+        kernel_file("b"),
+        file("rows"),
+    ];
+    assert_eq!(links(&files), ["a b rows"]);
+}
+
+#[test]
+fn host_code_gets_the_bundle_that_has_what_it_registers() {
+    let with_instance = |file: File| file.defines(Linkage::Inline, Kind::Kernel, "fill<int>");
+    let files = [
+        kernel_file("a"),
+        with_instance(kernel_file("b")),
+        with_instance(kernel_file("c")),
+    ];
+    let program = program(&[&files]);
+    let registers_it = |name| {
+        (
+            unit(&program, name),
+            vec![name.to_owned(), "fill<int>".to_owned()],
+        )
+    };
+    let constraints = Constraints {
+        registered_elsewhere: registered_elsewhere(&program, &["a", "b", "c"].map(registers_it)),
+        ..Constraints::default()
+    };
+    assert_eq!(
+        links_with(&program, Strategy::Groups, &constraints),
+        ["a b", "c"]
+    );
+    assert!(
+        !constraints.suit(&divide(&program, Strategy::Groups, &Constraints::default()).unwrap())
+    );
+    assert!(constraints.suit(&divide(&program, Strategy::Groups, &constraints).unwrap()));
 }

@@ -141,23 +141,68 @@ pub fn is_guarded(source: &[u8]) -> bool {
     lines.next().is_none()
 }
 
-/// Every `#include` in a file, even those in comments and skipped branches.
-pub fn includes(source: &[u8]) -> impl Iterator<Item = HeaderName<'_>> {
-    around(source, "include")
-        .filter(|(before, _)| before.trim_ascii_end().ends_with(b"#"))
-        .filter_map(|(_, after)| header_name(after.strip_prefix(b"_next").unwrap_or(after)))
+/// A search for a header that a file's text may cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Search<'a> {
+    pub name: HeaderName<'a>,
+    /// Set for the `_next` forms, which pass over files that the plain forms would find.
+    pub is_next: bool,
+}
+
+/// Every `#include`, `#import` and `#embed` in a file, even those in comments and skipped branches.
+/// An operand that is written in an unusual way counts as [`HeaderName::Computed`].
+pub fn includes(source: &[u8]) -> Vec<Search<'_>> {
+    let mut searches = Vec::new();
+    for keyword in ["include", "import", "embed"] {
+        for (before, after) in around(source, keyword) {
+            // `%:` is the digraph of `#`. A comment or a line splice may come before the keyword.
+            let is_directive = matches!(
+                before.trim_ascii_end(),
+                [.., b'#'] | [.., b'%', b':'] | [.., b'#', b'\\']
+            );
+            let (after, is_next) = without_next(after);
+            let name = header_name(after);
+            let is_after_comment =
+                before.trim_ascii_end().ends_with(b"*/") && name != Some(HeaderName::Computed);
+            if is_directive || is_after_comment {
+                searches.extend(name.map(|name| Search { name, is_next }));
+            }
+        }
+    }
+    searches
 }
 
 /// Every header that a file asks about with `__has_include`.
-pub fn probed_headers(source: &[u8]) -> impl Iterator<Item = HeaderName<'_>> {
+pub fn probed_headers(source: &[u8]) -> impl Iterator<Item = Search<'_>> {
     around(source, "__has_include").filter_map(|(before, after)| {
         // Portable headers have `#define __has_include(x) 0` for compilers that lack it.
         if before.trim_ascii_end().ends_with(b"define") {
             return None;
         }
-        let after = after.strip_prefix(b"_next").unwrap_or(after);
-        header_name(after.trim_ascii_start().strip_prefix(b"(")?)
+        let (after, is_next) = without_next(after);
+        let name = header_name(after.trim_ascii_start().strip_prefix(b"(")?)?;
+        Some(Search { name, is_next })
     })
+}
+
+fn without_next(after_keyword: &[u8]) -> (&[u8], bool) {
+    match after_keyword.strip_prefix(b"_next") {
+        Some(rest) => (rest, true),
+        None => (after_keyword, false),
+    }
+}
+
+/// Whether a file may depend on files that the compiler does not list: those that the assembler
+/// reads, and those that `__has_embed` looks for.
+pub fn uses_unlisted_files(source: &[u8]) -> bool {
+    // In C++, `.include` can also be a member's name. In assembly, an escaped quote follows it.
+    let is_assembly = |(_, after): (&[u8], &[u8])| after.trim_ascii_start().starts_with(b"\\\"");
+    let is_probe = |(before, after): (&[u8], &[u8])| {
+        after.trim_ascii_start().starts_with(b"(") && !before.trim_ascii_end().ends_with(b"define")
+    };
+    find(source, b".incbin").is_some()
+        || around(source, ".include").any(is_assembly)
+        || around(source, "__has_embed").any(is_probe)
 }
 
 #[cfg(test)]
@@ -185,16 +230,33 @@ mod tests {
         assert!(!guarded("#ifndef G\n#define H\n#endif"));
     }
 
+    fn names_included(source: &[u8]) -> Vec<HeaderName<'_>> {
+        includes(source).iter().map(|search| search.name).collect()
+    }
+
+    #[test]
+    fn every_spelling_of_a_directive_is_found() {
+        let source = b"%:include <a>\n#/* */include \"b\"\n#include /* */ <x>\n/* */ include it\n#import <c>\n#embed \"d\"";
+        let expected = [Angled("a"), Quoted("b"), Computed, Angled("c"), Quoted("d")];
+        assert_eq!(names_included(source), expected);
+    }
+
+    #[test]
+    fn files_that_the_compiler_does_not_list_are_noticed() {
+        assert!(uses_unlisted_files(br#"asm(".include \"macros.s\"");"#));
+        assert!(uses_unlisted_files(br#"#if __has_embed ("table.bin")"#));
+        assert!(!uses_unlisted_files(
+            br#"set.include("x"); #ifdef __has_embed"#
+        ));
+    }
+
     #[test]
     fn includes_and_probes_are_found_anywhere() {
         let source = b"#ifdef __has_include\n#if __has_include (<a>) || __has_include(M)\n#  include_next \"b\"\n#include N";
         assert_eq!(
-            probed_headers(source).collect::<Vec<_>>(),
+            probed_headers(source).map(|it| it.name).collect::<Vec<_>>(),
             [Angled("a"), Computed]
         );
-        assert_eq!(
-            includes(source).collect::<Vec<_>>(),
-            [Quoted("b"), Computed]
-        );
+        assert_eq!(names_included(source), [Quoted("b"), Computed]);
     }
 }

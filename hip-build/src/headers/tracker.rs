@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{SortedSet, lock, os};
 
-use super::directives::{self, HeaderName};
+use super::directives::{self, HeaderName, Search};
 use super::search::SearchPath;
 use crate::engine::inputs::{Fact, InputSet, Inputs};
 use crate::engine::job::{Name, Outcome, Product};
@@ -33,6 +33,8 @@ pub enum Clock {
 /// Finds the dependencies of the compiles of one pass.
 pub struct Tracker {
     pub search: SearchPath,
+    /// The system folders that the user has added, each with a slash at the end.
+    pub third_party_folders: Vec<String>,
     clock: Clock,
     flags_read_clock: bool,
     /// For each list of system headers seen so far, its facts and whether they are volatile.
@@ -60,6 +62,7 @@ impl Tracker {
         let reads_clock = |flag: &String| flag.contains("__") && reads_clock(flag.as_bytes());
         Self {
             search,
+            third_party_folders: Vec::new(),
             clock,
             flags_read_clock: flags.iter().any(reads_clock),
             system_sets: Mutex::default(),
@@ -71,7 +74,7 @@ impl Tracker {
     /// `read` is the compiler's list of files. The content of `source` must be in the job's key.
     pub fn track(&self, source: Option<&str>, read: &[String], started: SystemTime) -> Product {
         let source = source.map(|path| self.search.locate(path));
-        let mut user = Collector::new(self, Origin::User, started);
+        let mut user = Collector::new(self, started);
         let mut system = Vec::new();
         for path in read {
             if self.search.is_system(path) {
@@ -89,7 +92,7 @@ impl Tracker {
             user.check_unchanged(source);
             user.scan(source);
         }
-        user.add_computed_includes(read);
+        user.add_computed_includes(&Vec::from_iter(read.iter().map(String::as_str)));
         let (system_set, system_is_volatile) = self.system_set(&system, started);
         // Every compile reads at least one file, so an empty list is an incomplete one.
         let is_incomplete = read.is_empty();
@@ -103,31 +106,38 @@ impl Tracker {
         }
     }
 
+    /// Has Cargo watch what a compile that failed depends on, so that a script which carries on
+    /// after the error runs again once the cause is gone. `read` may name files that are missing.
+    pub fn watch_failure(&self, source: &str, read: &[String], started: SystemTime) {
+        for (_, set) in self.track(Some(source), read, started).input_sets {
+            self.search.inputs.watch_set(&set);
+        }
+    }
+
+    /// Whether a header comes with the compiler, HIP or the operating system.
+    pub fn is_toolchain_header(&self, path: &str) -> bool {
+        let is_in = |folder: &String| path.starts_with(folder);
+        self.search.is_system(path) && !self.third_party_folders.iter().any(is_in)
+    }
+
     fn system_set(&self, paths: &[&str], started: SystemTime) -> (InputSet, bool) {
         let key = Digest::of_parts(paths);
         let mut sets = lock(&self.system_sets);
         let known = sets.entry(key).or_insert_with(|| {
-            let mut collector = Collector::new(self, Origin::System, started);
+            let mut collector = Collector::new(self, started);
             paths.iter().for_each(|path| collector.add_header(path));
+            collector.add_computed_includes(paths);
             (InputSet::new(&collector.facts), collector.volatile)
         });
         known.clone()
     }
 }
 
-/// Whose files a collector is given. System headers are many, so less is looked for in their text.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Origin {
-    User,
-    System,
-}
-
 /// Gathers the facts of one input set. Its methods take absolute paths.
 struct Collector<'a> {
+    tracker: &'a Tracker,
     search: &'a SearchPath,
     inputs: &'a Inputs,
-    clock: Clock,
-    origin: Origin,
     started: SystemTime,
     facts: SortedSet<Fact>,
     /// The files that have an `#include MACRO`.
@@ -136,12 +146,11 @@ struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
-    fn new(tracker: &'a Tracker, origin: Origin, started: SystemTime) -> Self {
+    fn new(tracker: &'a Tracker, started: SystemTime) -> Self {
         Self {
             search: &tracker.search,
             inputs: &tracker.search.inputs,
-            clock: tracker.clock,
-            origin,
+            tracker,
             started,
             facts: SortedSet::new(),
             with_computed_includes: SortedSet::new(),
@@ -176,38 +185,48 @@ impl<'a> Collector<'a> {
         let Ok(text) = std::fs::read(path) else {
             return self.volatile = true;
         };
-        let (roots, is_users) = (&self.inputs.roots, self.origin == Origin::User);
-        self.volatile |= self.clock == Clock::Real && reads_clock(&text);
-        // The assembler reads the file that `.incbin` names, and the compiler does not list it.
-        let mut is_untracked = is_users && os::find(&text, b".incbin").is_some();
-        for name in directives::probed_headers(&text) {
-            is_untracked |= is_users && name == HeaderName::Computed;
-            if let Some(found) = self.follow_search(name, path) {
+        let roots = &self.inputs.roots;
+        self.volatile |= self.tracker.clock == Clock::Real && reads_clock(&text);
+        let is_users = !self.tracker.is_toolchain_header(path);
+        let mut is_untracked = is_users && directives::uses_unlisted_files(&text);
+        for search in directives::probed_headers(&text) {
+            is_untracked |= is_users && search.name == HeaderName::Computed;
+            for found in self.follow(search, path) {
                 self.facts.insert(Fact::Present(roots.portable(&found)));
             }
         }
         if is_untracked {
             self.facts.insert(Fact::Untracked(roots.portable(path)));
         }
+        // The toolchain's headers are many, and nobody puts a file between them.
         if is_users {
-            for name in directives::includes(&text) {
-                self.follow_search(name, path);
-                if name == HeaderName::Computed {
+            for search in directives::includes(&text) {
+                self.follow(search, path);
+                if search.name == HeaderName::Computed {
                     self.with_computed_includes.insert(path.to_owned());
                 }
             }
         }
     }
 
-    /// Records each place where the search for a header finds nothing, and returns the file found.
-    fn follow_search(&mut self, name: HeaderName, includer: &str) -> Option<String> {
-        let (name, folders) = self.search.folders_for(name, includer)?;
-        (folders.into_iter()).find_map(|folder| self.look_for(folder, name))
+    /// Records each place where a search for a header finds nothing, and returns the files that it
+    /// may end at. Where a `_next` form starts is not known, so that one goes through all folders.
+    fn follow(&mut self, search: Search, includer: &str) -> Vec<String> {
+        let mut found = Vec::new();
+        if let Some((name, folders)) = self.search.folders_for(search.name, includer) {
+            for folder in folders {
+                found.extend(self.look_for(folder, name));
+                if !search.is_next && !found.is_empty() {
+                    break;
+                }
+            }
+        }
+        found
     }
 
     /// An `#include MACRO` may have named any of the files read, and may have looked for that name
     /// beside its own file first.
-    fn add_computed_includes(&mut self, read: &[String]) {
+    fn add_computed_includes(&mut self, read: &[&str]) {
         for includer in std::mem::take(&mut self.with_computed_includes) {
             let folder = includer.rsplit_once('/').map_or("", |(folder, _)| folder);
             for path in read {

@@ -7,13 +7,13 @@ use crate::groups::{self, Constraints, Group, Grouping, Program, Strategy};
 use crate::ids::UnitId;
 use crate::session::{GroupLayout, Session};
 
-/// Divides a program. Each of the `registering` units gets a group, and the groups of the
-/// dependencies and of a `prebuilt` pack stay whole.
+/// Divides a program. Besides what the `host` code needs, the groups of the dependencies and of
+/// a `prebuilt` pack stay whole.
 pub fn group(
     session: &Session,
     program: &Program,
     strategy: Strategy,
-    registering: &[UnitId],
+    host: &Constraints,
     prebuilt: Option<&GroupLayout>,
 ) -> Result<Grouping> {
     let imported = session.imports().flat_map(|import| &import.groups);
@@ -23,8 +23,8 @@ pub fn group(
         units.collect()
     };
     let constraints = Constraints {
-        registering: registering.to_vec(),
         existing_groups: existing.map(units).collect(),
+        ..host.clone()
     };
     groups::divide(program, strategy, &constraints)
         .map_err(|duplicate| errors::duplicate(session, program, &duplicate))

@@ -116,7 +116,14 @@ fn compile(pass: &Pass, source: &str, name: &str, context: &Context) -> Result<P
         nvcc,
         ErrorKind::Compile,
         &format!("`{name}` did not compile"),
-    )?;
+    )
+    .inspect_err(|_| {
+        // nvcc writes its list before it compiles. If a header is missing, there is none, and only
+        // the source's own `#include`s are followed.
+        let listed = files::read(&depfile).unwrap_or_default();
+        let read = depfile::parse(&String::from_utf8_lossy(&listed));
+        pass.headers.watch_failure(source, &read, context.started);
+    })?;
     let mut module = Module::default();
     for file in files::names_in(scratch)
         .iter()

@@ -14,7 +14,7 @@ use nvcc::Nvcc;
 
 use crate::config::Packs;
 use crate::config::options::Output;
-use crate::groups::{Program, Strategy};
+use crate::groups::{Cause, Constraints, Program, Strategy};
 use crate::ids::UnitId;
 use crate::linking::{self, markers};
 use crate::object::archive::Member;
@@ -55,13 +55,17 @@ fn link_and_register(
     let (config, program) = (session.config, &compiled.program);
     let rdc = config.library.flags.rdc;
     let strategy = if rdc {
-        Strategy::Whole
+        Strategy::Whole(Cause::GroupsOff)
     } else {
         Strategy::PerFile
     };
     // Every object that nvcc makes has registration code.
     let registering: Vec<UnitId> = program.own_units().collect();
-    let grouping = linking::group(session, program, strategy, &registering, None)?;
+    let host = Constraints {
+        registering: registering.clone(),
+        ..Constraints::default()
+    };
+    let grouping = linking::group(session, program, strategy, &host, None)?;
     session.report.groups = linking::describe(program, &grouping);
     let layout = linking::layout(program, &grouping, &registering);
     let markers = markers::member(session, program, &grouping)?;

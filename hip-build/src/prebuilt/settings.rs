@@ -102,12 +102,17 @@ pub fn of_build(session: &Session) -> Vec<(String, String)> {
 fn of_library(library: &Library) -> Vec<(&'static str, String)> {
     let (config, flags) = (library.config, &library.config.flags);
     let portable = |lists: &[&[String]]| {
-        list(
-            lists
-                .concat()
-                .iter()
-                .map(|word| config.roots.anonymize(word)),
-        )
+        let mut words = lists.concat();
+        let mut is_value = false;
+        for word in &mut words {
+            // A path in a macro's value ends up in the code as it is.
+            let defines = is_value || word.starts_with("-D") || word.contains(",-D");
+            is_value = word == "-D";
+            if !defines {
+                *word = config.roots.anonymize(word);
+            }
+        }
+        list(words)
     };
     let switches = [
         ("rdc", flags.rdc),

@@ -30,6 +30,15 @@ use crate::engine::snapshot::Snapshot;
 use crate::groups::Unit;
 use crate::ids::{IdVec, JobId, LibraryId};
 
+/// How linking in groups has gone. Groups are made from symbol tables, which do not show all that
+/// code can need. So if one does not link, the build starts over and links the library whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Splitting {
+    Untried,
+    Tried,
+    HasFailed,
+}
+
 /// One attempt at a build.
 pub struct Session<'a> {
     pub config: &'a Config,
@@ -37,6 +46,7 @@ pub struct Session<'a> {
     pub libraries: IdVec<LibraryId, Library<'a>>,
     pub report: &'a mut Report,
     pub warnings: Diagnostics,
+    pub splitting: Splitting,
     runner: Runner<Label>,
     progress: Arc<ProgressFile>,
 }
@@ -82,6 +92,7 @@ impl<'a> Session<'a> {
             libraries,
             report,
             warnings: Diagnostics::default(),
+            splitting: Splitting::Untried,
             runner: Runner::new(&config.work_dir(), began, progress.clone())?,
             progress,
         })

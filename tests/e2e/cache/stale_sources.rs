@@ -257,3 +257,66 @@ fn an_edit_that_changes_no_output_stops_there() {
     let comment = rebuild(project.append("include/value.h", "// A remark."), &A);
     assert_eq!(comment.jobs(JobKind::Link), NOTHING);
 }
+
+#[test]
+fn a_header_beside_a_third_party_one_shadows_the_search_path() {
+    let mut project = light();
+    let vendor = project.path("../vendor");
+    project
+        .env("HIPFLAGS", format!("-isystem{}", vendor.display()))
+        .write("../vendor/lib/top.h", "#include \"config.h\"")
+        .write("../vendor/config.h", value(1))
+        .replace("kernels/a.hip", "<value.h>", "<lib/top.h>")
+        .build();
+    rebuild(project.write("../vendor/lib/config.h", value(2)), &A);
+}
+
+#[test]
+fn a_header_that_a_next_form_looked_for_counts() {
+    let mut project = light();
+    let probe = "#if __has_include_next(<value.h>)\n#include_next <value.h>\n#else\n";
+    project
+        .env("HIPFLAGS", "-Ilater")
+        .write("later/other.h", "")
+        .write("include/value.h", format!("{probe}{}#endif", value(1)))
+        .build();
+    rebuild(project.write("later/value.h", value(2)), &A);
+}
+
+#[test]
+fn a_link_in_out_dir_leads_back_to_the_sources() {
+    let project = light();
+    let link = r#"let out = std::env::var("OUT_DIR").unwrap();
+        let _ = std::os::unix::fs::symlink(std::fs::canonicalize("api").unwrap(), format!("{out}/mine"));
+        hip_build::Build::new().include(&out)"#;
+    project
+        .replace("build.rs", "hip_build::Build::new()", link)
+        .write("api/value.h", value(1))
+        .replace("kernels/a.hip", "<value.h>", "<mine/value.h>")
+        .build();
+    assert!(!project.build().script_ran());
+    let build = project.write("api/value.h", value(2)).build();
+    assert_eq!(build.jobs(JobKind::Device), ["kernels/a.hip gfx90a"]);
+}
+
+on_toolchains!([system, rocm7, nvidia]: a_script_that_survives_an_error_reruns_once_it_is_mended);
+fn a_script_that_survives_an_error_reruns_once_it_is_mended(toolchain: Toolchain) {
+    let project = Project::new(toolchain);
+    project
+        .build_script(
+            r#"let _ = Build::new().dir("kernels").include("include").try_compile("kernels");"#,
+        )
+        .write(
+            "kernels/a.hip",
+            "#include <value.h>\nint on_host() { return value; }",
+        )
+        .write("include/other.h", "");
+    let fails = || project.build().report().error.is_some();
+    assert!(fails());
+    project.write("include/value.h", "constexpr int value = ;");
+    assert!(project.build().script_ran());
+    assert!(!project.build().script_ran());
+    assert!(fails());
+    project.write("include/value.h", value(1));
+    assert!(!fails());
+}

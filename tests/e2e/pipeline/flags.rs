@@ -131,3 +131,28 @@ fn spaces_and_quotes_pass_through_paths_and_defines(toolchain: Toolchain) {
     project.replace(header, "1", "2");
     assert!(printed().ends_with('2'));
 }
+
+on_toolchains!(drivers: device_passes_see_the_host_cpu_wherever_it_is_set);
+fn device_passes_see_the_host_cpu_wherever_it_is_set(toolchain: Toolchain) {
+    let mut project = Project::fixture(toolchain, "light");
+    let needs_avx2 = "#ifndef __AVX2__\n#error no AVX2\n#endif\n__global__ void a() {}";
+    project
+        .remove("kernels/b.hip")
+        .hip("kernels/a.hip", needs_avx2);
+    project.build_error().assert_says(&["no AVX2"]);
+
+    let driver = (toolchain == Toolchain::Rocm7NewDriver).then_some("--offload-new-driver");
+    let with_driver = |flags: &str| format!("{} {flags}", driver.unwrap_or_default());
+    project.write("flags", "-mavx2");
+    for (for_cxx, for_hip) in [
+        ("-march=x86-64-v3", ""),
+        ("@flags", ""),
+        ("", "-march=haswell"),
+        ("", "-mavx2"),
+    ] {
+        project
+            .env("CXXFLAGS", for_cxx)
+            .env("HIPFLAGS", with_driver(for_hip));
+        project.build();
+    }
+}

@@ -1,5 +1,6 @@
 //! From `.hip` files to a program.
 
+mod as_one_link;
 mod basics;
 mod errors;
 mod flags;

@@ -113,3 +113,18 @@ fn the_old_driver_stays_the_default(toolchain: Toolchain) {
         project.build().report().output.as_str()
     ));
 }
+
+on_toolchains!([rocm7_new_driver]: the_link_gets_the_flags_that_are_meant_for_it);
+fn the_link_gets_the_flags_that_are_meant_for_it(toolchain: Toolchain) {
+    let mut project = Project::fixture(toolchain, "light");
+    let mut code_with = |flags: &str| {
+        project.env("HIPFLAGS", format!("--offload-new-driver {flags}"));
+        let program = project.build().record();
+        let bundle = &program.bundles[program.bundle_of("a")];
+        bundle.code_object("gfx90a").bytes.clone()
+    };
+    let plain = code_with("");
+    assert!(code_with("-Xarch_host -O0") == plain);
+    let marked = code_with("-Xoffload-linker --defsym=linker_mark=1");
+    assert!(marked.windows(11).any(|bytes| bytes == b"linker_mark"));
+}

@@ -117,7 +117,8 @@ impl Compile {
             .scratch
             .join(if self.is_device() { "out.bc" } else { "out.o" });
         let depfile = context.scratch.join("out.d");
-        let diagnostics = self.run_clang(&output, &depfile, launcher, precompiled.as_ref())?;
+        let diagnostics = (self.run_clang(&output, &depfile, launcher, precompiled.as_ref()))
+            .inspect_err(|_| self.watch_failure(&depfile, context))?;
         let mut read = driver::files_read(&depfile)?;
         if let Some(precompiled) = precompiled {
             precompiled.add_files_to(&mut read);
@@ -133,6 +134,16 @@ impl Compile {
                 .headers
                 .track(Some(&self.source), &read, context.started)
         })
+    }
+
+    /// Clang writes no depfile if a header is missing. With `-MG`, its preprocessor carries on.
+    fn watch_failure(&self, depfile: &Utf8Path, context: &Context) {
+        let preprocess = self.command(&["-E", "-w"], "/dev/null".into());
+        let flags = driver::depfile_flags(depfile).chain(driver::to_front_end(["-MG"]));
+        // It fails after an `#error`, and has written its list all the same.
+        let _ = preprocess.args(flags).run();
+        let read = driver::files_read(depfile).unwrap_or_default();
+        (self.pass.headers).watch_failure(&self.source, &read, context.started);
     }
 
     fn run_clang(

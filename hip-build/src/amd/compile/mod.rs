@@ -65,7 +65,11 @@ pub fn start(session: &mut Session, rocm: &Rocm, commands: &Commands) -> Result<
     for (id, library) in libraries.iter() {
         let is_own = id == LibraryId::OWN;
         for path in &library.config.sources {
-            let unit = library.source_unit(id, path);
+            let mut unit = library.source_unit(id, path);
+            unit.optimised = commands
+                .archs
+                .values()
+                .all(|arch| arch.passes[id].optimises);
             let source_key = library.source_key(path, &unit)?;
             let mut add = |pass: &Arc<Pass>| {
                 let header = precompiled.choose(session, library.config, pass, path);
@@ -164,7 +168,7 @@ impl Compiles {
         HeadersRead {
             sets: self.header_sets,
             third_party_folders: passes
-                .flat_map(|pass| pass.third_party_folders.clone())
+                .flat_map(|pass| pass.headers.third_party_folders.clone())
                 .collect(),
         }
     }

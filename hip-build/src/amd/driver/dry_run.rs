@@ -117,6 +117,26 @@ impl Command {
             .map(|(_, value)| value)
     }
 
+    /// The CPU and the features that a front end is told of by flags that start with `prefix`, as a
+    /// device pass is told of the host's.
+    pub fn host_cpu(&self, prefix: &str) -> Vec<&str> {
+        let mut flags = Vec::new();
+        for (flag, value) in self.pairs() {
+            match flag.strip_prefix(prefix) {
+                Some("cpu") => flags.extend(["-aux-target-cpu", value]),
+                Some("feature") => flags.extend(["-aux-target-feature", value]),
+                _ => {}
+            }
+        }
+        flags
+    }
+
+    /// Whether a front end runs the optimiser. The last level counts.
+    pub fn optimises(&self) -> bool {
+        let level = self.args.iter().rfind(|arg| arg.starts_with("-O"));
+        level.is_some_and(|level| level != "-O0")
+    }
+
     /// Each argument, after the one that precedes it.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
         let args = self.args.iter().map(String::as_str);

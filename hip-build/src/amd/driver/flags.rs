@@ -8,6 +8,7 @@ use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::target::Target;
 
+use super::dry_run::Command;
 use crate::config::flags::Flags;
 use crate::config::library::Library;
 use crate::headers::depfile;
@@ -47,29 +48,38 @@ pub fn device(rocm: &Rocm, target: &Target, library: &Library, archs: &[TargetId
     pass(rocm, target, library, &defaults, &flags.device)
 }
 
-/// A link of bitcode alone, which is how the new offload driver reaches lld.
-pub fn bitcode_link(rocm: &Rocm, flags: &Flags, arch: &TargetId) -> Invocation {
-    let given: Vec<&String> = flags.common.iter().chain(&flags.device).collect();
-    let concerns_back_end = |&(at, flag): &(usize, &&String)| {
-        flag.starts_with("-O") || flag.starts_with("-m") || at > 0 && given[at - 1] == "-mllvm"
-    };
-    rocm.clang()
-        .args([
-            "--target=amdgcn-amd-amdhsa",
-            "-nogpulib",
-            "-flto",
-            "-Qunused-arguments",
-        ])
-        .arg(format!("-mcpu={arch}"))
-        .args(code_generation(flags, Some(arch)))
-        .args(
-            given
-                .iter()
-                .enumerate()
-                .filter(concerns_back_end)
-                .map(|(_, flag)| flag),
-        )
-        .args(["-x", "ir"])
+/// A link of bitcode alone, which is how the new offload driver reaches lld. Its level, features and
+/// back end options are those that the driver gave `front_end`, however the user spelled them.
+pub fn bitcode_link(
+    rocm: &Rocm,
+    flags: &Flags,
+    arch: &TargetId,
+    front_end: &Command,
+) -> Invocation {
+    let mut clang = rocm
+        .clang()
+        .args(["--target=amdgcn-amd-amdhsa", "-nogpulib", "-flto"])
+        .args(["-Qunused-arguments", &format!("-mcpu={arch}")])
+        .args(code_generation(flags, Some(arch)));
+    for (flag, value) in front_end.pairs() {
+        clang = match (flag, value) {
+            ("-mllvm", _) => clang.args([flag, value]),
+            ("-target-feature", "+wavefrontsize64" | "+cumode" | "+tgsplit") => {
+                clang.arg(format!("-m{}", &value[1..]))
+            }
+            _ if value.starts_with("-O") || value.starts_with("-mcode-object-version=") => {
+                clang.arg(value)
+            }
+            _ => clang,
+        };
+    }
+    let mut given = flags.common.iter().chain(&flags.device);
+    while let Some(flag) = given.next() {
+        if flag.starts_with("-Xoffload-linker") {
+            clang = clang.arg("-Xlinker").args(given.next());
+        }
+    }
+    clang.args(["-x", "ir"])
 }
 
 /// Reads IR and writes it again unchanged.

@@ -30,12 +30,13 @@ impl Linker {
         programs: &mut Programs,
     ) -> Result<Self> {
         let (flags, inputs) = (&library.config.flags, &library.inputs);
+        let front_end = dry_run.front_end(Some(arch.processor()))?;
         let command = match dry_run.linker(arch.processor()) {
             Some(command) => command.clone(),
-            None => ask_for_bitcode_link(rocm, flags, arch)?,
+            None => ask_for_bitcode_link(rocm, flags, arch, front_end)?,
         };
         // An lld from another folder than clang may be of another LLVM release.
-        if !command.is_beside(&dry_run.front_end(Some(arch.processor()))?.program) {
+        if !command.is_beside(&front_end.program) {
             rocm.check_linker(&command.program, &dry_run.version)?;
         }
         let args = adjust(command.args, flags);
@@ -68,8 +69,13 @@ impl Linker {
 }
 
 /// The new offload driver runs lld through a wrapper, so its dry run does not show lld's command.
-fn ask_for_bitcode_link(rocm: &Rocm, flags: &Flags, arch: &TargetId) -> Result<Command> {
-    let dry_run = DryRun::of(flags::bitcode_link(rocm, flags, arch), &[], &[])?;
+fn ask_for_bitcode_link(
+    rocm: &Rocm,
+    flags: &Flags,
+    arch: &TargetId,
+    front_end: &Command,
+) -> Result<Command> {
+    let dry_run = DryRun::of(flags::bitcode_link(rocm, flags, arch, front_end), &[], &[])?;
     dry_run.linker(arch.processor()).cloned().ok_or_else(|| {
         let compiler = &rocm.compiler.path;
         let message = format!("`{compiler}` does not say how it links code for {arch}");

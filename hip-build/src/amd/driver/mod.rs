@@ -23,7 +23,7 @@ use programs::Programs;
 
 use crate::engine::pool;
 use crate::ids::{ArchId, IdVec, LibraryId};
-use crate::session::Session;
+use crate::session::{Library, Session};
 
 /// Every command of a build.
 pub struct Commands {
@@ -58,13 +58,14 @@ pub fn probe(
         // Reading a variable has Cargo watch it.
         config.env.get(name);
     }
-    let DryRuns { batches, host } = run_driver(session, rocm, archs, with_host)?;
+    let DryRuns { batches, hosts } = run_driver(session, rocm, archs, with_host)?;
+    let host = hosts[LibraryId::OWN].as_ref().filter(|_| with_host);
     let mut programs = Programs::default();
     let mut commands = Commands {
         version: (batches
             .iter()
             .map(|batch| &batch.runs[LibraryId::OWN])
-            .chain(&host))
+            .chain(host))
         .next()
         .map_or_else(String::new, |run| run.version.clone()),
         host: None,
@@ -84,11 +85,13 @@ pub fn probe(
                 library.config,
                 std::slice::from_ref(arch),
             );
+            let host_cpu = host_cpu_flags(library, hosts[id].as_ref(), &runs[id], arch)?;
             passes.push(Pass::new(
                 rocm,
                 library,
                 Some(arch),
                 clang,
+                &host_cpu,
                 &runs[id],
                 &mut programs,
             )?);
@@ -111,7 +114,8 @@ pub fn probe(
             session.own(),
             None,
             run.clang.clone(),
-            &run,
+            &[],
+            run,
             &mut programs,
         )?;
         session.report.host_command = pass.clang.words();
@@ -121,9 +125,30 @@ pub fn probe(
     Ok(commands)
 }
 
+/// What a device pass lacks of the host's CPU, as flags of the front end.
+///
+/// Clang defines that CPU's macros, such as `__AVX__`, in device passes too, so that both sides agree
+/// on layouts. Flags that reach only our host pass can change the CPU, so that pass is asked.
+fn host_cpu_flags<'a>(
+    library: &Library,
+    host: Option<&'a DryRun>,
+    device: &DryRun,
+    arch: &TargetId,
+) -> Result<Vec<&'a str>> {
+    let Some(host) = host.filter(|_| library.config.flags.has_host_flags()) else {
+        return Ok(Vec::new());
+    };
+    let wanted = host.front_end(None)?.host_cpu("-target-");
+    let given = device
+        .front_end(Some(arch.processor()))?
+        .host_cpu("-aux-target-");
+    Ok(if wanted == given { Vec::new() } else { wanted })
+}
+
 struct DryRuns {
     batches: Vec<Batch>,
-    host: Option<DryRun>,
+    /// For the library whose host code is compiled, and for each that has flags for the host alone.
+    hosts: IdVec<LibraryId, Option<DryRun>>,
 }
 
 /// Archs that one run of the driver covers, which saves a process for each of the others.
@@ -148,10 +173,17 @@ fn run_driver(
             queries.push((clang, &[], Vec::new()));
         }
     }
-    if with_host {
+    let asks_host = |(id, library): (LibraryId, &Library)| {
+        with_host && id == LibraryId::OWN || library.config.flags.has_host_flags()
+    };
+    for (_, library) in session.libraries.iter().filter(|&it| asks_host(it)) {
         // `CXXFLAGS` may be meant for another compiler.
-        let optional = config.library.flags.inherited_host.clone();
-        queries.push((host_command(session, rocm), &["-c"], optional));
+        let optional = library.config.flags.inherited_host.clone();
+        queries.push((
+            flags::host(rocm, &config.target, library.config),
+            &["-c"],
+            optional,
+        ));
     }
     let runs = pool::map(queries, |(clang, mode, optional)| {
         DryRun::of(clang, mode, &optional)
@@ -166,7 +198,9 @@ fn run_driver(
     });
     Ok(DryRuns {
         batches: batches.collect(),
-        host: runs.next(),
+        hosts: (session.libraries.iter())
+            .map(|it| if asks_host(it) { runs.next() } else { None })
+            .collect(),
     })
 }
 

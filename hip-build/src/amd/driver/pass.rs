@@ -32,18 +32,20 @@ pub struct Pass {
     pub device_libraries: Digest,
     pub inputs: Arc<Inputs>,
     pub headers: Tracker,
-    /// The system folders that the user has added, each with a slash at the end.
-    pub third_party_folders: Vec<String>,
     /// Set if a flag puts a header in front of every file, or lets files import modules.
     pub forces_includes: bool,
+    /// Whether the optimiser runs.
+    pub optimises: bool,
 }
 
 impl Pass {
+    /// `more` are flags for the front end that `dry_run` was made without.
     pub(super) fn new(
         rocm: &Rocm,
         library: &Library,
         arch: Option<&TargetId>,
         clang: Invocation,
+        more: &[&str],
         dry_run: &DryRun,
         programs: &mut Programs,
     ) -> Result<Arc<Self>> {
@@ -69,17 +71,19 @@ impl Pass {
             false => Clock::Real,
         };
         let search = SearchPath::new(Arc::clone(inputs), front_end.search_folders());
+        let mut headers = Tracker::new(search, &front_end.args, clock);
+        headers.third_party_folders = third_party_folders(rocm, library, front_end);
         Ok(Arc::new(Self {
             arch: arch.cloned(),
             ir_converter: flags::ir_converter(rocm, front_end.value_of("-triple")),
             compiler: programs.identify(inputs, &[&clang.program, &front_end.program]),
-            flags: Digest::of_parts(portable_args),
+            flags: Digest::of_parts(portable_args.chain(more.iter().map(|&flag| flag.to_owned()))),
             device_libraries: tool::identify_named_files(inputs, may_name_files),
             inputs: Arc::clone(inputs),
-            headers: Tracker::new(search, &front_end.args, clock),
-            third_party_folders: third_party_folders(rocm, library, front_end),
+            headers,
             forces_includes: front_end.pairs().any(forces_include),
-            clang,
+            optimises: front_end.optimises(),
+            clang: clang.args(flags::to_front_end(more.iter().copied())),
         }))
     }
 
@@ -90,12 +94,6 @@ impl Pass {
             KeyPart::new("the flags", self.flags.clone()),
             KeyPart::new("the device libraries", self.device_libraries.clone()),
         ]
-    }
-
-    /// Whether a header comes with the compiler, HIP or the operating system.
-    pub fn is_toolchain_header(&self, path: &str) -> bool {
-        let is_in = |folder: &String| path.starts_with(folder);
-        self.headers.search.is_system(path) && !self.third_party_folders.iter().any(is_in)
     }
 }
 

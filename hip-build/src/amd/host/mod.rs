@@ -20,7 +20,7 @@ pub use normalize::normalize;
 
 use super::driver::Pass;
 use crate::config::options::Output;
-use crate::groups::Program;
+use crate::groups::{self, Constraints, Program};
 use crate::ids::UnitId;
 use crate::linking::markers;
 use crate::object::archive::Member;
@@ -31,8 +31,8 @@ use crate::session::{GroupLayout, Session};
 #[derive(Default)]
 pub struct HostCode {
     pub members: Vec<Member>,
-    /// The units that register kernels or variables, and so need a bundle.
-    pub registering: Vec<UnitId>,
+    /// Which units register kernels or variables, and what their bundles must hold.
+    pub needs: Constraints,
 }
 
 /// Turns normalised host objects into archive members, with registration code for those that have none.
@@ -45,13 +45,18 @@ pub fn add_registration(
 ) -> Result<HostCode> {
     let config = session.config;
     let mut host = HostCode::default();
+    let mut defined = Vec::new();
     let mut templates = Layout::ALL.map(|_| None);
     for (id, mut bytes) in objects {
         let unit = program.unit(id);
         if normalize::needs_bundle(&bytes, &unit.cuid) {
-            host.registering.push(id);
+            host.needs.registering.push(id);
+            let mut object = Object::parse(&bytes)?;
+            defined.push((
+                id,
+                object.defined().into_iter().map(str::to_owned).collect(),
+            ));
             if config.output == Output::DeviceLibrary {
-                let mut object = Object::parse(&bytes)?;
                 object.define_marker(&markers::presence_marker(&config.library, &unit.cuid));
                 bytes = object.finish();
             }
@@ -67,18 +72,18 @@ pub fn add_registration(
         let name = unit.member_name();
         host.members.push(Member { name, bytes });
     }
+    if config.library.flags.rdc {
+        host.needs.registered_elsewhere = groups::registered_elsewhere(program, &defined);
+    }
     Ok(host)
 }
 
 /// The host side of a build that has no host pass: a module, or more archs for a pack's host objects.
 pub fn without_objects(program: &Program, prebuilt: Option<&GroupLayout>) -> HostCode {
     let cuids = prebuilt.iter().flat_map(|layout| &layout.registering);
-    HostCode {
-        members: Vec::new(),
-        registering: cuids
-            .filter_map(|cuid| program.unit_with_cuid(cuid))
-            .collect(),
-    }
+    let mut host = HostCode::default();
+    (host.needs.registering).extend(cuids.filter_map(|cuid| program.unit_with_cuid(cuid)));
+    host
 }
 
 #[cfg(test)]

@@ -21,10 +21,10 @@ use super::compile::DeviceCode;
 use super::driver::Commands;
 use crate::config::options::Output;
 use crate::engine::cache::Blob;
-use crate::groups::{Grouping, Program, Strategy};
-use crate::ids::{ArchId, GroupId, IdVec, JobId, UnitId};
+use crate::groups::{Cause, Constraints, Grouping, Program, Strategy};
+use crate::ids::{ArchId, GroupId, IdVec, JobId};
 use crate::linking::{self, Image};
-use crate::session::{GroupLayout, Keep, Session};
+use crate::session::{GroupLayout, Keep, Session, Splitting};
 
 pub type CodeObjects = IdVec<GroupId, IdVec<ArchId, Blob>>;
 
@@ -36,21 +36,33 @@ pub struct Links {
 
 impl Links {
     /// Divides the program into groups, and adds a job for each group and arch. See
-    /// [`linking::group`] for `registering` and `prebuilt`.
+    /// [`linking::group`] for `host` and `prebuilt`.
     pub fn start(
         session: &mut Session,
         commands: &Commands,
         device: &DeviceCode,
-        registering: &[UnitId],
+        host: &Constraints,
         prebuilt: Option<&GroupLayout>,
     ) -> Result<Self> {
-        let config = session.config;
+        let (config, program) = (session.config, &device.program);
+        let is_optimised = program.own_units().all(|unit| program.unit(unit).optimised);
         let strategy = match config.output {
             _ if !config.library.flags.rdc => Strategy::PerFile,
-            Output::Library | Output::DeviceLibrary if config.link_groups => Strategy::Groups,
-            _ => Strategy::Whole,
+            Output::Module => Strategy::Whole(Cause::GroupsOff),
+            _ if !config.link_groups => Strategy::Whole(Cause::GroupsOff),
+            _ if !is_optimised => Strategy::Whole(Cause::Unoptimised),
+            _ if session.splitting == Splitting::HasFailed => {
+                Strategy::Whole(Cause::SplitLinkFailed)
+            }
+            _ => Strategy::Groups,
         };
-        let grouping = linking::group(session, &device.program, strategy, registering, prebuilt)?;
+        let grouping = linking::group(session, program, strategy, host, prebuilt)?;
+        let is_whole = grouping
+            .values()
+            .all(|group| program.own_units().all(|u| group.owns(u)));
+        if strategy == Strategy::Groups && !is_whole {
+            session.splitting = Splitting::Tried;
+        }
         let mut jobs: IdVec<GroupId, _> = grouping.ids().map(|_| IdVec::default()).collect();
         for arch in commands.archs.ids() {
             for (id, group) in grouping.iter() {
@@ -59,11 +71,6 @@ impl Links {
             }
         }
         Ok(Self { grouping, jobs })
-    }
-
-    /// Whether each of these units is owned by a group, and so gets a bundle.
-    pub fn cover(&self, units: &[UnitId]) -> bool {
-        (units.iter()).all(|&unit| self.grouping.values().any(|group| group.owns(unit)))
     }
 
     pub fn wait(&self, session: &mut Session) -> Result<CodeObjects> {

@@ -71,7 +71,7 @@ fn precompile(pass: &Pass, preamble: &Preamble, context: &Context) -> Result<Pro
     let roots = &pass.inputs.roots;
     let user_headers: Vec<&String> = read
         .iter()
-        .filter(|path| !pass.is_toolchain_header(path))
+        .filter(|path| !pass.headers.is_toolchain_header(path))
         .collect();
     if !user_headers.is_empty() {
         // A precompiled header refers to its files by their absolute paths.
