@@ -145,10 +145,10 @@ class CargoProject(Project):
         self.build()
         write_files(self.folder, {"build.rs": build_script})
 
-    def sample_first_build(self, profile: str) -> float:
+    def sample_first_build(self, profile: str, variables: dict[str, str]) -> float:
         """Builds in an empty target folder, so that the build dependencies are compiled too."""
         target = self.folder / "first-build"
-        env = self.env | {"CARGO_TARGET_DIR": str(target), "CARGO_BUILD_JOBS": str(JOBS)}
+        env = self.env | variables | {"CARGO_TARGET_DIR": str(target), "CARGO_BUILD_JOBS": str(JOBS)}
         shutil.rmtree(target, ignore_errors=True)
         return seconds(lambda: run(["cargo", "build", "--offline", f"--profile={profile}"], self.folder, env))
 

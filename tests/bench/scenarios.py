@@ -153,11 +153,13 @@ def nvidia(session: Session) -> Iterator[Row]:
 def first_build(session: Session) -> Iterator[Row]:
     """A crate of one tiny file from nothing, Rust dependencies included"""
     ours, peer = session.project(HipBuild, workloads.tiny()), session.project(CcHipcc, workloads.tiny())
-    for profile in ("release", "dev"):
+    # Cargo compiles a path dependency incrementally, which is slower, but not one from git or a registry.
+    forms = [("release", "release", {}), ("dev", "dev", {}), ("dev, not incremental", "dev", {"CARGO_INCREMENTAL": "0"})]
+    for label, profile, variables in forms:
         # Taking turns spreads any drift in the machine's speed over both sides.
-        pairs = [(ours.sample_first_build(profile), peer.sample_first_build(profile)) for _ in range(FIRST_BUILDS)]
+        pairs = [[side.sample_first_build(profile, variables) for side in (ours, peer)] for _ in range(FIRST_BUILDS)]
         our_time, peer_time = (statistics.median(times) for times in zip(*pairs))
-        yield growth(f"first build, {profile} profile", our_time, peer.label, peer_time, 2)
+        yield growth(f"first build, {label}", our_time, peer.label, peer_time, 2)
 
 
 def dependencies(session: Session) -> Iterator[Row]:
