@@ -154,7 +154,11 @@ def first_build(session: Session) -> Iterator[Row]:
     """A crate of one tiny file from nothing, Rust dependencies included"""
     ours, peer = session.project(HipBuild, workloads.tiny()), session.project(CcHipcc, workloads.tiny())
     # Cargo compiles a path dependency incrementally, which is slower, but not one from git or a registry.
-    forms = [("release", "release", {}), ("dev", "dev", {}), ("dev, not incremental", "dev", {"CARGO_INCREMENTAL": "0"})]
+    forms: list[tuple[str, str, dict[str, str]]] = [
+        ("release", "release", {}),
+        ("dev", "dev", {}),
+        ("dev, not incremental", "dev", {"CARGO_INCREMENTAL": "0"}),
+    ]
     for label, profile, variables in forms:
         # Taking turns spreads any drift in the machine's speed over both sides.
         pairs = [[side.sample_first_build(profile, variables) for side in (ours, peer)] for _ in range(FIRST_BUILDS)]

@@ -39,7 +39,7 @@ def simulator(session: Session) -> Iterator[Row]:
 
     def median(arch: str, cores: int = JOBS) -> Sample:
         samples = [sample(arch, cores) for _ in range(MAX_SAMPLES)]
-        return Sample(*map(statistics.median, zip(*samples)))
+        return Sample._make(statistics.median(column) for column in zip(*samples))
 
     on = {arch: median(arch) for arch in session.amd.archs}
     for arch, figures in on.items():
