@@ -201,7 +201,7 @@ mod tests {
 
     #[test]
     fn simulate_is_ours_only_where_something_runs() {
-        let args = parse("x test --simulate gfx90a -q -- --simulate=y");
+        let args = parse("x run --simulate gfx90a -q -- --simulate=y");
         assert_eq!(args.for_cargo, ["-q", "--", "--simulate=y"]);
         let fenced =
             fence_off_cargo_arguments(["x", "build", "--simulate=y"].map(Into::into).into());
