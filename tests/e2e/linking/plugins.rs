@@ -8,11 +8,16 @@ use super::{exported_symbols, holds, needed_libraries};
 pub const STAMPS: [u32; 3] = [0x40a7_0057, 0x41b8_0a0e, 0x42c9_0b30];
 
 /// Returns what the kernel stored, or 0 with no GPU.
+///
+/// Runtime 6.3 deadlocks if its handler thread first runs during `dlclose`, which waits for it
+/// while holding the loader's lock. The callback makes that thread run earlier.
 const LAUNCHER: &str = r#"
 extern "C" unsigned launch_stamp() {
   unsigned *p = nullptr, value = 0;
   (void)hipMalloc(&p, sizeof value);
   stamp<<<1, 1>>>(p);
+  (void)hipStreamAddCallback(nullptr, [](hipStream_t, hipError_t, void*) {}, nullptr, 0);
+  (void)hipDeviceSynchronize();
   (void)hipMemcpy(&value, p, sizeof value, hipMemcpyDeviceToHost);
   return value;
 }
