@@ -22,6 +22,16 @@ pub enum Toolchain {
     Rocm7,
     /// `Rocm7` with `HIPFLAGS=--offload-new-driver`.
     Rocm7NewDriver,
+    /// `Rocm6` with clang 20, which has no compiler-rt.
+    Clang20,
+    /// `Clang20` with `HIPFLAGS=--offload-new-driver`.
+    Clang20NewDriver,
+    /// `Rocm7` with clang 23, whose default is the new offload driver.
+    Clang23,
+    /// `Clang23` with `HIPFLAGS=--no-offload-new-driver`.
+    Clang23OldDriver,
+    /// `Rocm7` with clang 24, which has only the new offload driver.
+    Clang24,
     /// nvcc 12.1 and HIP's NVIDIA headers.
     Nvidia,
 }
@@ -53,17 +63,29 @@ macro_rules! on_toolchains {
     (@ rocm6) => { $crate::Toolchain::Rocm6 };
     (@ rocm7) => { $crate::Toolchain::Rocm7 };
     (@ rocm7_new_driver) => { $crate::Toolchain::Rocm7NewDriver };
+    (@ clang20) => { $crate::Toolchain::Clang20 };
+    (@ clang20_new_driver) => { $crate::Toolchain::Clang20NewDriver };
+    (@ clang23) => { $crate::Toolchain::Clang23 };
+    (@ clang23_old_driver) => { $crate::Toolchain::Clang23OldDriver };
+    (@ clang24) => { $crate::Toolchain::Clang24 };
     (@ nvidia) => { $crate::Toolchain::Nvidia };
 }
 
 impl Toolchain {
     /// The folder of the install.
     pub fn root(self) -> PathBuf {
-        let (name, root) = match self {
-            Self::System => ("system", PathBuf::from("/usr")),
-            Self::Rocm6 => ("rocm6", places::toolchains().join("rocm6")),
-            Self::Rocm7 | Self::Rocm7NewDriver => ("rocm7", places::toolchains().join("rocm7")),
-            Self::Nvidia => ("nvidia", places::toolchains().join("nvidia")),
+        let name = match self {
+            Self::System => "system",
+            Self::Rocm6 => "rocm6",
+            Self::Rocm7 | Self::Rocm7NewDriver => "rocm7",
+            Self::Clang20 | Self::Clang20NewDriver => "clang20",
+            Self::Clang23 | Self::Clang23OldDriver => "clang23",
+            Self::Clang24 => "clang24",
+            Self::Nvidia => "nvidia",
+        };
+        let root = match self {
+            Self::System => PathBuf::from("/usr"),
+            _ => places::toolchains().join(name),
         };
         assert!(
             root.join("include/hip").exists() || root.join("hip/include/hip").exists(),
@@ -84,21 +106,19 @@ impl Toolchain {
     /// The variables that choose this toolchain and let its programs start.
     pub fn variables(self) -> Vec<(&'static str, String)> {
         let root = self.root().display().to_string();
-        let rocm = [
-            ("ROCM_PATH", root.clone()),
-            ("LD_LIBRARY_PATH", format!("{root}/lib")),
-        ];
         match self {
             Self::System => Vec::new(),
-            Self::Rocm6 | Self::Rocm7 => rocm.into(),
-            Self::Rocm7NewDriver => {
-                [&rocm[..], &[("HIPFLAGS", "--offload-new-driver".into())]].concat()
-            }
             Self::Nvidia => vec![
                 ("HIP_PLATFORM", "nvidia".into()),
                 ("HIP_PATH", format!("{root}/hip")),
                 ("CUDA_PATH", format!("{root}/cuda")),
             ],
+            _ => {
+                let libraries = ("LD_LIBRARY_PATH", format!("{root}/lib"));
+                let mut variables = vec![("ROCM_PATH", root), libraries];
+                variables.extend(self.driver_flag().map(|flag| ("HIPFLAGS", flag.into())));
+                variables
+            }
         }
     }
 
@@ -166,10 +186,17 @@ impl Toolchain {
             // Otherwise the distribution's HIP headers win.
             clang.arg("-isystem").arg(root.join("include"));
         }
-        if self == Self::Rocm7NewDriver {
-            clang.arg("--offload-new-driver");
-        }
+        clang.args(self.driver_flag());
         clang
+    }
+
+    /// The flag that chooses an offload driver other than the compiler's default.
+    pub fn driver_flag(self) -> Option<&'static str> {
+        match self {
+            Self::Rocm7NewDriver | Self::Clang20NewDriver => Some("--offload-new-driver"),
+            Self::Clang23OldDriver => Some("--no-offload-new-driver"),
+            _ => None,
+        }
     }
 
     fn hip_version(self) -> String {

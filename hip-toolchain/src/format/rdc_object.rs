@@ -77,13 +77,19 @@ fn read_records(mut section: &[u8]) -> Result<Vec<DeviceImage<'_>>> {
         let (size, entries_offset, last_field) = (header.u64()?, header.u64()?, header.u64()?);
         let count = match version {
             1 => 1,
-            2 => last_field,
+            2 | 3 => last_field,
             _ => {
                 let message =
-                    format!("offload record version {version} is unknown: 1 and 2 are read");
+                    format!("offload record version {version} is unknown: 1 to 3 are read");
                 return Err(damaged(message));
             }
         };
+        // Version 3, of clang 24, adds `InflatedSize`. Clang leaves it zero even with
+        // `--offload-compress`.
+        if version == 3 && header.u64()? != 0 {
+            return Err(damaged("compressed offload records are not read")
+                .help("pack its device code without `llvm-offload-binary --compress`"));
+        }
         if size < RECORD_HEADER_BYTES || count > MAX_IMAGES_PER_RECORD {
             let message = format!("an offload record claims {count} images in {size} bytes");
             return Err(damaged(message));
@@ -140,12 +146,12 @@ mod tests {
     use super::*;
 
     fn record(version: u32, arch: &str, image: &[u8]) -> Vec<u8> {
-        let (key, value) = (96, 101);
+        let (key, value) = (104, 109);
         let image_offset = value + arch.len() + 1;
         let size = image_offset + image.len();
         let last_field = if version == 1 { 40 } else { 1 };
-        let header = [size, 32, last_field];
-        let entry = [0, 72, 1, image_offset, image.len()];
+        let header = [size, 40, last_field, 0];
+        let entry = [0, 80, 1, image_offset, image.len()];
         let mut bytes = [RECORD_MAGIC, &version.to_le_bytes()].concat();
         for field in [&header[..], &entry, &[key, value, arch.len()]].concat() {
             bytes.extend((field as u64).to_le_bytes());
@@ -154,11 +160,36 @@ mod tests {
     }
 
     #[test]
-    fn records_of_both_versions_are_walked_over_padding() {
-        let section = [record(1, "gfx906", b"one"), record(2, "gfx90a", b"two")].join(&0);
+    fn records_of_all_versions_are_walked_over_padding() {
+        let section = [
+            record(1, "gfx906", b"one"),
+            record(2, "gfx90a", b"two"),
+            record(3, "gfx942", b"three"),
+        ]
+        .join(&0);
         let images = images_in_section(OFFLOADING_SECTION, &section).unwrap();
         let found: Vec<_> = images.iter().map(|i| (&*i.target_id, i.bytes)).collect();
-        assert_eq!(found, [("gfx906", &b"one"[..]), ("gfx90a", b"two")]);
+        assert_eq!(
+            found,
+            [
+                ("gfx906", &b"one"[..]),
+                ("gfx90a", b"two"),
+                ("gfx942", b"three")
+            ]
+        );
+    }
+
+    #[test]
+    fn a_compressed_record_and_a_later_version_are_errors() {
+        let mut compressed = record(3, "gfx942", b"three");
+        compressed[RECORD_HEADER_BYTES as usize] = 1;
+        for (section, cause) in [
+            (compressed, "compressed"),
+            (record(4, "", b""), "version 4"),
+        ] {
+            let error = read_records(&section).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Other people's installs, offload drivers and targets.
 
+mod compilers;
 mod drivers;
 mod layouts;
 mod targets;

@@ -77,9 +77,9 @@ impl DryRun {
     /// The front end's command for a processor, or with `None` for the host.
     pub fn front_end(&self, processor: Option<&str>) -> Result<&Command> {
         let found = self.commands.iter().find(|command| {
-            let is_device = command.has("-fcuda-is-device");
             command.has("-cc1")
-                && processor == command.value_of("-target-cpu").filter(|_| is_device)
+                && command.has("-fcuda-is-device") == processor.is_some()
+                && (processor.is_none() || command.gpu().as_deref() == processor)
         });
         found.ok_or_else(|| {
             let pass = processor.unwrap_or("the host");
@@ -87,6 +87,11 @@ impl DryRun {
             Error::new(ErrorKind::Toolchain, message)
                 .help("`HIPCXX` must name a clang with HIP support; check `HIPFLAGS` too")
         })
+    }
+
+    /// The last command, which in a run for one arch is its link.
+    pub fn last(&self) -> Option<&Command> {
+        self.commands.last()
     }
 
     /// lld's command for a processor. The new offload driver shows none.
@@ -115,6 +120,17 @@ impl Command {
         self.pairs()
             .find(|(first, _)| *first == flag)
             .map(|(_, value)| value)
+    }
+
+    /// The processor that a device pass compiles for. Clang 24 names most only in the triple, as
+    /// `amdgpu9.42-amd-amdhsa` for gfx942.
+    fn gpu(&self) -> Option<String> {
+        if let Some(processor) = self.value_of("-target-cpu") {
+            return Some(processor.to_owned());
+        }
+        let (machine, _) = self.value_of("-triple")?.split_once('-')?;
+        let (major, rest) = machine.strip_prefix("amdgpu")?.split_once('.')?;
+        Some(format!("gfx{major}{rest}"))
     }
 
     /// The CPU and the features that a front end is told of by flags that start with `prefix`, as a

@@ -56,9 +56,10 @@ pub fn bitcode_link(
     arch: &TargetId,
     front_end: &Command,
 ) -> Invocation {
+    let triple = front_end.value_of("-triple").unwrap_or_default();
     let mut clang = rocm
         .clang()
-        .args(["--target=amdgcn-amd-amdhsa", "-nogpulib", "-flto"])
+        .args([&format!("--target={triple}"), "-nogpulib", "-flto"])
         .args(["-Qunused-arguments", &format!("-mcpu={arch}")])
         .args(code_generation(flags, Some(arch)));
     for (flag, value) in front_end.pairs() {

@@ -76,7 +76,9 @@ fn ask_for_bitcode_link(
     front_end: &Command,
 ) -> Result<Command> {
     let dry_run = DryRun::of(flags::bitcode_link(rocm, flags, arch, front_end), &[], &[])?;
-    dry_run.linker(arch.processor()).cloned().ok_or_else(|| {
+    // With the GPU in the triple, as from clang 24, lld's command names no processor.
+    let link = dry_run.last().filter(|command| command.has("-shared"));
+    link.cloned().ok_or_else(|| {
         let compiler = &rocm.compiler.path;
         let message = format!("`{compiler}` does not say how it links code for {arch}");
         Error::new(ErrorKind::Toolchain, message)

@@ -157,6 +157,13 @@ struct Batch {
     runs: IdVec<LibraryId, DryRun>,
 }
 
+/// What the driver is asked about.
+enum Subject {
+    /// The device passes of the batch with this index, for the next library in order.
+    Batch(usize),
+    Host(LibraryId),
+}
+
 fn run_driver(
     session: &Session,
     rocm: &Rocm,
@@ -164,44 +171,42 @@ fn run_driver(
     with_host: bool,
 ) -> Result<DryRuns> {
     let config = session.config;
-    let batches = batch(archs);
-    let mut queries: Vec<(Invocation, &[&str], Vec<String>)> = Vec::new();
-    for archs in &batches {
+    let mut dry_runs = DryRuns {
+        batches: Vec::new(),
+        hosts: session.libraries.values().map(|_| None).collect(),
+    };
+    let mut queries = Vec::new();
+    for (index, archs) in batch(archs).into_iter().enumerate() {
         for library in session.libraries.values() {
-            // Without `-c`, the driver prints the link too.
-            let clang = flags::device(rocm, &config.target, library.config, archs);
-            queries.push((clang, &[], Vec::new()));
+            let clang = flags::device(rocm, &config.target, library.config, &archs);
+            queries.push((Subject::Batch(index), clang, Vec::new()));
+        }
+        let runs = IdVec::default();
+        dry_runs.batches.push(Batch { archs, runs });
+    }
+    for (id, library) in session.libraries.iter() {
+        let flags = &library.config.flags;
+        if with_host && id == LibraryId::OWN || flags.has_host_flags() {
+            let clang = flags::host(rocm, &config.target, library.config);
+            // `CXXFLAGS` may be meant for another compiler.
+            queries.push((Subject::Host(id), clang, flags.inherited_host.clone()));
         }
     }
-    let asks_host = |(id, library): (LibraryId, &Library)| {
-        with_host && id == LibraryId::OWN || library.config.flags.has_host_flags()
-    };
-    for (_, library) in session.libraries.iter().filter(|&it| asks_host(it)) {
-        // `CXXFLAGS` may be meant for another compiler.
-        let optional = library.config.flags.inherited_host.clone();
-        queries.push((
-            flags::host(rocm, &config.target, library.config),
-            &["-c"],
-            optional,
-        ));
-    }
-    let runs = pool::map(queries, |(clang, mode, optional)| {
-        DryRun::of(clang, mode, &optional)
+    let answers = pool::map(queries, |(subject, clang, optional)| {
+        let mode: &[&str] = match subject {
+            // Without `-c`, the driver prints the link too.
+            Subject::Batch(_) => &[],
+            Subject::Host(_) => &["-c"],
+        };
+        (subject, DryRun::of(clang, mode, &optional))
     })?;
-    let mut runs = runs
-        .into_iter()
-        .collect::<Result<Vec<DryRun>>>()?
-        .into_iter();
-    let batches = batches.into_iter().map(|archs| Batch {
-        archs,
-        runs: runs.by_ref().take(session.libraries.len()).collect(),
-    });
-    Ok(DryRuns {
-        batches: batches.collect(),
-        hosts: (session.libraries.iter())
-            .map(|it| if asks_host(it) { runs.next() } else { None })
-            .collect(),
-    })
+    for (subject, run) in answers {
+        match subject {
+            Subject::Batch(index) => _ = dry_runs.batches[index].runs.push(run?),
+            Subject::Host(library) => dry_runs.hosts[library] = Some(run?),
+        }
+    }
+    Ok(dry_runs)
 }
 
 /// The archs of a batch need the same code object version, which is a flag for all of them, and
