@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
 use camino::Utf8Path;
@@ -21,7 +22,7 @@ use crate::output::Output;
 pub struct BuildContext {
     /// The environment of a build script, with Cargo's `[env]` table applied.
     pub env: Env,
-    config: Config,
+    pub config: Config,
     selection: Selection,
 }
 
@@ -112,9 +113,16 @@ impl BuildContext {
         })
     }
 
+    /// Loads the context, and lets the programs that `command` starts find the HIP runtime.
+    pub fn load_for_running(selection: &Selection, command: &mut Command) -> Result<Self> {
+        let context = Self::load(selection)?;
+        command.envs(context.runtime_variables().into_iter().flatten());
+        Ok(context)
+    }
+
     /// Returns the environment variables with which programs find the HIP runtime, or `None` if
     /// they find it anyway.
-    pub fn runtime_variables(&self) -> Option<[(&'static str, OsString); 2]> {
+    fn runtime_variables(&self) -> Option<[(&'static str, OsString); 2]> {
         let runtime = Runtime::find(&self.env).ok()?.path;
         let folder = runtime.parent()?.as_std_path();
         let is_searched = folder.starts_with("/usr/lib") || folder == Path::new("/usr/lib64");

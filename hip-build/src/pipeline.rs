@@ -52,7 +52,7 @@ pub fn run(
     let cache = Arc::new(open_cache(&config)?);
     let mut report = new_report(&config, &path);
     let result = build(&config, &cache, &mut report, began, directives)
-        .and_then(|built| emit::output(&config, &built, &path, directives).map(|()| built));
+        .and_then(|mut built| emit::output(&config, &mut built, &path, directives).map(|()| built));
     match &result {
         Ok(built) => report.archs = built.archs.iter().map(ToString::to_string).collect(),
         Err(error) => report.error = Some(error.to_string()),
@@ -70,7 +70,7 @@ pub fn watch(name: &str, env: &Env, directives: &mut Directives) {
         config::library_name(name),
     ) {
         let work_dir = out_dir.join(report::WORK_FOLDER).join(name);
-        emit::watch::add(&env.watched(), out_dir, &work_dir, directives);
+        emit::watch::add(env, out_dir, &work_dir, directives);
     }
 }
 

@@ -47,14 +47,20 @@ impl Cargo {
             return Ok(());
         }
         let list = portable_list(&values.join(","), selection)?;
-        self.command.env(ARCHS_VARIABLE, &list);
-        let (env, config) = (Env::from_process(), Config::load()?);
+        self.set_arch_list(&list, &Config::load()?);
+        Ok(())
+    }
+
+    /// Makes a [`portable_list`] override every other arch list.
+    pub fn set_arch_list(&mut self, list: &str, config: &Config) {
+        self.command.env(ARCHS_VARIABLE, list);
+        let env = Env::from_process();
         let names = env.iter().map(|(name, _)| name);
         let names = names.chain(config.variables.keys().map(String::as_str));
         // A per-target form of `HIP_ARCHS`, or one with `force = true` in `[env]`, would override
         // the plain variable, so those are set too.
         for name in names.filter(|name| is_form_of_archs_variable(name)) {
-            self.command.env(name, &list);
+            self.command.env(name, list);
             if config
                 .variables
                 .get(name)
@@ -64,7 +70,6 @@ impl Cargo {
                     .arg(format!("--config=env.{name:?}.value={list:?}"));
             }
         }
-        Ok(())
     }
 
     /// Runs Cargo on this terminal, and returns its exit code.

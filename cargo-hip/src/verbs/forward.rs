@@ -77,7 +77,9 @@ pub fn fence_off_cargo_arguments(arguments: Vec<OsString>) -> Vec<OsString> {
 
 pub fn build(verb: &str, args: Args, out: &Output) -> Result<ExitCode> {
     let seen = CargoArguments::new(&args.for_cargo);
-    let cargo = prepare(verb, &args.arch, &seen.selection(), &args.for_cargo, out)?;
+    let mut cargo = Cargo::new(verb, out);
+    cargo.set_archs(&args.arch, &seen.selection())?;
+    cargo.command.args(&args.for_cargo);
     cargo.hand_over(&out.adjusted(&seen.output_options()))
 }
 
@@ -85,53 +87,46 @@ pub fn build_and_run(verb: &str, args: RunArgs, out: &Output) -> Result<ExitCode
     let Args { arch, for_cargo } = args.build;
     let seen = CargoArguments::new(&for_cargo);
     let selection = seen.selection();
-    let arch = match args.simulate {
-        Some(gpu) => archs_on(gpu, &arch, &selection)?,
-        None => arch,
-    };
-    let mut cargo = prepare(verb, &arch, &selection, &for_cargo, out)?;
+    let mut cargo = Cargo::new(verb, out);
     let out = out.adjusted(&seen.output_options());
-    let context = BuildContext::load(&selection);
-    // If the configuration is broken, Cargo is about to say so.
-    let variables = context
-        .as_ref()
-        .ok()
-        .and_then(BuildContext::runtime_variables);
-    cargo.command.envs(variables.into_iter().flatten());
-    let Some(gpu) = args.simulate else {
+    let context = BuildContext::load_for_running(&selection, &mut cargo.command);
+    let Some(list) = arch_list(&arch, args.simulate, &selection)? else {
+        // If the configuration is broken, Cargo is about to say so.
+        cargo.command.args(&for_cargo);
         return cargo.hand_over(&out);
     };
     let context = context?;
+    cargo.set_arch_list(&list, &context.config);
+    cargo.command.args(&for_cargo);
+    let Some(gpu) = args.simulate else {
+        return cargo.hand_over(&out);
+    };
     let target = context.env.peek("TARGET").unwrap_or_default();
     let (name, runner) = simulate::runner_variable(gpu, target)?;
     cargo.command.env(name, runner);
     cargo.supervise(&out)
 }
 
-fn prepare(
-    verb: &str,
+/// The list that the values of `--arch` give, if any. A simulated GPU is the default, and what
+/// `native` stands for.
+fn arch_list(
     arch: &[String],
+    simulated: Option<Gpu>,
     selection: &Selection,
-    for_cargo: &[OsString],
-    out: &Output,
-) -> Result<Cargo> {
-    let mut cargo = Cargo::new(verb, out);
-    cargo.set_archs(arch, selection)?;
-    cargo.command.args(for_cargo);
-    Ok(cargo)
-}
-
-/// The values of `--arch` for a simulated GPU, which is what `native` stands for, and the default.
-fn archs_on(gpu: Gpu, arch: &[String], selection: &Selection) -> Result<Vec<String>> {
+) -> Result<Option<String>> {
+    let simulated = simulated.map(|gpu| gpu.to_string());
     if arch.is_empty() {
-        return Ok(vec![gpu.to_string()]);
+        return Ok(simulated);
     }
     let list = portable_list(&arch.join(","), selection)?;
+    let Some(gpu) = &simulated else {
+        return Ok(Some(list));
+    };
     let words = List::split(&list).map(|word| match word.eq_ignore_ascii_case(NATIVE) {
-        true => gpu.to_string(),
-        false => word.to_owned(),
+        true => gpu,
+        false => word,
     });
-    Ok(words.collect())
+    Ok(Some(Vec::from_iter(words).join(",")))
 }
 
 /// Cargo's arguments up to `--`, from which we read the few that concern us too.

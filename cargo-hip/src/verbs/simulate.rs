@@ -47,13 +47,7 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     let mut command = Command::new(program);
     command.args(&args.command[1..]);
     // A program that is not ours may find its runtime without us, whatever Cargo's files say.
-    let context = BuildContext::load(&Selection::default()).ok();
-    command.envs(
-        context
-            .and_then(|s| s.runtime_variables())
-            .into_iter()
-            .flatten(),
-    );
+    let _ = BuildContext::load_for_running(&Selection::default(), &mut command);
     simulator.apply_to(&mut command);
     out.detail("Running", format_args!("{command:?}"));
     let status = child::exec(&mut command).cannot("run", program);

@@ -12,7 +12,7 @@ use super::library::Library;
 /// The version of [`Export`]'s format.
 pub const FORMAT: u32 = 1;
 
-/// The prefix of the `cargo::metadata` keys whose values are paths of export files.
+/// The prefix of the metadata keys whose values are paths of export files.
 pub const KEY_PREFIX: &str = "hip_build_export_";
 
 /// One library's exports.

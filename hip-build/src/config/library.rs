@@ -143,7 +143,7 @@ fn find_sources(
 ) -> Result<()> {
     require(roots, folder.as_str(), "source folder")?;
     let absolute = Utf8PathBuf::from(roots.locate(folder.as_str()));
-    let is_build_output = !visited.is_empty() && absolute.join("CACHEDIR.TAG").exists();
+    let is_build_output = !visited.is_empty() && files::is_build_output(&absolute);
     // `visited` stops cycles of symbolic links.
     if is_build_output || !visited.insert(absolute.canonicalize().cannot("read", &absolute)?.into())
     {

@@ -10,13 +10,10 @@ use hip_toolchain::Error;
 pub struct Directives(String);
 
 impl Directives {
+    /// Cargo passes a key that it does not know to dependents. It refuses the newer `cargo::` form
+    /// from a package whose `rust-version` is below 1.77.
     pub fn add(&mut self, key: &str, value: impl Display) {
-        // `metadata` exists only in the newer syntax, which has two colons.
-        let _ = writeln!(
-            self.0,
-            "cargo:{}{key}={value}",
-            if key == "metadata" { ":" } else { "" }
-        );
+        let _ = writeln!(self.0, "cargo:{key}={value}");
     }
 
     pub fn warn(&mut self, text: &str) {

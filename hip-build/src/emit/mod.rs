@@ -14,20 +14,21 @@ use hip_toolchain::{IoContext, Result};
 use crate::config::exports::{self, DeviceLibrary, Export};
 use crate::config::options::Output;
 use crate::config::{self, Config};
-use crate::linking::markers;
+use crate::linking::{host_code, markers};
 use crate::object::archive;
 use crate::session::{Built, Content};
 
 /// Writes the archive or module to `path`, and adds the directives that link it.
 pub fn output(
     config: &Config,
-    built: &Built,
+    built: &mut Built,
     path: &Utf8Path,
     directives: &mut Directives,
 ) -> Result<()> {
-    match &built.content {
+    match &mut built.content {
         Content::Module(bytes) => files::write(path, bytes)?,
         Content::Archive(members) => {
+            host_code::complete(config, members)?;
             files::write_with(path, |out| {
                 archive::write(members, out).cannot("write", path)
             })?;
@@ -71,7 +72,7 @@ fn link(config: &Config, built: &Built, name: &str, directives: &mut Directives)
         directives.add("rustc-link-lib", library);
     }
     // rustc leaves out a dependency that no Rust code names, though our host code may call into it.
-    // At the end of the link line, its archive supplies just what is still missing.
+    // At the end of this package's own link lines, its archive supplies what `host_code` could not.
     let archives: Vec<&Utf8PathBuf> = config
         .imports
         .iter()
@@ -145,18 +146,11 @@ fn export(
         device,
     };
     write_json(&export.path, &export)?;
-    directives.add(
-        "metadata",
-        format!(
-            "{}{}={}",
-            exports::KEY_PREFIX,
-            library.id().short(),
-            export.path
-        ),
-    );
+    let key = format!("{}{}", exports::KEY_PREFIX, library.id().short());
+    directives.add(&key, &export.path);
     // For dependents that use `cc` or `bindgen`.
     if let Some(folder) = export.includes.first() {
-        directives.add("metadata", format!("include={folder}"));
+        directives.add("include", folder);
     }
     Ok(())
 }

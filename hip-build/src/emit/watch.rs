@@ -4,9 +4,10 @@ use std::fs::{self, File};
 use std::time::{Duration, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::cache::shared;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::env::Watched;
-use hip_toolchain::support::{files, os};
+use hip_toolchain::support::env::Env;
+use hip_toolchain::support::{SortedSet, files, os};
 use hip_toolchain::{IoContext, Result};
 
 use super::cargo::Directives;
@@ -14,34 +15,36 @@ use super::cargo::Directives;
 const FOLDER_PREFIX: &str = "absent-";
 
 /// Adds a `rerun-if` line for everything that the build looked at.
-pub fn add(
-    watched: &Watched,
-    out_dir: &Utf8Path,
-    work_dir: &Utf8Path,
-    directives: &mut Directives,
-) {
+pub fn add(env: &Env, out_dir: &Utf8Path, work_dir: &Utf8Path, directives: &mut Directives) {
+    let watched = env.watched();
     for variable in &watched.variables {
         directives.add("rerun-if-env-changed", variable);
     }
     let mut absent = Vec::new();
     // Files in `OUT_DIR` are written while the script runs, so Cargo would always see them as changed.
-    let real = out_dir
-        .canonicalize_utf8()
-        .unwrap_or_else(|_| out_dir.to_owned());
+    let real = files::real_path(out_dir);
     let is_generated = |path: &str| {
         let mut rests = [out_dir, &real]
             .into_iter()
             .filter_map(|folder| path.strip_prefix(folder.as_str()));
         rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
     };
+    let mut written = vec![real.clone()];
+    written.extend((env.peek(shared::VARIABLE)).map(|cache| files::real_path(cache.into())));
     for path in &watched.paths {
         // A link in `OUT_DIR` may lead back to the sources.
         let path = match is_generated(path) {
-            true => without_links(Utf8Path::new(path)).into_string(),
+            true => files::real_path(Utf8Path::new(path)).into_string(),
             false => path.clone(),
         };
         match fs::metadata(&path) {
             _ if is_generated(&path) => {}
+            Ok(metadata) if metadata.is_dir() => {
+                let parts = parts_to_watch(Utf8Path::new(&path), &written, &mut SortedSet::new());
+                for part in parts.unwrap_or_else(|| vec![path]) {
+                    directives.add("rerun-if-changed", part);
+                }
+            }
             Ok(_) => directives.add("rerun-if-changed", path),
             Err(_) => absent.push(path),
         }
@@ -52,13 +55,50 @@ pub fn add(
     }
 }
 
-/// A path with the links resolved in as much of it as exists.
-fn without_links(path: &Utf8Path) -> Utf8PathBuf {
-    match (path.canonicalize_utf8(), path.parent(), path.file_name()) {
-        (Ok(real), ..) => real,
-        (Err(_), Some(parent), Some(name)) => without_links(parent).join(name),
-        _ => path.to_owned(),
+/// The paths that stand for a folder with something below it that builds or tools write to: a target
+/// folder, one of `written`, or a hidden folder. Cargo watches all that is below a folder, and would
+/// rerun every time. Returns `None` for a folder that can be watched whole.
+fn parts_to_watch(
+    folder: &Utf8Path,
+    written: &[Utf8PathBuf],
+    visited: &mut SortedSet<String>,
+) -> Option<Vec<String>> {
+    let real = files::real_path(folder);
+    let is_below = !visited.is_empty();
+    let is_written = written.contains(&real) || files::is_build_output(folder);
+    // `visited` stops cycles of symbolic links.
+    if !visited.insert(real.to_string()) || is_below && is_written {
+        return Some(Vec::new());
     }
+    let (mut parts, mut is_whole) = (Vec::new(), true);
+    for name in files::names_in(folder) {
+        let path = folder.join(&name);
+        if !path.is_dir() {
+            continue;
+        }
+        let inner = match name.starts_with('.') {
+            true => Some(Vec::new()),
+            false => parts_to_watch(&path, written, visited),
+        };
+        is_whole &= inner.is_none();
+        parts.extend(inner.unwrap_or_else(|| vec![path.into_string()]));
+    }
+    parts.extend(without_contents(&real));
+    (!is_whole).then_some(parts)
+}
+
+/// A spelling of a folder's real path under which Cargo sees only the folder's own time, which
+/// changes when an entry is added, removed or renamed.
+///
+/// The spelling is as long as a path can be, so no path below it can be read, and Cargo skips what it
+/// cannot read. The `..` keeps Cargo from trimming the padding off with the package's path.
+fn without_contents(real: &Utf8Path) -> Option<String> {
+    const MAX_PATH_LENGTH: usize = 4095;
+    let name = real.file_name()?;
+    let length = real.as_str().len() + "/..".len() + name.len();
+    let slashes = "/".repeat(MAX_PATH_LENGTH.checked_sub(length)?);
+    let path = format!("{real}/..{slashes}{name}");
+    (fs::metadata(&path).is_ok() && fs::metadata(format!("{path}/.")).is_err()).then_some(path)
 }
 
 /// Makes a folder that looks changed as soon as one of `paths` exists.

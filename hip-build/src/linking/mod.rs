@@ -3,6 +3,7 @@
 
 mod errors;
 mod grouping;
+pub mod host_code;
 mod linked;
 pub mod mangling;
 pub mod markers;

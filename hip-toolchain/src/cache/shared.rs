@@ -6,9 +6,12 @@ use crate::cache::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::support::env::Env;
 
+/// The variable that names the shared cache.
+pub const VARIABLE: &str = "HIP_BUILD_CACHE";
+
 /// Returns the store that `HIP_BUILD_CACHE` names, if it is set.
 pub fn store(env: &Env) -> Result<Option<Store>> {
-    match env.peek("HIP_BUILD_CACHE").map(Utf8Path::new) {
+    match env.peek(VARIABLE).map(Utf8Path::new) {
             Some(folder) if folder.is_relative() => Err(Error::new(
                 ErrorKind::Config,
                 format!("`HIP_BUILD_CACHE` is the relative path `{folder}`, but each build script runs in another folder"),

@@ -84,6 +84,21 @@ pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
     names
 }
 
+/// Resolves the links and `..` in as much of an absolute path as exists.
+pub fn real_path(path: &Utf8Path) -> Utf8PathBuf {
+    match (path.canonicalize_utf8(), path.parent(), path.file_name()) {
+        (Ok(real), ..) => real,
+        (Err(_), Some(parent), Some(name)) => real_path(parent).join(name),
+        _ => path.to_owned(),
+    }
+}
+
+/// Whether Cargo builds in this folder. It tags a target folder only if it has created it.
+pub fn is_build_output(folder: &Utf8Path) -> bool {
+    let signs = ["CACHEDIR.TAG", ".rustc_info.json", ".cargo-lock"];
+    signs.iter().any(|name| folder.join(name).exists())
+}
+
 /// Converts a path to UTF-8, which Cargo requires of the paths that a build script prints.
 pub fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {
     Utf8PathBuf::from_path_buf(path).map_err(|path| {

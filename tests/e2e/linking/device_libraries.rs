@@ -1,6 +1,6 @@
 //! Device code across crates.
 
-use hip_tests::{JobKind, Linker, Project, Recording, Toolchain, on_toolchains};
+use hip_tests::{JobKind, Linker, Outcome, Project, Recording, Run, Toolchain, on_toolchains};
 
 use super::diamond::{self, MARKS};
 use super::kernel_holds;
@@ -139,4 +139,52 @@ fn a_device_library_needs_a_links_key() {
     diamond::depend_on(&project, &["counter"]);
     project.replace("counter/Cargo.toml", "links = \"counter\"", "");
     project.build_error().assert_says(&["links", "Cargo.toml"]);
+}
+
+on_toolchains!([system, rocm7_new_driver]: host_code_is_found_in_a_library_that_no_rust_code_names);
+fn host_code_is_found_in_a_library_that_no_rust_code_names(toolchain: Toolchain) {
+    let project = Project::new(toolchain).with_shared_cache();
+    diamond::add_library(
+        &project,
+        "dev",
+        &[],
+        "int next(); int launch();",
+        "int step(); int next() { static int sum; return sum += step(); }
+         extern \"C\" int next_in_dev() { return next(); }",
+    );
+    diamond::add_crate(&project, "mid", &["dev"], "compile");
+    diamond::depend_on(&project, &["mid"]);
+    let main = r#"unsafe extern "C" { safe fn run() -> i32; safe fn next_in_dev() -> i32; }
+                  use mid as _;
+                  fn main() { print!("{} {}", run(), next_in_dev()); }"#;
+    project
+        .build_script("")
+        .write("src/main.rs", main)
+        .write("dev/device/step.hip", "int step() { return 21; }")
+        .hip(
+            "dev/device/kernel.hip",
+            "__global__ void k() {} int launch() { return 5; }",
+        )
+        .replace(
+            "dev/Cargo.toml",
+            "edition = \"2024\"",
+            "edition = \"2021\"\nrust-version = \"1.70\"",
+        )
+        .write(
+            "mid/device/mid.hip",
+            "#include <dev.h>\nextern \"C\" int run() { return next(); }",
+        );
+    let printed = |build: Outcome| toolchain.command(build.executable()).run().stdout;
+    for source in ["use dev as _;", ""] {
+        project.write("mid/src/lib.rs", source);
+        for linker in Linker::ALL {
+            assert_eq!(printed(project.build_with_linker(linker)), "21 42");
+        }
+    }
+
+    project.replace("mid/device/mid.hip", "next()", "launch()");
+    project.replace("src/main.rs", ", next_in_dev()", ", 0");
+    project.build_error().assert_says(&["add `use dev as _;`"]);
+    project.write("mid/src/lib.rs", "use dev as _;");
+    assert_eq!(printed(project.build()), "5 0");
 }

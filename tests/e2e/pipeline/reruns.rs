@@ -87,6 +87,30 @@ fn the_package_folder_can_hold_sources_and_headers() {
 }
 
 #[test]
+fn a_source_folder_can_hold_the_target_folder_and_the_cache() {
+    let mut project = Project::fixture(Toolchain::System, "light");
+    project.replace("build.rs", r#"dir("kernels")"#, r#"dir(".").include(".")"#);
+    project.write("tools/cache/.keep", "");
+    project.env("HIP_BUILD_CACHE", project.path("tools/cache"));
+    let kernels_after_a_fresh_build = || {
+        let kernels = project.build().record().kernels();
+        let unchanged = project.build();
+        assert!(!unchanged.script_ran(), "{}", *unchanged);
+        kernels
+    };
+    let mut expected = kernels_after_a_fresh_build();
+    for (folder, name) in [("", "x"), ("tools/", "y"), ("new/deep/", "z")] {
+        let code = format!("__global__ void {name}() {{}}");
+        project.hip(format!("{folder}{name}.hip"), &code);
+        expected.push(name.to_owned());
+        assert_eq!(kernels_after_a_fresh_build(), expected);
+    }
+    project.remove("new/deep/z.hip");
+    expected.pop();
+    assert_eq!(kernels_after_a_fresh_build(), expected);
+}
+
+#[test]
 fn each_variable_that_matters_reruns_the_script() {
     let mut project = Project::new(Toolchain::System).with_shared_cache();
     project

@@ -103,7 +103,9 @@ pub fn init(args: &InitArgs, out: &Output) -> Result<ExitCode> {
 }
 
 fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Result<ExitCode> {
-    let folder = &real_path(folder)?;
+    // As written, `../name` would seem to be inside this workspace.
+    let absolute = files::utf8(std::path::absolute(folder).cannot("find", folder)?)?;
+    let folder = &files::real_path(&absolute);
     let source = options.source.source()?;
     let archs = chosen_archs(folder, options)?;
     let roots = [
@@ -145,18 +147,6 @@ fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Res
     }
     remind_of_script(folder, out)?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// Canonicalises the part of a path that exists, so that `../name` is not taken to be inside this
-/// workspace.
-fn real_path(folder: &Utf8Path) -> Result<Utf8PathBuf> {
-    let absolute = files::utf8(std::path::absolute(folder).cannot("find", folder)?)?;
-    let resolved = absolute.ancestors().find_map(|existing| {
-        let mut real = existing.canonicalize_utf8().ok()?;
-        real.extend(absolute.strip_prefix(existing).ok()?);
-        Some(real)
-    });
-    Ok(resolved.unwrap_or(absolute))
 }
 
 /// Checks `--arch` before anything is created, and returns its words.

@@ -86,6 +86,21 @@ impl<'a> Object<'a> {
         self.globals(false)
     }
 
+    /// Whether it has code that runs when a program starts or ends.
+    pub fn has_constructors(&self) -> bool {
+        let kinds = [
+            elf::SHT_INIT_ARRAY,
+            elf::SHT_FINI_ARRAY,
+            elf::SHT_PREINIT_ARRAY,
+        ];
+        self.sections.iter().any(|section| {
+            let name = name_at(&self.section_names, section.sh_name(LE));
+            kinds.contains(&section.sh_type(LE))
+                || name.starts_with(".ctors")
+                || name.starts_with(".dtors")
+        })
+    }
+
     pub fn section_data(&self, name: &str) -> Option<&'a [u8]> {
         self.sections[self.section_named(name)?]
             .data(LE, self.bytes)
@@ -115,6 +130,15 @@ impl<'a> Object<'a> {
             symbol.st_other = elf::STV_HIDDEN;
             let hidden = hidden_symbol(0, elf::SHN_UNDEF, binding);
             symbol.set_st_info(hidden.st_bind(), symbol.st_type());
+        }
+    }
+
+    /// Lets other objects override all that this one defines.
+    pub fn weaken(&mut self) {
+        for symbol in &mut self.symbols {
+            if symbol.st_bind() == elf::STB_GLOBAL && symbol.st_shndx.get(LE) != elf::SHN_UNDEF {
+                symbol.set_st_info(elf::STB_WEAK, symbol.st_type());
+            }
         }
     }
 
