@@ -7,10 +7,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::arch::Platform;
 use hip_toolchain::cache::shared;
 use hip_toolchain::cache::store::Store;
-use hip_toolchain::report::{self, Report};
+use hip_toolchain::report::{self, FallbackKind, Report};
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::{files, lock};
-use hip_toolchain::{ErrorKind, Result};
+use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::config::options::{Options, Output};
 use crate::config::{self, Config};
@@ -86,8 +86,10 @@ fn build(
     let mut split_link_error = None;
     loop {
         let mut session = Session::new(config, cache, &snapshot, report, began)?;
-        if split_link_error.is_some() {
+        if let Some(error) = &split_link_error {
             session.splitting = Splitting::HasFailed;
+            let (name, detail) = (&config.library.name, Error::to_string(error));
+            session.fall_back(FallbackKind::GroupDidNotLink, name, detail);
         }
         let built = match config.platform {
             Platform::Amd => amd::build(&mut session),

@@ -62,6 +62,8 @@ pub struct Report {
     pub cached_jobs: usize,
     /// The link groups.
     pub groups: Vec<Group>,
+    /// Where the build took a slower way than usual, and why.
+    pub fallbacks: Vec<Fallback>,
     /// The package's own source files, spelled as on the compiler's command line.
     pub sources: Vec<Utf8PathBuf>,
     /// The compiler and the flags of the host pass, without those that name one file.
@@ -88,6 +90,7 @@ json_struct!(Report {
     jobs,
     cached_jobs,
     groups,
+    fallbacks or Vec::new(),
     sources,
     host_command
 });
@@ -217,6 +220,43 @@ json_struct!(Merge {
     files,
     symbol,
     cause
+});
+
+/// A shortcut that a build did not take. The program is the same either way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fallback {
+    /// What was given up, and the kind of cause.
+    pub kind: FallbackKind,
+    /// The source file, or the library if no one file is the cause.
+    pub subject: String,
+    /// The particulars, such as a symbol or a tool's message.
+    pub detail: String,
+}
+
+json_struct!(Fallback {
+    kind,
+    subject,
+    detail
+});
+
+/// The kinds of [`Fallback`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FallbackKind {
+    /// The library was linked whole, because a link group did not link.
+    GroupDidNotLink,
+    /// The library was linked whole, because a link group lacked a name that its host code registers.
+    GroupLostName,
+    /// The library was linked whole, because the names that a host object registers could not be read.
+    UnreadRegistration,
+    /// A file's bitcode was left in clang's order, so its bytes can differ from build to build.
+    UnsortedBitcode,
+}
+
+json_enum!(FallbackKind {
+    GroupDidNotLink = "group-did-not-link",
+    GroupLostName = "group-lost-name",
+    UnreadRegistration = "unread-registration",
+    UnsortedBitcode = "unsorted-bitcode",
 });
 
 /// One line of the progress file, in JSON.

@@ -35,7 +35,7 @@ use crate::config::options::Output;
 use crate::groups::Constraints;
 use crate::linking::{self, Linked, markers};
 use crate::prebuilt::{self, HeadersRead, Miss, Obstacle, Offer, Unpacked};
-use crate::session::{Built, Content, GroupLayout, Keep, Session};
+use crate::session::{Built, Content, GroupLayout, Keep, Session, Splitting};
 
 pub fn build(session: &mut Session) -> Result<Built> {
     let config = session.config;
@@ -104,7 +104,14 @@ fn link_and_register(
     let program = &device.program;
     // Links start while host passes still run, since device code nearly always shows which units
     // need a bundle.
-    let mut links = Links::start(session, commands, device, &Constraints::default(), prebuilt)?;
+    let start_links = |session: &mut Session, needs: &Constraints| -> Result<Links> {
+        let links = Links::start(session, commands, device, needs, prebuilt)?;
+        if links.is_split {
+            session.splitting = Splitting::Tried;
+        }
+        Ok(links)
+    };
+    let mut links = start_links(session, &Constraints::default())?;
     let host = match &commands.host {
         Some(pass) => {
             let objects = compiles.wait_for_host_objects(session)?;
@@ -116,7 +123,7 @@ fn link_and_register(
         // A device library may get this far without an arch list, but a bundle needs one.
         session.config.request()?;
         links.wait(session)?;
-        links = Links::start(session, commands, device, &host.needs, prebuilt)?;
+        links = start_links(session, &host.needs)?;
     }
     session.report.groups = linking::describe(program, &links.grouping);
     let code_objects = links.wait(session)?;

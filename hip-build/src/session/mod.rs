@@ -13,7 +13,8 @@ use std::time::Instant;
 
 pub use built::{Built, Content, GroupLayout};
 use diagnostics::Diagnostics;
-use hip_toolchain::report::Report;
+use hip_toolchain::format::json;
+use hip_toolchain::report::{Fallback, FallbackKind, Report};
 use hip_toolchain::{Error, ErrorKind, Result};
 pub use keep::Keep;
 pub use label::{Job, Label};
@@ -24,7 +25,7 @@ use crate::config::Config;
 use crate::config::exports::DeviceLibrary;
 use crate::engine::cache::Cache;
 use crate::engine::inputs::Inputs;
-use crate::engine::job::Outcome;
+use crate::engine::job::{Artifact, Name, Outcome};
 use crate::engine::runner::Runner;
 use crate::engine::snapshot::Snapshot;
 use crate::groups::Unit;
@@ -37,6 +38,20 @@ pub enum Splitting {
     Untried,
     Tried,
     HasFailed,
+}
+
+const FALLBACK: Name = Name("fallback");
+
+/// [`Session::fall_back`] for a job. With this among its outputs, the fallback reaches the report of
+/// every build that waits for the job, cached or not.
+pub fn fallback_output(kind: FallbackKind, subject: &str, detail: String) -> (Name, Artifact) {
+    let subject = subject.to_owned();
+    let text = json::to_string(&Fallback {
+        kind,
+        subject,
+        detail,
+    });
+    (FALLBACK, Artifact::Bytes(text.into_bytes()))
 }
 
 /// One attempt at a build.
@@ -87,6 +102,7 @@ impl<'a> Session<'a> {
             &report.package,
             &report.library,
         ));
+        report.fallbacks.clear();
         Ok(Self {
             config,
             libraries,
@@ -136,7 +152,33 @@ impl<'a> Session<'a> {
 
     /// The error holds the messages of every job that has failed, not only this one's.
     fn wait_quietly(&mut self, job: JobId) -> Result<Arc<Outcome>> {
-        (self.runner.wait(job)).map_err(|first| diagnostics::merge(&first, self.runner.failures()))
+        let outcome = (self.runner.wait(job))
+            .map_err(|first| diagnostics::merge(&first, self.runner.failures()))?;
+        if let Some(blob) = outcome.optional_output(FALLBACK) {
+            if let Some(Fallback {
+                kind,
+                subject,
+                detail,
+            }) = json::from_slice(&blob.read()?)
+            {
+                self.fall_back(kind, &subject, detail);
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// Records for `cargo hip explain` why a shortcut was not taken. Of several details for one kind
+    /// and subject, the first is kept.
+    pub fn fall_back(&mut self, kind: FallbackKind, subject: &str, detail: String) {
+        let fallbacks = &mut self.report.fallbacks;
+        if !(fallbacks.iter()).any(|known| known.kind == kind && known.subject == subject) {
+            let subject = subject.to_owned();
+            fallbacks.push(Fallback {
+                kind,
+                subject,
+                detail,
+            });
+        }
     }
 
     /// Lets running jobs finish, adds the jobs to the report, and returns the warnings.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use hip_toolchain::report::{Group, Job, JobKind, PackUse, Report};
+use hip_toolchain::report::{Fallback, FallbackKind, Group, Job, JobKind, PackUse, Report};
 
 use crate::binary::names::demangled;
 use crate::output::{BAD, HEADING};
@@ -23,6 +23,7 @@ pub fn of(report: &Report, is_verbose: bool) -> String {
         ("What ran, and why".to_owned(), causes(&report.jobs, limit)),
         ("Where the time went".to_owned(), times(&report.jobs)),
         ("Link groups".to_owned(), groups(&report.groups, limit)),
+        ("Fallbacks".to_owned(), fallbacks(&report.fallbacks, limit)),
     ];
     let sections = sections.iter().filter(|(_, lines)| !lines.is_empty());
     let texts = sections.map(|(heading, lines)| {
@@ -154,6 +155,31 @@ fn groups(groups: &[Group], limit: usize) -> Vec<String> {
         if !group.copies.is_empty() {
             lines.push(format!("  with a copy of {}", group.copies.join(", ")));
         }
+        lines
+    });
+    at_most(limit, entries.collect(), "")
+}
+
+fn fallbacks(fallbacks: &[Fallback], limit: usize) -> Vec<String> {
+    let entries = fallbacks.iter().map(|fallback| {
+        let what = match fallback.kind {
+            FallbackKind::GroupDidNotLink => "linked whole, since a group did not link",
+            FallbackKind::GroupLostName => {
+                "linked whole, since its group lacked a name that it registers"
+            }
+            FallbackKind::UnreadRegistration => {
+                "linked whole, since its group could not be checked"
+            }
+            FallbackKind::UnsortedBitcode => {
+                "not reproducible, since its bitcode could not be sorted"
+            }
+        };
+        let mut lines = vec![format!("{}: {what}", fallback.subject)];
+        let detail = fallback
+            .detail
+            .lines()
+            .map(|line| vec![format!("  {line}")]);
+        lines.extend(at_most(limit, detail.collect(), "  "));
         lines
     });
     at_most(limit, entries.collect(), "")

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use camino::Utf8Path;
-use hip_toolchain::report::JobKind;
+use hip_toolchain::report::{FallbackKind, JobKind};
 use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::{ErrorKind, Result};
@@ -15,7 +15,7 @@ use crate::amd::pch::{Choice, Precompiled};
 use crate::config::Config;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::groups::{Interface, Unit};
-use crate::session::{Job, Keep, Label, Library, tool};
+use crate::session::{Job, Keep, Label, Library, fallback_output, tool};
 
 /// A host pass's output, normalised.
 pub const OBJECT: Name = Name("object");
@@ -182,10 +182,16 @@ impl Compile {
             let object = host::normalize(&files::read(output)?, &self.unit.cuid)?;
             return Ok(vec![(OBJECT, Artifact::Bytes(object))]);
         }
-        let (bitcode, module) = ordering::sort(output, &self.pass.ir_converter)?;
-        Ok(vec![
-            (BITCODE, Artifact::Bytes(bitcode)),
-            (INTERFACE, Artifact::Bytes(Interface::of(module).to_bytes())),
-        ])
+        let bitcode = ordering::sort(output, &self.pass.ir_converter)?;
+        let interface = Interface::of(bitcode.module).to_bytes();
+        let mut outputs = vec![
+            (BITCODE, Artifact::Bytes(bitcode.bytes)),
+            (INTERFACE, Artifact::Bytes(interface)),
+        ];
+        if let Some(error) = bitcode.unsorted {
+            let kind = FallbackKind::UnsortedBitcode;
+            outputs.push(fallback_output(kind, &self.unit.name, error.to_string()));
+        }
+        Ok(outputs)
     }
 }

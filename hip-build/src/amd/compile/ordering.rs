@@ -5,25 +5,39 @@
 //! clang 22. Unsorted, one source makes different bitcode in each run, and so a different code object.
 
 use camino::Utf8Path;
-use hip_toolchain::format::bitcode::{self, Array, Kind, Module};
-use hip_toolchain::support::files;
+use hip_toolchain::format::bitcode::{self, Array, Kind, Module, Symbol};
 use hip_toolchain::support::process::Invocation;
-use hip_toolchain::{ErrorKind, Result};
+use hip_toolchain::support::{files, sort_by};
+use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::ir_text;
 use crate::groups::GPU_USED_EXTERNAL;
 use crate::session::tool;
 
-/// Returns the sorted form of the bitcode in `file`, and its symbols. `converter` turns bitcode into
-/// text and back.
-pub fn sort(file: &Utf8Path, converter: &Invocation) -> Result<(Vec<u8>, Module)> {
+/// A device pass's output.
+pub struct Bitcode {
+    pub bytes: Vec<u8>,
+    pub module: Module,
+    /// Why it is still in clang's order. That costs only reproducibility, so it fails no build.
+    pub unsorted: Option<Error>,
+}
+
+/// Reads and sorts the bitcode in `file`. `converter` turns bitcode into text and back.
+pub fn sort(file: &Utf8Path, converter: &Invocation) -> Result<Bitcode> {
     let mut bytes = files::read(file)?;
-    let module = bitcode::summarize(&bytes)?;
-    if try_sort_in_place(&mut bytes, &module) {
-        return Ok((bytes, module));
+    let mut module = bitcode::summarize(&bytes)?;
+    let mut unsorted = None;
+    if !try_sort_in_place(&mut bytes, &module) {
+        match sort_as_text(file, &module, converter) {
+            Ok(sorted) => (bytes, module) = sorted,
+            Err(error) => unsorted = Some(error),
+        }
     }
-    let bytes = sort_as_text(file, converter)?;
-    bitcode::summarize(&bytes).map(|module| (bytes, module))
+    Ok(Bitcode {
+        bytes,
+        module,
+        unsorted,
+    })
 }
 
 /// In most files, the sets affect only the order of one array's elements, which can be sorted
@@ -58,10 +72,14 @@ fn try_sort_in_place(bytes: &mut [u8], module: &Module) -> bool {
     is_enough
 }
 
-fn sort_as_text(file: &Utf8Path, converter: &Invocation) -> Result<Vec<u8>> {
+fn sort_as_text(
+    file: &Utf8Path,
+    original: &Module,
+    converter: &Invocation,
+) -> Result<(Vec<u8>, Module)> {
     let convert = |mode: &str, from: &Utf8Path, to: &Utf8Path| {
         let clang = (converter.clone()).args([mode, from.as_str(), "-o", to.as_str()]);
-        tool::run(clang, ErrorKind::Compile, "it could not be put in order")
+        tool::run(clang, ErrorKind::Compile, "clang did not convert it")
     };
     let text_file = file.with_extension("ll");
     convert("-S", file, &text_file)?;
@@ -70,5 +88,19 @@ fn sort_as_text(file: &Utf8Path, converter: &Invocation) -> Result<Vec<u8>> {
     let sorted = ir_text::sorted(&String::from_utf8_lossy(&text), &unordered_arrays);
     files::write(&text_file, sorted.as_bytes())?;
     convert("-c", &text_file, file)?;
-    files::read(file)
+    let bytes = files::read(file)?;
+    let module = bitcode::summarize(&bytes)?;
+    if by_name(&module) != by_name(original) {
+        return Err(Error::new(
+            ErrorKind::Format,
+            "sorting its text changed its symbols",
+        ));
+    }
+    Ok((bytes, module))
+}
+
+fn by_name(module: &Module) -> Vec<&Symbol> {
+    let mut symbols = Vec::from_iter(&module.symbols);
+    sort_by(&mut symbols, &|a, b| a.name.cmp(&b.name));
+    symbols
 }

@@ -47,9 +47,10 @@ pub fn normalize(bytes: &[u8], cuid: &str) -> Result<Vec<u8>> {
     // A foreign object still holds its unlinked device code.
     object.drop_sections(rdc_object::is_device_section);
     let mut bytes = object.finish();
-    // Up to clang 19, the order of this array differs from run to run.
+    // Up to clang 19, the order of this array differs from run to run. Sorting it only makes the
+    // bytes reproducible, and a failure leaves them as they were.
     if contains(&bytes, GPU_USED_EXTERNAL) {
-        elf::sort_addresses(&mut bytes, GPU_USED_EXTERNAL)?;
+        let _ = elf::sort_addresses(&mut bytes, GPU_USED_EXTERNAL);
     }
     Ok(bytes)
 }

@@ -31,6 +31,8 @@ pub type CodeObjects = IdVec<GroupId, IdVec<ArchId, Blob>>;
 /// The links of a build.
 pub struct Links {
     pub grouping: Grouping,
+    /// Whether the library's device code is in several groups, and could be in one.
+    pub is_split: bool,
     jobs: IdVec<GroupId, IdVec<ArchId, JobId>>,
 }
 
@@ -60,9 +62,7 @@ impl Links {
         let is_whole = grouping
             .values()
             .all(|group| program.own_units().all(|u| group.owns(u)));
-        if strategy == Strategy::Groups && !is_whole {
-            session.splitting = Splitting::Tried;
-        }
+        let is_split = strategy == Strategy::Groups && !is_whole;
         let mut jobs: IdVec<GroupId, _> = grouping.ids().map(|_| IdVec::default()).collect();
         for arch in commands.archs.ids() {
             for (id, group) in grouping.iter() {
@@ -70,7 +70,11 @@ impl Links {
                 jobs[id].push(session.add(job));
             }
         }
-        Ok(Self { grouping, jobs })
+        Ok(Self {
+            grouping,
+            is_split,
+            jobs,
+        })
     }
 
     pub fn wait(&self, session: &mut Session) -> Result<CodeObjects> {
