@@ -33,7 +33,8 @@ use link::Links;
 
 use crate::config::options::Output;
 use crate::groups::Constraints;
-use crate::linking::{self, Linked, markers};
+use crate::linking::{self, Linked, instances, markers};
+use crate::object::elf::Binding;
 use crate::prebuilt::{self, HeadersRead, Miss, Obstacle, Offer, Unpacked};
 use crate::session::{Built, Content, GroupLayout, Keep, Session, Splitting};
 
@@ -125,6 +126,7 @@ fn link_and_register(
         links.wait(session)?;
         links = start_links(session, &host.needs)?;
     }
+    let sharing = link::narrow(session, commands, device, &host.needs, &mut links.grouping)?;
     session.report.groups = linking::describe(program, &links.grouping);
     let code_objects = links.wait(session)?;
     if let Some(mut keep) = Keep::start(session.config)? {
@@ -133,8 +135,14 @@ fn link_and_register(
         keep.finish()?;
     }
     let mut members = host.members;
+    instances::separate(session, program, &mut members)?;
     members.append(&mut compiles.plain_members);
-    members.extend(markers::member(session, program, &links.grouping)?);
+    members.extend(markers::member(
+        session,
+        program,
+        &links.grouping,
+        &sharing,
+    )?);
     let layout = linking::layout(program, &links.grouping, &host.needs.registering);
     Ok(Linked {
         members,
@@ -206,17 +214,14 @@ fn bundle_and_embed(session: &mut Session, install: &Install, linked: Linked) ->
         })?;
         return Ok(Content::Module(bundle.bytes));
     }
-    let (machine, binding) = (
-        config.target.elf_machine,
-        linking::device_code_binding(config),
-    );
     for bundle in bundles {
-        members.push(host::embed(
-            machine,
-            binding,
-            &bundle.registered_by,
-            &bundle.bytes,
-        ));
+        let binding = |cuid: &str| match markers::is_optional(&members, cuid) {
+            true => Binding::Weak,
+            false => linking::device_code_binding(config),
+        };
+        let machine = config.target.elf_machine;
+        let member = host::embed(machine, &binding, &bundle.registered_by, &bundle.bytes);
+        members.push(member);
     }
     Ok(Content::Archive(members))
 }

@@ -10,7 +10,7 @@ use hip_toolchain::{Error, ErrorKind, Result, json_struct};
 use super::library::Library;
 
 /// The version of [`Export`]'s format.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// The prefix of the metadata keys whose values are paths of export files.
 pub const KEY_PREFIX: &str = "hip_build_export_";
@@ -66,7 +66,7 @@ json_struct!(DeviceLibrary {
     library,
     platform,
     archive,
-    takes_over_state as "has_claims",
+    takes_over_state,
     groups,
     registering
 });

@@ -6,10 +6,11 @@
 
 use std::collections::VecDeque;
 
-use hip_toolchain::format::bitcode::{Kind, Symbol};
+use hip_toolchain::format::bitcode::Kind;
 use hip_toolchain::support::SortedSet;
 
 use super::graph::{Cause, Duplicate, Edge, Graph, Reason};
+use super::interface::is_section_bound;
 use super::program::Program;
 use super::registration::Registration;
 use crate::ids::{ArchId, GroupId, IdVec, UnitId};
@@ -152,11 +153,6 @@ fn is_root(program: &Program, unit: UnitId) -> bool {
 }
 
 fn why_whole(program: &Program, strategy: Strategy) -> Option<Cause> {
-    // The linker defines these two for any section whose name is an identifier.
-    let is_section_bound = |symbol: &Symbol| {
-        !symbol.defined
-            && (symbol.name.starts_with("__start_") || symbol.name.starts_with("__stop_"))
-    };
     match strategy {
         Strategy::Whole(cause) => return Some(cause),
         Strategy::PerFile => return None,

@@ -138,3 +138,8 @@ pub fn is_vtable(symbol: &Symbol) -> bool {
         [b'_', b'Z', b'T', b'V' | b'C' | b'T', ..]
     )
 }
+
+/// Whether a symbol is one of the two that the linker defines for any section whose name is an identifier.
+pub fn is_section_bound(symbol: &Symbol) -> bool {
+    !symbol.defined && (symbol.name.starts_with("__start_") || symbol.name.starts_with("__stop_"))
+}

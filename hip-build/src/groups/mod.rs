@@ -12,7 +12,7 @@ mod registration;
 
 pub use divide::{Constraints, Group, Grouping, Strategy, divide};
 pub use graph::{Cause, Duplicate};
-pub use interface::{GPU_USED_EXTERNAL, Interface};
+pub use interface::{GPU_USED_EXTERNAL, Interface, is_section_bound, is_state, is_vtable};
 pub use program::{Program, Unit};
 pub use registration::registered_elsewhere;
 

@@ -1,7 +1,7 @@
 //! Just enough of C++ name mangling to say which source names a symbol was made from.
 
 /// The identifiers in a mangled name, in order. An unmangled name is its own identifier.
-pub fn identifiers(symbol: &str) -> Vec<&str> {
+fn identifiers(symbol: &str) -> Vec<&str> {
     // Compilers add suffixes such as `.static.<hash>` and `.managed`.
     let symbol = symbol.split('.').next().unwrap_or(symbol);
     let Some(mut rest) = symbol.strip_prefix("_Z") else {

@@ -4,6 +4,7 @@
 mod errors;
 mod grouping;
 pub mod host_code;
+pub mod instances;
 mod linked;
 pub mod mangling;
 pub mod markers;

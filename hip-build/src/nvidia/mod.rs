@@ -16,7 +16,8 @@ use crate::config::Packs;
 use crate::config::options::Output;
 use crate::groups::{Cause, Constraints, Program, Strategy};
 use crate::ids::UnitId;
-use crate::linking::{self, markers};
+use crate::linking;
+use crate::linking::markers::{self, Sharing};
 use crate::object::archive::Member;
 use crate::session::{Built, Content, GroupLayout, Keep, Session};
 
@@ -68,7 +69,7 @@ fn link_and_register(
     let grouping = linking::group(session, program, strategy, &host, None)?;
     session.report.groups = linking::describe(program, &grouping);
     let layout = linking::layout(program, &grouping, &registering);
-    let markers = markers::member(session, program, &grouping)?;
+    let markers = markers::member(session, program, &grouping, &Sharing::default())?;
     let mut members = foreign_members(session)?;
     // Without relocatable device code, each compile has linked its own file.
     let group = grouping.values().next().filter(|_| rdc);

@@ -7,6 +7,7 @@ pub mod diamond;
 mod foreign;
 mod modules;
 pub mod plugins;
+mod sharing;
 
 use std::path::Path;
 

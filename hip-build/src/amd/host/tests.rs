@@ -185,7 +185,7 @@ fn registration_code_and_bundle_define_all_that_a_unit_needs() {
     );
 
     let cuids = [CUID, "beef"].map(String::from);
-    let embedded = embed(EM_X86_64, Binding::Weak, &cuids, b"bundle").bytes;
+    let embedded = embed(EM_X86_64, &|_| Binding::Weak, &cuids, b"bundle").bytes;
     assert_eq!(
         symbols(&embedded),
         [

@@ -4,7 +4,10 @@ mod abi;
 mod bundle;
 mod compress;
 mod exports;
+mod inquiry;
+mod ir;
 mod job;
+mod takeover;
 
 use std::collections::BTreeMap;
 
@@ -16,6 +19,7 @@ use hip_toolchain::Result;
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::support::{SortedSet, files};
 use job::CODE_OBJECT;
+pub use takeover::narrow;
 
 use super::compile::DeviceCode;
 use super::driver::Commands;

@@ -19,6 +19,8 @@ pub struct Object<'a> {
     header: Header,
     sections: Vec<SectionHeader64<LittleEndian>>,
     symbols: Vec<Sym64<LittleEndian>>,
+    /// The indices of each added alias and of its original.
+    aliases: Vec<(usize, usize)>,
     symbol_table: Option<usize>,
     symbol_names: Vec<u8>,
     section_names: Vec<u8>,
@@ -54,6 +56,7 @@ impl<'a> Object<'a> {
             header,
             sections: sections.to_vec(),
             symbols,
+            aliases: Vec::new(),
             symbol_table,
             symbol_names,
             section_names: data(section_names_index)?,
@@ -112,6 +115,28 @@ impl<'a> Object<'a> {
         if let Some(index) = self.global_named(old) {
             let name = intern(&mut self.symbol_names, new);
             self.symbols[index].st_name.set(LE, name);
+        }
+    }
+
+    /// Renames the symbols that `is_chosen` picks to `NAME.suffix`, and makes them hidden. For other
+    /// libraries, each global definition keeps its old name as an alias.
+    pub fn add_suffix(&mut self, is_chosen: &dyn Fn(&str) -> bool, suffix: &str) {
+        for index in 0..self.symbols.len() {
+            let original = self.symbols[index];
+            let name = name_at(&self.symbol_names, original.st_name.get(LE));
+            if !is_chosen(name) {
+                continue;
+            }
+            let name = format!("{name}.{suffix}");
+            let symbol = &mut self.symbols[index];
+            symbol
+                .st_name
+                .set(LE, intern(&mut self.symbol_names, &name));
+            if original.st_bind() != elf::STB_LOCAL && original.st_shndx.get(LE) != elf::SHN_UNDEF {
+                symbol.st_other = elf::STV_HIDDEN;
+                self.aliases.push((self.symbols.len(), index));
+                self.symbols.push(original);
+            }
         }
     }
 
@@ -212,6 +237,9 @@ impl<'a> Object<'a> {
         let index = (self.sections.iter()).position(|s| s.sh_type(LE) == elf::SHT_SYMTAB_SHNDX)?;
         let mut data = self.sections[index].data(LE, self.bytes).ok()?.to_vec();
         data.resize(4 * self.symbols.len(), 0);
+        for &(alias, original) in &self.aliases {
+            data.copy_within(4 * original..4 * original + 4, 4 * alias);
+        }
         Some((index, data))
     }
 

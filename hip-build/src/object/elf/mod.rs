@@ -1,10 +1,12 @@
 //! 64-bit little-endian relocatable ELF objects.
 
+mod comdat;
 mod common;
 mod edit;
 mod relocations;
 mod write;
 
+pub use comdat::read_only_comdats;
 pub use edit::Object;
 pub use relocations::sort_addresses;
 pub use write::{Binding, NewObject};

@@ -56,6 +56,16 @@ impl NewObject {
         self.symbols.push(symbol);
     }
 
+    /// Defines a strong symbol for one byte in a COMDAT group, of which a link keeps the first.
+    pub fn define_once(&mut self, name: &str, section_name: &str, flags: u32) {
+        // A group's section has to come before its members.
+        let words = [elf::GRP_COMDAT, self.sections.len() as u32 + 1].map(u32::to_le_bytes);
+        let group = self.add_section(".group", elf::SHT_GROUP, 0, 4, words.as_flattened());
+        self.link_table::<u32>(group, SYMBOLS_SECTION, self.symbols.len() as u32);
+        let section = self.section(section_name, flags | elf::SHF_GROUP, 1, &[0]);
+        self.define(name, section, Binding::Strong);
+    }
+
     /// Makes a link fail unless some other object defines `name`.
     pub fn require(&mut self, name: &str) {
         self.required.push(self.symbols.len() as u32);
