@@ -55,13 +55,15 @@ pub fn build(session: &mut Session) -> Result<Built> {
     let runtime = install.runtime_to_link(config)?;
     session.report.runtime = runtime.map(|runtime| runtime.path.clone());
     let runtime_folder = runtime.map(|runtime| runtime.folder_to_link_from(&config.work_dir()));
-    Ok(Built {
+    let mut built = Built {
         layout: linked.layout.clone(),
         content: bundle_and_embed(session, &install, linked)?,
         archs: archs.into_iter().map(Arch::Amd).collect(),
         runtime_folders: Vec::from_iter(runtime_folder.transpose()?),
         runtime_libraries: vec!["dylib=amdhip64".to_owned()],
-    })
+    };
+    std::mem::take(&mut session.host_runtimes).add_to(&mut built);
+    Ok(built)
 }
 
 fn from_source(session: &mut Session, install: &Install) -> Result<(Vec<TargetId>, Linked)> {

@@ -161,7 +161,8 @@ fn is_for_host_only(flag: &str) -> bool {
         )
 }
 
-fn is_hardening_macro(definition: &str) -> bool {
+/// Returns whether a macro makes headers call functions that only the host has.
+pub fn is_hardening_macro(definition: &str) -> bool {
     starts_with_any(definition, "_FORTIFY_SOURCE _GLIBCXX_ASSERTIONS")
 }
 
@@ -190,7 +191,7 @@ fn without_lto(flags: Vec<String>) -> Vec<String> {
 }
 
 /// Rejects a flag for something that hip-build has to control, such as the archs.
-fn refuse_if_managed(flag: &str) -> Result<()> {
+pub fn refuse_if_managed(flag: &str) -> Result<()> {
     let remedy = if starts_with_any(
         flag,
         "--offload-arch --cuda-gpu-arch --amdgpu-target -gencode -arch= --generate-code",

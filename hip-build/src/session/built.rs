@@ -16,6 +16,28 @@ pub struct Built {
     pub layout: GroupLayout,
 }
 
+/// The libraries that flags make host code need, such as a sanitizer's.
+#[derive(Default)]
+pub struct HostRuntimes {
+    /// The folder that has them all.
+    pub folder: Option<Utf8PathBuf>,
+    /// Their names for `-l`.
+    pub libraries: Vec<String>,
+    /// The objects that make a link take what they need to start.
+    pub members: Vec<Member>,
+}
+
+impl HostRuntimes {
+    pub fn add_to(self, built: &mut Built) {
+        built.runtime_folders.extend(self.folder);
+        // Without `static=`, an archive is left to the final link, so that a program has only one.
+        built.runtime_libraries.extend(self.libraries);
+        if let Content::Archive(members) = &mut built.content {
+            members.extend(self.members);
+        }
+    }
+}
+
 /// What goes into the output file.
 pub enum Content {
     Archive(Vec<Member>),

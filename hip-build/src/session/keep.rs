@@ -35,13 +35,7 @@ impl Keep {
 
     /// The path for an intermediate of `file`, such as `kernels/a.hip.gfx90a.ll`. Creates its folder.
     pub fn path(&self, file: &str, ending: &str) -> Result<Utf8PathBuf> {
-        let parts = file.split('/').filter(|part| !["", "."].contains(part));
-        let inside: Utf8PathBuf = parts
-            .map(|part| if part == ".." { "__" } else { part })
-            .collect();
-        let path = self
-            .folder
-            .join(format!("{inside}.{}", ending.replace(':', "_")));
+        let path = self.folder.join(relative_path(file, ending));
         path.parent().map(files::create_dir).transpose()?;
         Ok(path)
     }
@@ -84,4 +78,13 @@ impl Keep {
         }
         Ok(())
     }
+}
+
+/// `FILE.ENDING` as a path that stays inside any folder.
+pub(super) fn relative_path(file: &str, ending: &str) -> String {
+    let parts = file.split('/').filter(|part| !["", "."].contains(part));
+    let inside: Utf8PathBuf = parts
+        .map(|part| if part == ".." { "__" } else { part })
+        .collect();
+    format!("{inside}.{}", ending.replace(':', "_"))
 }

@@ -6,12 +6,13 @@ mod keep;
 mod label;
 mod library;
 mod progress;
+pub mod side_files;
 pub mod tool;
 
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use built::{Built, Content, GroupLayout};
+pub use built::{Built, Content, GroupLayout, HostRuntimes};
 use diagnostics::Diagnostics;
 use hip_toolchain::format::json;
 use hip_toolchain::report::{Fallback, FallbackKind, Report};
@@ -62,6 +63,7 @@ pub struct Session<'a> {
     pub report: &'a mut Report,
     pub warnings: Diagnostics,
     pub splitting: Splitting,
+    pub host_runtimes: HostRuntimes,
     runner: Runner<Label>,
     progress: Arc<ProgressFile>,
 }
@@ -103,12 +105,14 @@ impl<'a> Session<'a> {
             &report.library,
         ));
         report.fallbacks.clear();
+        let _ = std::fs::remove_dir_all(side_files::folder(config));
         Ok(Self {
             config,
             libraries,
             report,
             warnings: Diagnostics::default(),
             splitting: Splitting::Untried,
+            host_runtimes: HostRuntimes::default(),
             runner: Runner::new(&config.work_dir(), began, progress.clone())?,
             progress,
         })
@@ -134,10 +138,11 @@ impl<'a> Session<'a> {
         self.runner.add_deferred(job)
     }
 
-    /// Waits for a job, and adds its warnings to the build's.
+    /// Waits for a job, and adds its warnings to the build's, and writes its side files.
     pub fn wait(&mut self, job: JobId) -> Result<Arc<Outcome>> {
         let outcome = self.wait_quietly(job)?;
         self.warnings.add(&outcome.diagnostics);
+        side_files::restore(self.config, &outcome)?;
         Ok(outcome)
     }
 

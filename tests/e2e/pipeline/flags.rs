@@ -156,3 +156,29 @@ fn device_passes_see_the_host_cpu_wherever_it_is_set(toolchain: Toolchain) {
         project.build();
     }
 }
+
+on_toolchains!([system, rocm7]: cxxflags_give_both_sides_one_layout_however_they_are_spelled);
+fn cxxflags_give_both_sides_one_layout_however_they_are_spelled(toolchain: Toolchain) {
+    let mut project = Project::fixture(toolchain, "light");
+    project
+        .replace("build.rs", ".compile", r#".host_flag("-DHOST").compile"#)
+        .write("flags", "-DFIRST=1 -I more -std=c++20")
+        .write("more/more.h", "#define THIRD 3\n");
+    project
+        .env(
+            "CXXFLAGS",
+            "@flags -Wp,-DSECOND=2 -fpack-struct=2 -fshort-wchar",
+        )
+        .hip(
+            "kernels/b.hip",
+            "#include <more.h>
+             #if defined(HOST) == defined(__HIP_DEVICE_COMPILE__) || __cplusplus != 202002L
+             #error wrong flags
+             #endif
+             struct Params { char tag; wchar_t letter; double weights[FIRST + SECOND + THIRD]; };
+             __global__ void b(int* p) { *p = sizeof(Params); }",
+        );
+    assert_eq!(project.build().record().probe("gfx90a").launch("b"), 52);
+    project.replace("more/more.h", "3", "4");
+    assert_eq!(project.build().record().probe("gfx90a").launch("b"), 60);
+}

@@ -4,6 +4,7 @@ mod as_one_link;
 mod basics;
 mod errors;
 mod flags;
+mod instrumentation;
 mod jobserver;
 mod libraries;
 mod link_groups;

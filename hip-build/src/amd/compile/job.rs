@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 use hip_toolchain::report::{FallbackKind, JobKind};
+use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::{ErrorKind, Result};
@@ -15,7 +16,7 @@ use crate::amd::pch::{Choice, Precompiled};
 use crate::config::Config;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::groups::{Interface, Unit};
-use crate::session::{Job, Keep, Label, Library, fallback_output, tool};
+use crate::session::{Job, Keep, Label, Library, fallback_output, side_files, tool};
 
 /// A host pass's output, normalised.
 pub const OBJECT: Name = Name("object");
@@ -58,7 +59,13 @@ impl Compile {
         };
         let label = Label::new(kind, &self.unit.name, self.pass.arch.as_ref());
         let size = library.source_size(&self.source);
-        let launcher = config.launcher.clone();
+        let side_stem = side_files::folder(config).join(self.side_name());
+        if self.pass.side_files.are_recorded() {
+            let digest = Digest::of(side_stem.as_str().as_bytes());
+            key.push(KeyPart::new("the side files' folder", digest));
+        }
+        // A launcher would not restore side files on a hit.
+        let launcher = (config.launcher.clone()).filter(|_| self.pass.side_files.is_empty());
         let work = move |context: &Context| {
             let precompiled = match (&context.prerequisite, header) {
                 (Some(outcome), Some(header)) => {
@@ -66,7 +73,7 @@ impl Compile {
                 }
                 _ => None,
             };
-            self.run(context, launcher.as_deref(), precompiled)
+            self.run(context, &side_stem, launcher.as_deref(), precompiled)
         };
         Job {
             after,
@@ -85,6 +92,10 @@ impl Compile {
 
     fn is_device(&self) -> bool {
         self.pass.arch.is_some()
+    }
+
+    fn side_name(&self) -> String {
+        side_files::name(&self.unit.name, self.pass.arch.as_ref())
     }
 
     fn mode(&self) -> &'static [&'static str] {
@@ -110,6 +121,7 @@ impl Compile {
     fn run(
         &self,
         context: &Context,
+        side_stem: &Utf8Path,
         launcher: Option<&Utf8Path>,
         precompiled: Option<Precompiled>,
     ) -> Result<Product> {
@@ -117,15 +129,22 @@ impl Compile {
             .scratch
             .join(if self.is_device() { "out.bc" } else { "out.o" });
         let depfile = context.scratch.join("out.d");
-        let diagnostics = (self.run_clang(&output, &depfile, launcher, precompiled.as_ref()))
+        let side_files = &self.pass.side_files;
+        let clang = side_files.direct(
+            self.command(self.mode(), &output),
+            &context.scratch,
+            side_stem,
+        );
+        let diagnostics = (self.run_clang(clang, &depfile, launcher, precompiled.as_ref()))
             .inspect_err(|_| self.watch_failure(&depfile, context))?;
         let mut read = driver::files_read(&depfile)?;
         if let Some(precompiled) = precompiled {
             precompiled.add_files_to(&mut read);
         }
-        let outputs = self.post_process(&output).map_err(|error| {
+        let mut outputs = self.post_process(&output).map_err(|error| {
             error.within(format!("the compiler's output for `{}`", self.unit.name))
         })?;
+        outputs.extend(side_files.collect(&context.scratch, &self.side_name())?);
         Ok(Product {
             outputs,
             diagnostics,
@@ -148,7 +167,7 @@ impl Compile {
 
     fn run_clang(
         &self,
-        output: &Utf8Path,
+        clang: Invocation,
         depfile: &Utf8Path,
         launcher: Option<&Utf8Path>,
         precompiled: Option<&Precompiled>,
@@ -158,7 +177,6 @@ impl Compile {
             None => format!("`{}` did not compile for the host", self.unit.name),
         };
         let run = |clang| tool::run(clang, ErrorKind::Compile, &title);
-        let clang = self.command(self.mode(), output);
         if let Some(launcher) = launcher {
             // On a hit, a launcher may restore no depfile, or that of another checkout.
             let preprocess = self.command(&["-E", "-w"], "/dev/null".into());

@@ -28,6 +28,16 @@ pub const ENVIRONMENT_VARIABLES: [&str; 8] = [
 /// The host pass, without the flags that name one file. It names no arch, so that adding an arch
 /// recompiles no host code.
 pub fn host(rocm: &Rocm, target: &Target, library: &Library) -> Invocation {
+    host_with(rocm, target, library, &library.flags.host)
+}
+
+/// The host pass with other flags than those that the user gave to it alone.
+pub fn host_with(
+    rocm: &Rocm,
+    target: &Target,
+    library: &Library,
+    specific: &[String],
+) -> Invocation {
     let flags = &library.flags;
     let defaults = [
         &["--cuda-host-only".to_owned()],
@@ -35,7 +45,7 @@ pub fn host(rocm: &Rocm, target: &Target, library: &Library) -> Invocation {
         &flags.inherited_host,
     ]
     .concat();
-    pass(rocm, target, library, &defaults, &flags.host)
+    pass(rocm, target, library, &defaults, specific)
 }
 
 /// The device pass for `archs`, which must need the same code object version.

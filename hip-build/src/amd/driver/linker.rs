@@ -10,6 +10,7 @@ use hip_toolchain::{Error, ErrorKind, Result};
 use super::dry_run::{Command, DryRun};
 use super::flags;
 use super::programs::Programs;
+use super::side_files::SideFiles;
 use crate::config::flags::Flags;
 use crate::engine::job::KeyPart;
 use crate::session::{Library, tool};
@@ -19,6 +20,8 @@ use crate::session::{Library, tool};
 pub struct Linker {
     lld: Invocation,
     pub key: Vec<KeyPart>,
+    /// The command writes none of them until it is told where.
+    pub side_files: SideFiles,
 }
 
 impl Linker {
@@ -39,17 +42,25 @@ impl Linker {
         if !command.is_beside(&front_end.program) {
             rocm.check_linker(&command.program, &dry_run.version)?;
         }
-        let args = adjust(command.args, flags);
+        let mut args = adjust(command.args, flags);
+        let side_files = SideFiles::of_linker(&mut args);
         let portable_args = args.iter().map(|arg| inputs.roots.anonymize(arg));
         let named_files = tool::identify_named_files(inputs, args.iter().map(String::as_str));
         let key = vec![
             KeyPart::new("the linker", programs.identify(inputs, &[&command.program])),
-            KeyPart::new("the link flags", Digest::of_parts(portable_args)),
+            KeyPart::new(
+                "the link flags",
+                Digest::of_parts(portable_args.chain(side_files.options())),
+            ),
             KeyPart::new("a file in the link flags", named_files),
         ];
         let lld = rocm.invocation(&command.program).args(args);
         let lld = lld.in_folder(inputs.roots.package());
-        Ok(Self { lld, key })
+        Ok(Self {
+            lld,
+            key,
+            side_files,
+        })
     }
 
     /// Adds a flag to the command, and under `name` to the key.

@@ -1,16 +1,21 @@
 //! The clang and lld commands of a build, with their cache keys.
 //!
 //! `flags` writes the command lines. `dry_run` asks clang's driver what it would do with them, and
-//! `pass` and `linker` turn the answer into keys.
+//! `pass` and `linker` turn the answer into keys. `amend`, `side_files` and `runtimes` act on what the
+//! answer shows of the user's flags.
 
+mod amend;
 mod dry_run;
 mod flags;
 mod linker;
 mod pass;
 mod programs;
+mod runtimes;
+mod side_files;
 
 use std::sync::Arc;
 
+use amend::Amendment;
 use dry_run::DryRun;
 pub use flags::{depfile_flags, files_read, to_front_end};
 use hip_toolchain::Result;
@@ -23,7 +28,7 @@ use programs::Programs;
 
 use crate::engine::pool;
 use crate::ids::{ArchId, IdVec, LibraryId};
-use crate::session::{Library, Session};
+use crate::session::Session;
 
 /// Every command of a build.
 pub struct Commands {
@@ -58,7 +63,11 @@ pub fn probe(
         // Reading a variable has Cargo watch it.
         config.env.get(name);
     }
-    let DryRuns { batches, hosts } = run_driver(session, rocm, archs, with_host)?;
+    let DryRuns {
+        batches,
+        hosts,
+        inheriting,
+    } = run_driver(session, rocm, archs, with_host)?;
     let host = hosts[LibraryId::OWN].as_ref().filter(|_| with_host);
     let mut programs = Programs::default();
     let mut commands = Commands {
@@ -85,13 +94,22 @@ pub fn probe(
                 library.config,
                 std::slice::from_ref(arch),
             );
-            let host_cpu = host_cpu_flags(library, hosts[id].as_ref(), &runs[id], arch)?;
+            let device = runs[id].front_end(Some(arch.processor()))?;
+            let flags = &library.config.flags;
+            let mut amendment = Amendment::default();
+            if let Some(host) = hosts[id].as_ref().filter(|_| flags.has_host_flags()) {
+                amendment.match_cpu(device, host.front_end(None)?);
+                if !flags.inherited_host.is_empty() {
+                    let host = inheriting[id].as_ref().unwrap_or(host);
+                    amendment.match_declarations(device, host.front_end(None)?);
+                }
+            }
             passes.push(Pass::new(
                 rocm,
                 library,
                 Some(arch),
                 clang,
-                &host_cpu,
+                amendment,
                 &runs[id],
                 &mut programs,
             )?);
@@ -114,41 +132,24 @@ pub fn probe(
             session.own(),
             None,
             run.clang.clone(),
-            &[],
+            Amendment::default(),
             run,
             &mut programs,
         )?;
         session.report.host_command = pass.clang.words();
         commands.host = Some(pass);
+        runtimes::find(session, run)?;
     }
     session.report.compiler.clone_from(&commands.version);
     Ok(commands)
-}
-
-/// What a device pass lacks of the host's CPU, as flags of the front end.
-///
-/// Clang defines that CPU's macros, such as `__AVX__`, in device passes too, so that both sides agree
-/// on layouts. Flags that reach only our host pass can change the CPU, so that pass is asked.
-fn host_cpu_flags<'a>(
-    library: &Library,
-    host: Option<&'a DryRun>,
-    device: &DryRun,
-    arch: &TargetId,
-) -> Result<Vec<&'a str>> {
-    let Some(host) = host.filter(|_| library.config.flags.has_host_flags()) else {
-        return Ok(Vec::new());
-    };
-    let wanted = host.front_end(None)?.host_cpu("-target-");
-    let given = device
-        .front_end(Some(arch.processor()))?
-        .host_cpu("-aux-target-");
-    Ok(if wanted == given { Vec::new() } else { wanted })
 }
 
 struct DryRuns {
     batches: Vec<Batch>,
     /// For the library whose host code is compiled, and for each that has flags for the host alone.
     hosts: IdVec<LibraryId, Option<DryRun>>,
+    /// The host pass with `CXXFLAGS` and without the flags for it alone, where a library has both.
+    inheriting: IdVec<LibraryId, Option<DryRun>>,
 }
 
 /// Archs that one run of the driver covers, which saves a process for each of the others.
@@ -162,6 +163,7 @@ enum Subject {
     /// The device passes of the batch with this index, for the next library in order.
     Batch(usize),
     Host(LibraryId),
+    Inheriting(LibraryId),
 }
 
 fn run_driver(
@@ -174,6 +176,7 @@ fn run_driver(
     let mut dry_runs = DryRuns {
         batches: Vec::new(),
         hosts: session.libraries.values().map(|_| None).collect(),
+        inheriting: session.libraries.values().map(|_| None).collect(),
     };
     let mut queries = Vec::new();
     for (index, archs) in batch(archs).into_iter().enumerate() {
@@ -191,12 +194,16 @@ fn run_driver(
             // `CXXFLAGS` may be meant for another compiler.
             queries.push((Subject::Host(id), clang, flags.inherited_host.clone()));
         }
+        if !flags.host.is_empty() && !flags.inherited_host.is_empty() {
+            let clang = flags::host_with(rocm, &config.target, library.config, &[]);
+            queries.push((Subject::Inheriting(id), clang, flags.inherited_host.clone()));
+        }
     }
     let answers = pool::map(queries, |(subject, clang, optional)| {
         let mode: &[&str] = match subject {
             // Without `-c`, the driver prints the link too.
             Subject::Batch(_) => &[],
-            Subject::Host(_) => &["-c"],
+            Subject::Host(_) | Subject::Inheriting(_) => &["-c"],
         };
         (subject, DryRun::of(clang, mode, &optional))
     })?;
@@ -204,6 +211,7 @@ fn run_driver(
         match subject {
             Subject::Batch(index) => _ = dry_runs.batches[index].runs.push(run?),
             Subject::Host(library) => dry_runs.hosts[library] = Some(run?),
+            Subject::Inheriting(library) => dry_runs.inheriting[library] = Some(run?),
         }
     }
     Ok(dry_runs)

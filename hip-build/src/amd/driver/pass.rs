@@ -8,10 +8,13 @@ use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Rocm;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{SortedSet, files};
 
+use super::amend::{self, Amendment};
 use super::dry_run::{self, Command, DryRun};
 use super::flags;
 use super::programs::Programs;
+use super::side_files::SideFiles;
 use crate::engine::inputs::Inputs;
 use crate::engine::job::KeyPart;
 use crate::headers::{Clock, SearchPath, Tracker};
@@ -34,23 +37,35 @@ pub struct Pass {
     pub headers: Tracker,
     /// Set if a flag puts a header in front of every file, or lets files import modules.
     pub forces_includes: bool,
+    /// `clang` writes none of them until it is told where.
+    pub side_files: SideFiles,
     /// Whether the optimiser runs.
     pub optimises: bool,
 }
 
 impl Pass {
-    /// `more` are flags for the front end that `dry_run` was made without.
+    /// `amendment` has the flags that `dry_run` was made without.
     pub(super) fn new(
         rocm: &Rocm,
         library: &Library,
         arch: Option<&TargetId>,
         clang: Invocation,
-        more: &[&str],
+        amendment: Amendment,
         dry_run: &DryRun,
         programs: &mut Programs,
     ) -> Result<Arc<Self>> {
         let inputs = &library.inputs;
-        let front_end = dry_run.front_end(arch.map(TargetId::processor))?;
+        let mut front_end = dry_run.front_end(arch.map(TargetId::processor))?.clone();
+        amend::check(&front_end, &library.config.flags)?;
+        let mut clang = amendment.apply(clang, &mut front_end);
+        if arch.is_some() {
+            clang = amend::keep_to_host(clang, &mut front_end);
+        } else if front_end.args.iter().any(|arg| arg.starts_with("-flto=")) {
+            // The object would be bitcode, whose symbols hip-build could not edit.
+            clang = clang.arg("-fno-lto");
+        }
+        let side_files = SideFiles::of_front_end(&mut front_end);
+        let front_end = &front_end;
         let portable_args = front_end.pairs().map(|(before, arg)| match before {
             // A path in a macro's value ends up in the code as it is.
             "-D" => arg.to_owned(),
@@ -62,9 +77,13 @@ impl Pass {
             .map(|(_, arg)| arg);
         // The front end's arguments show what response and configuration files hold, so these
         // need only be watched.
-        let response_files = clang.args.iter().filter(|arg| arg.starts_with('@'));
-        let flag_files = response_files.chain(&dry_run.configuration_files);
-        tool::identify_named_files(inputs, flag_files.map(String::as_str));
+        let response_files = clang.args.iter().filter_map(|arg| arg.strip_prefix('@'));
+        let flag_files =
+            response_files.chain(dry_run.configuration_files.iter().map(String::as_str));
+        watch_flag_files(
+            inputs,
+            flag_files.map(|path| inputs.roots.locate(path)).collect(),
+        );
         // The driver passes `SOURCE_DATE_EPOCH` on from clang 16.
         let clock = match front_end.has("-source-date-epoch") {
             true => Clock::Pinned,
@@ -77,13 +96,14 @@ impl Pass {
             arch: arch.cloned(),
             ir_converter: flags::ir_converter(rocm, front_end.value_of("-triple")),
             compiler: programs.identify(inputs, &[&clang.program, &front_end.program]),
-            flags: Digest::of_parts(portable_args.chain(more.iter().map(|&flag| flag.to_owned()))),
+            flags: Digest::of_parts(portable_args),
             device_libraries: tool::identify_named_files(inputs, may_name_files),
             inputs: Arc::clone(inputs),
             headers,
             forces_includes: front_end.pairs().any(forces_include),
             optimises: front_end.optimises(),
-            clang: clang.args(flags::to_front_end(more.iter().copied())),
+            clang: side_files.discard(clang),
+            side_files,
         }))
     }
 
@@ -94,6 +114,28 @@ impl Pass {
             KeyPart::new("the flags", self.flags.clone()),
             KeyPart::new("the device libraries", self.device_libraries.clone()),
         ]
+    }
+}
+
+/// Watches response and configuration files, and those that they name. Clang looks for such a name
+/// in the working folder or beside the file, depending on the file's kind.
+fn watch_flag_files(inputs: &Inputs, mut paths: Vec<String>) {
+    let mut seen = SortedSet::new();
+    while let Some(path) = paths.pop() {
+        inputs.env.watch(&path);
+        let path = Utf8Path::new(&path);
+        if !seen.insert(files::real_path(path).into_string()) {
+            continue;
+        }
+        let text = std::fs::read_to_string(path).unwrap_or_default();
+        for word in shlex::Shlex::new(&text) {
+            if let Some(name) = word.strip_prefix('@') {
+                paths.extend([
+                    inputs.roots.locate(name),
+                    path.with_file_name(name).into_string(),
+                ]);
+            }
+        }
     }
 }
 

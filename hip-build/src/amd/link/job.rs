@@ -11,7 +11,7 @@ use crate::amd::driver::{ArchCommands, Commands};
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::groups::Group;
 use crate::ids::ArchId;
-use crate::session::{Job, Label, Session, tool};
+use crate::session::{Job, Label, Session, side_files, tool};
 
 pub const CODE_OBJECT: Name = Name("code-object");
 
@@ -46,6 +46,13 @@ pub fn new(
     }
     let subject = &program.unit(group.first()).name;
     let title = format!("the device code of `{subject}` did not link for {target}");
+    let name = side_files::name(subject, Some(target)) + ".link";
+    if !linker.side_files.is_empty() {
+        key.push(KeyPart::new(
+            "the side files' name",
+            Digest::of(name.as_bytes()),
+        ));
+    }
     let linker = linker.clone();
     let work = move |Context { scratch, .. }: &Context| {
         let output = scratch.join("out.co");
@@ -55,10 +62,11 @@ pub fn new(
             files::write(&path, script.as_bytes())?;
             lld = lld.arg(format!("--version-script={path}"));
         }
-        Ok(Product {
-            diagnostics: tool::run(lld, ErrorKind::Link, &title)?,
-            ..Product::single(CODE_OBJECT, Artifact::File(output))
-        })
+        let lld = linker.side_files.direct(lld, scratch, scratch);
+        let mut product = Product::single(CODE_OBJECT, Artifact::File(output));
+        product.diagnostics = tool::run(lld, ErrorKind::Link, &title)?;
+        (product.outputs).extend(linker.side_files.collect(scratch, &name)?);
+        Ok(product)
     };
     let label = Label::new(JobKind::Link, subject, Some(target));
     Ok(label.job(group.owned.len() as u64, key, &session.own().inputs, work))
