@@ -14,8 +14,10 @@
 //! | What both back ends need around a link: limits on groups, sharing between crates, errors | `crate::linking` |
 //! | The device link, and bundles | `link/` |
 //! | Registration, and edits of host objects | `host/` |
+//! | The check that bundles hold what host code registers | `check.rs` |
 //! | Whether a prebuilt pack fits | `crate::prebuilt` |
 
+mod check;
 mod compile;
 mod driver;
 mod host;
@@ -128,9 +130,21 @@ fn link_and_register(
         links.wait(session)?;
         links = start_links(session, &host.needs)?;
     }
-    let sharing = link::narrow(session, commands, device, &host.needs, &mut links.grouping)?;
-    session.report.groups = linking::describe(program, &links.grouping);
-    let code_objects = links.wait(session)?;
+    let (sharing, layout, code_objects, images) = loop {
+        let sharing = link::narrow(session, commands, device, &host.needs, &mut links.grouping)?;
+        session.report.groups = linking::describe(program, &links.grouping);
+        let layout = linking::layout(program, &links.grouping, &host.needs.registering);
+        let code_objects = links.wait(session)?;
+        let images = links.images(session, commands, program, &layout, &code_objects)?;
+        let missing = check::find_missing(commands, &links.grouping, &images, &host)?;
+        if !links.is_split || !check::needs_whole_link(session, commands, program, &host, &missing)
+        {
+            check::warn(session, commands, program, &missing);
+            break (sharing, layout, code_objects, images);
+        }
+        session.splitting = Splitting::HasFailed;
+        links = start_links(session, &host.needs)?;
+    };
     if let Some(mut keep) = Keep::start(session.config)? {
         compiles.keep(session, &mut keep, commands, device)?;
         links.keep(&mut keep, commands, program, &code_objects)?;
@@ -145,10 +159,10 @@ fn link_and_register(
         &links.grouping,
         &sharing,
     )?);
-    let layout = linking::layout(program, &links.grouping, &host.needs.registering);
+    host::add_builtins(session, rocm, &mut members)?;
     Ok(Linked {
         members,
-        images: links.images(session, commands, program, &layout, &code_objects)?,
+        images,
         layout,
         compiler: commands.version.clone(),
     })

@@ -16,6 +16,7 @@ use crate::format::bitcode;
 use crate::support::env::Env;
 use crate::support::process::Invocation;
 use crate::support::{files, os};
+use crate::target::Target;
 
 /// A file that every release of the device libraries has.
 const DEVICE_LIBRARY: &str = "ockl.bc";
@@ -117,6 +118,19 @@ impl Rocm {
         }
         Err(Error::toolchain(format!("`{name}` was not found beside `{}`", self.compiler.path))
             .help("install the LLVM tools of the same version; on Debian they are in `lld-N`, `llvm-N` and `clang-tools-N`"))
+    }
+
+    /// Returns where clang expects the helpers of `library`, which is `compiler-rt` or `libgcc`. The
+    /// file may be missing.
+    pub fn runtime_library(&self, library: &str, target: &Target) -> Result<Utf8PathBuf> {
+        let mut clang = self.clang().arg(format!("--rtlib={library}"));
+        if target.is_cross {
+            clang = clang.arg(format!("--target={}", target.triple));
+        }
+        Ok(ask(clang.arg("-print-libgcc-file-name"))?
+            .stdout
+            .trim()
+            .into())
     }
 
     /// Checks that `linker` is an lld of the same major version as the compiler, whose version line

@@ -12,18 +12,22 @@ pub const UNIT_SECTION_PREFIX: &str = "hip_entries_";
 
 /// `OFK_HIP` of `llvm::object::OffloadKind`: 3 up to LLVM 20, and 4 from LLVM 21.
 const OFK_HIP: [u64; 2] = [3, 4];
+/// `OFK_OpenMP`, `OFK_Cuda` and `OFK_SYCL`.
+const OFK_OTHERS: [u64; 3] = [1, 2, 8];
 
 // `llvm::offloading::OffloadEntryKindFlag`. The low three bits are a kind, and the rest are flags.
 const KIND_MASK: u64 = 0x7;
 const OFFLOAD_GLOBAL_ENTRY: u64 = 0x0;
 const OFFLOAD_GLOBAL_MANAGED_ENTRY: u64 = 0x1;
+const OFFLOAD_GLOBAL_TEXTURE_ENTRY: u64 = 0x3;
+const OFFLOAD_GLOBAL_EXTERN: u64 = 1 << 3;
 const C_CONSTANTS: [(&str, u64); 10] = [
     ("KIND_MASK", KIND_MASK),
     ("OffloadGlobalEntry", OFFLOAD_GLOBAL_ENTRY),
     ("OffloadGlobalManagedEntry", OFFLOAD_GLOBAL_MANAGED_ENTRY),
     ("OffloadGlobalSurfaceEntry", 0x2),
-    ("OffloadGlobalTextureEntry", 0x3),
-    ("OffloadGlobalExtern", 1 << 3),
+    ("OffloadGlobalTextureEntry", OFFLOAD_GLOBAL_TEXTURE_ENTRY),
+    ("OffloadGlobalExtern", OFFLOAD_GLOBAL_EXTERN),
     ("OffloadGlobalConstant", 1 << 4),
     ("OffloadGlobalNormalized", 1 << 5),
     ("OFK_HIP_LLVM_20", OFK_HIP[0]),
@@ -79,6 +83,8 @@ pub struct Entry {
     pub is_kernel: bool,
     /// Whether it is a `__managed__` variable.
     pub is_managed: bool,
+    /// Whether another translation unit defines and registers it.
+    pub is_extern: bool,
 }
 
 impl Layout {
@@ -121,14 +127,27 @@ impl Layout {
             if self == Self::Version1 && !OFK_HIP.contains(&self.read(entry, "Kind")) {
                 continue;
             }
-            let kind = self.read(entry, "Flags") & KIND_MASK;
+            let flags = self.read(entry, "Flags");
+            let kind = flags & KIND_MASK;
             entries.push(Entry {
                 name_offset: index * self.entry_size() + self.range_of("SymbolName").start,
                 is_kernel: kind == OFFLOAD_GLOBAL_ENTRY && self.read(entry, "Size") == 0,
                 is_managed: kind == OFFLOAD_GLOBAL_MANAGED_ENTRY,
+                is_extern: flags & OFFLOAD_GLOBAL_EXTERN != 0,
             });
         }
         entries
+    }
+
+    /// Returns whether an entry is of an unknown language, or is HIP's and of an unknown kind.
+    pub fn has_unknown_entry(self, table: &[u8]) -> bool {
+        table.chunks(self.entry_size()).any(|entry| {
+            let language = self.read(entry, "Kind");
+            match self == Self::Unversioned || OFK_HIP.contains(&language) {
+                true => self.read(entry, "Flags") & KIND_MASK > OFFLOAD_GLOBAL_TEXTURE_ENTRY,
+                false => !OFK_OTHERS.contains(&language),
+            }
+        })
     }
 
     /// Returns C declarations of `struct entry`, of its constants, and of `ENTRY_VERSION`.
@@ -231,6 +250,16 @@ mod tests {
             summary(&bytes),
             [(24, true, false), (136, false, true), (192, true, false)]
         );
+    }
+
+    #[test]
+    fn an_entry_of_a_new_language_or_kind_is_unknown() {
+        let is_unknown = |language: u64, flags: u64| {
+            let entry = table(&[0, 1 | language << 16 | flags << 32, 0, 0, 0, 0, 0]);
+            Layout::Version1.has_unknown_entry(&entry)
+        };
+        assert!(!is_unknown(4, 3 | 1 << 5) && !is_unknown(1, 7));
+        assert!(is_unknown(4, 4) && is_unknown(16, 0));
     }
 
     #[test]

@@ -99,6 +99,12 @@ fn what_cannot_be_split_links_whole(toolchain: Toolchain) {
     let build = project.build();
     assert_eq!(build.simulate().stdout, "[5, 0, 0, 0, 0, 0, 0, 0]\n");
     assert_eq!(causes(&build), ["smaller groups did not link"]);
+    let fallback = &build.report().fallbacks[0];
+    assert_eq!(
+        fallback.kind,
+        hip_toolchain::report::FallbackKind::GroupDidNotLink
+    );
+    assert!(fallback.detail.contains("undefined"), "{fallback:?}");
 
     // This group would link alone, and count only its own row.
     let row = |name: &str| {

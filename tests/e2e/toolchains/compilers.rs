@@ -67,6 +67,8 @@ fn a_library_and_a_module_run(toolchain: Toolchain) {
     let build = project.build();
     assert!(!build.jobs(JobKind::Precompile).is_empty());
     assert_eq!(build.report_of("kernels").groups.len(), 2);
+    assert_eq!(build.report_of("kernels").fallbacks, []);
+    assert!(!build.stderr.contains("warning"), "{}", build.stderr);
     let program = build.record();
     program.assert_complete(&[arch]);
     let mut gpu = program.probe(arch);

@@ -1,19 +1,22 @@
 //! Builds two files through the real pipeline, and links them as rustc would.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use camino::Utf8Path;
 use hip_build::Build;
 use hip_build::for_cargo_hip::compile_in;
-use hip_toolchain::arch::{Arch, Platform};
-use hip_toolchain::discovery::{Cuda, Runtime, Toolchain, faults};
+use hip_toolchain::arch::{Arch, PROCESSORS, Platform, TargetId};
+use hip_toolchain::discovery::{Cuda, Runtime, Toolchain, Tools, faults};
 use hip_toolchain::selection::ARCHS_VARIABLE;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
+use tempfile::TempDir;
 
 use super::finding::Finding;
+use crate::units::count;
 
 /// Sources that exercise a device call across files, the device libraries, and the runtime.
 const SOURCES: [(&str, &str); 2] = [
@@ -36,8 +39,18 @@ void launch(float* x) {
     ),
 ];
 
-/// Builds the probe for the newest of `archs` only, which is the likeliest to show a toolchain's
-/// faults.
+/// A kernel that needs no header, and so builds in a twentieth of the time.
+const BARE_KERNEL: &str = r#"
+struct dim3 { unsigned x, y, z; };
+extern "C" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long, void*);
+__attribute__((global)) void probe(int* p) { *p = 1; }
+"#;
+
+/// Few enough for one bundle's table.
+const ARCHS_PER_BUILD: usize = 40;
+
+/// Builds the probe for the newest of `archs`, which is the likeliest to show a fault of the headers.
+/// Clang's driver treats archs differently, so a bare kernel is built for the others.
 pub fn run(toolchain: &Toolchain, platform: Platform, archs: &[Arch], env: &Env) -> Finding {
     let usual = match platform {
         Platform::Amd => "gfx90a",
@@ -45,21 +58,61 @@ pub fn run(toolchain: &Toolchain, platform: Platform, archs: &[Arch], env: &Env)
     };
     let arch = archs.iter().max().map_or(usual.to_owned(), Arch::to_string);
     let began = Instant::now();
-    let built = build(toolchain, &arch, env).map(|()| {
+    let built = build(toolchain, &arch, env).and_then(|()| {
+        let others = match build_for_others(toolchain, archs, &arch, env)? {
+            0 => String::new(),
+            number => format!(", and one kernel for {},", count(number, "other arch")),
+        };
         let seconds = began.elapsed().as_secs_f64();
-        format!("two files with a device call between them built for {arch} in {seconds:.1} s")
+        Ok(format!(
+            "two files with a device call between them built for {arch}{others} in {seconds:.1} s"
+        ))
     });
     Finding::of("probe", built)
+}
+
+/// Builds [`BARE_KERNEL`] for all of `archs` but `done`, and returns their number. With no list, a
+/// build may be for any GPU, so one of each family stands in.
+fn build_for_others(toolchain: &Toolchain, archs: &[Arch], done: &str, env: &Env) -> Result<usize> {
+    let Toolchain::Rocm(rocm) = toolchain else {
+        return Ok(0);
+    };
+    let mut archs = archs.to_vec();
+    if archs.is_empty() {
+        let known = PROCESSORS.iter().filter(|known| known.runs_hip());
+        let known = known.map(|known| Arch::Amd(TargetId::plain(known.name)));
+        archs = rocm.supported(&Vec::from_iter(known))?;
+        archs.dedup_by_key(|arch| arch.as_amd()?.known()?.family());
+    }
+    // The lists of several packages may state different features, which one bundle cannot hold.
+    let mut names = BTreeSet::from_iter(
+        archs
+            .iter()
+            .filter_map(Arch::as_amd)
+            .map(TargetId::processor),
+    );
+    names.remove(done.split(':').next().unwrap_or(done));
+    for batch in Vec::from_iter(names.iter().copied()).chunks(ARCHS_PER_BUILD) {
+        let (_scratch, mut env) = prepare(&[("bare.hip", BARE_KERNEL)], &batch.join(","), env)?;
+        env.set("HIP_BUILD_NO_PCH", "1");
+        compile_in(
+            Build::new().file("bare.hip").flag("-nogpuinc"),
+            "probe",
+            &env,
+        )?;
+    }
+    Ok(names.len())
 }
 
 pub fn is_cross(env: &Env) -> bool {
     env.peek("HOST") != env.peek("TARGET")
 }
 
-fn build(toolchain: &Toolchain, arch: &str, users_env: &Env) -> Result<()> {
+/// Writes a package with these sources, and returns it with the variables of its build script.
+fn prepare(sources: &[(&str, &str)], arch: &str, users_env: &Env) -> Result<(TempDir, Env)> {
     let scratch = tempfile::tempdir().cannot("write in", std::env::temp_dir())?;
     let folder = files::utf8(scratch.path().to_owned())?;
-    for (name, text) in SOURCES {
+    for (name, text) in sources {
         files::write(&folder.join(name), text.as_bytes())?;
     }
     // Remove the cache and pack settings, which could make a broken toolchain's build succeed.
@@ -81,6 +134,11 @@ fn build(toolchain: &Toolchain, arch: &str, users_env: &Env) -> Result<()> {
     ] {
         env.set(name, value);
     }
+    Ok((scratch, env))
+}
+
+fn build(toolchain: &Toolchain, arch: &str, users_env: &Env) -> Result<()> {
+    let (_scratch, env) = prepare(&SOURCES, arch, users_env)?;
     let archive = compile_in(
         Build::new().files(SOURCES.map(|(name, _)| name)),
         "probe",

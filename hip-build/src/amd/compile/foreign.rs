@@ -3,6 +3,7 @@
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Rocm;
 use hip_toolchain::format::bitcode;
+use hip_toolchain::format::offload_entries::{CLANG_SECTIONS, Layout};
 use hip_toolchain::format::rdc_object::{self, DeviceImage};
 use hip_toolchain::target::Target;
 use hip_toolchain::{Error, ErrorKind, Result};
@@ -44,6 +45,7 @@ pub fn read(
         check_host_code(object, &session.config.target)?;
         let images = rdc_object::device_images(object)?;
         if images.is_empty() {
+            check_nothing_to_register(object)?;
             return Ok(None);
         }
         let (mut bitcode, mut interfaces) = (IdVec::default(), IdVec::default());
@@ -91,6 +93,20 @@ fn check_host_code(object: &[u8], target: &Target) -> Result<()> {
         let message = format!("its host code is not for {}", target.triple);
         return Err(Error::new(ErrorKind::Config, message)
             .help("use the build of it that is for this target"));
+    }
+    Ok(())
+}
+
+/// A table of kernels waits for the device link, and as a plain member nothing would register it.
+fn check_nothing_to_register(bytes: &[u8]) -> Result<()> {
+    let object = Object::parse(bytes)?;
+    for section in CLANG_SECTIONS {
+        let table = object.section_data(section).unwrap_or_default();
+        if Layout::of(table).is_none_or(|layout| !layout.entries(table).is_empty()) {
+            let message = "it lists kernels or variables, but has no device code that this hip-build can find";
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .help("build it with `hipcc -fgpu-rdc -c`, and do not strip it"));
+        }
     }
     Ok(())
 }

@@ -6,16 +6,22 @@
 //! | `registration.rs`, `registration.c` | Adds the registration code that the new offload driver leaves out |
 //! | `embed.rs` | Makes the object that holds a bundle |
 //! | `symbols.rs` | Names what connects those three |
+//! | `registered.rs` | Reads the names that an object registers |
+//! | `builtins.rs` | Adds the compiler's helpers that objects call |
 
+mod builtins;
 mod embed;
 mod normalize;
+mod registered;
 mod registration;
 mod symbols;
 
+pub use builtins::add_builtins;
 pub use embed::embed;
-use hip_toolchain::Result;
 use hip_toolchain::discovery::Rocm;
+use hip_toolchain::format::bitcode::Kind;
 use hip_toolchain::format::offload_entries::Layout;
+use hip_toolchain::{Error, ErrorKind, Result};
 pub use normalize::normalize;
 
 use super::driver::Pass;
@@ -33,6 +39,8 @@ pub struct HostCode {
     pub members: Vec<Member>,
     /// Which units register kernels or variables, and what their bundles must hold.
     pub needs: Constraints,
+    /// The names that each of those units registers, or `None` where they cannot be read.
+    pub registered: Vec<(UnitId, Option<Vec<String>>)>,
 }
 
 /// Turns normalised host objects into archive members, with registration code for those that have none.
@@ -49,8 +57,13 @@ pub fn add_registration(
     let mut templates = Layout::ALL.map(|_| None);
     for (id, mut bytes) in objects {
         let unit = program.unit(id);
-        if normalize::needs_bundle(&bytes, &unit.cuid) {
+        let table = normalize::entry_table(&bytes, &unit.cuid);
+        if !normalize::needs_bundle(&bytes, &unit.cuid) {
+            check_no_kernel_is_lost(program, id, &bytes)?;
+        } else {
             host.needs.registering.push(id);
+            host.registered
+                .push((id, registered::names(&bytes, &unit.cuid, table)?));
             let mut object = Object::parse(&bytes)?;
             defined.push((
                 id,
@@ -61,7 +74,7 @@ pub fn add_registration(
                 bytes = object.finish();
             }
         }
-        if let Some(layout) = normalize::entry_table(&bytes, &unit.cuid) {
+        if let Some(layout) = table {
             let template = match &mut templates[usize::from(layout.version())] {
                 Some(known) => known,
                 slot => slot.insert(registration::template(session, rocm, pass, layout)?),
@@ -76,6 +89,26 @@ pub fn add_registration(
         host.needs.registered_elsewhere = groups::registered_elsewhere(program, &defined);
     }
     Ok(host)
+}
+
+/// Takes a host object in which no registration was found. That is right for kernels that only a
+/// device pass sees. For any other, the compiler must have registered it in a way that is new to us.
+fn check_no_kernel_is_lost(program: &Program, unit: UnitId, object: &[u8]) -> Result<()> {
+    let mut has_kernel = false;
+    for interface in program.interfaces(unit) {
+        for symbol in &interface.symbols {
+            has_kernel |= symbol.defined && symbol.kind == Kind::Kernel;
+        }
+    }
+    if !has_kernel || !registered::has_launch_stub(object)? {
+        return Ok(());
+    }
+    let message = format!(
+        "`{}` has kernels, but its host object registers them in no way that this hip-build knows",
+        program.unit(unit).name
+    );
+    Err(Error::new(ErrorKind::Unsupported, message)
+        .help("update hip-build, or choose the other offload driver with `--offload-new-driver` or `--no-offload-new-driver`"))
 }
 
 /// The host side of a build that has no host pass: a module, or more archs for a pack's host objects.

@@ -25,6 +25,9 @@ const OBJECT: Name = Name("object");
 pub fn layout_of(table: &[u8]) -> Result<Layout> {
     let problem = match Layout::of(table) {
         None => "its table of kernels has a layout that this hip-build does not know",
+        Some(layout) if layout.has_unknown_entry(table) => {
+            "its table of kernels has a kind of entry that this hip-build does not know"
+        }
         // Up to clang 19, an entry has no field for the pointer that the runtime has to set.
         Some(old @ Layout::Unversioned)
             if old.entries(table).iter().any(|entry| entry.is_managed) =>

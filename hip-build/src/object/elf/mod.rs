@@ -3,11 +3,13 @@
 mod comdat;
 mod common;
 mod edit;
+mod read;
 mod relocations;
 mod write;
 
 pub use comdat::read_only_comdats;
 pub use edit::Object;
+pub use read::{Extent, Reader};
 pub use relocations::sort_addresses;
 pub use write::{Binding, NewObject};
 
