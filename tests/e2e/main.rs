@@ -3,6 +3,7 @@
 mod binaries;
 mod cache;
 mod daily;
+mod differential;
 mod example;
 mod harness;
 mod home;

@@ -27,8 +27,8 @@ mod toolchain;
 pub use command::{Ran, Run, cargo_hip, command};
 pub use hip_toolchain::report::{Group, Job, JobKind, Report};
 pub use judge::{
-    Bundle, CodeObject, Event, Kind, Linker, Probe, Recording, Registered, Words,
-    assert_same_instructions, plain_name, pointer_in, preloadable, whole_program,
+    Bundle, CodeObject, Descriptor, Event, Kind, Linker, Probe, Recording, Registered, Reserved,
+    Words, assert_same_instructions, plain_name, pointer_in, preloadable, whole_program,
 };
 pub use outcome::Outcome;
 pub use places::{files_under, fixture, repository, scratch_folder, toolchains};

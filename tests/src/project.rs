@@ -330,8 +330,10 @@ pub(crate) fn copy_lock_file(folder: &Path) {
     .unwrap();
 }
 
+/// `HIP_TEST_HIP_BUILD` names another version's folder, to see whether a test fails there.
 fn hip_build_path() -> String {
-    places::repository().join("hip-build").display().to_string()
+    std::env::var("HIP_TEST_HIP_BUILD")
+        .unwrap_or_else(|_| places::repository().join("hip-build").display().to_string())
 }
 
 fn build_script(statements: &str) -> String {

@@ -177,7 +177,7 @@ impl CodeObject {
         functions
     }
 
-    fn elf(&self) -> object::File<'_> {
+    pub(super) fn elf(&self) -> object::File<'_> {
         object::File::parse(&*self.bytes).expect("an entry is no ELF file")
     }
 }

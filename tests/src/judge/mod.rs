@@ -1,6 +1,7 @@
 //! Judges of a linked program that need no GPU. None of them uses hip-build's own parsers.
 
 mod bundle;
+mod descriptor;
 mod linker;
 mod probe;
 mod recording;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use cpp_demangle::{DemangleOptions, Symbol};
 
 pub use bundle::{Bundle, CodeObject};
+pub use descriptor::{Descriptor, Reserved};
 pub use linker::Linker;
 pub use probe::{Probe, Words, pointer_in};
 pub use recording::{Event, Kind, Recording, Registered};

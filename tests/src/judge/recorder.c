@@ -89,22 +89,25 @@ void __hipRegisterFunction(struct module* module, void* host, char* unused, cons
   note("kernel\t%d\t%zu\t%s\n", module->number, (size_t)host, name);
 }
 
-void __hipRegisterVar(struct module* module, void* host, char* unused, const char* name) {
-  note("variable\t%d\t%zu\t%s\n", module->number, (size_t)host, name);
+void __hipRegisterVar(struct module* module, void* host, char* unused, const char* name, int is_extern, size_t size,
+                      int is_constant) {
+  note("variable\t%d\t%zu\t%s\t%zu bytes, extern %d, constant %d\n", module->number, (size_t)host, name, size,
+       is_extern, is_constant);
 }
 
-void __hipRegisterManagedVar(struct module* module, void** host, void* initial, const char* name) {
+void __hipRegisterManagedVar(struct module* module, void** host, void* initial, const char* name, size_t size,
+                             unsigned alignment) {
   // Host code reaches the variable through this pointer.
   *host = initial;
-  note("managed\t%d\t%zu\t%s\n", module->number, (size_t)host, name);
+  note("managed\t%d\t%zu\t%s\t%zu bytes, aligned to %u\n", module->number, (size_t)host, name, size, alignment);
 }
 
 void __hipRegisterSurface(struct module* module, void* host, char* unused, const char* name) {
-  __hipRegisterVar(module, host, unused, name);
+  note("variable\t%d\t%zu\t%s\n", module->number, (size_t)host, name);
 }
 
 void __hipRegisterTexture(struct module* module, void* host, char* unused, const char* name) {
-  __hipRegisterVar(module, host, unused, name);
+  note("variable\t%d\t%zu\t%s\n", module->number, (size_t)host, name);
 }
 
 int __hipPushCallConfiguration(struct dim3 grid, struct dim3 block, size_t shared, void* stream) { return 0; }

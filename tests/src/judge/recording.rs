@@ -36,6 +36,8 @@ pub struct Registered {
     pub bundle: usize,
     /// The address by which host code names it.
     pub host_address: usize,
+    /// What else the runtime is told of a variable, such as its size.
+    pub details: String,
 }
 
 /// The kinds of [`Registered`] things.
@@ -98,7 +100,9 @@ impl Recording {
     }
 
     fn read(&mut self, line: &str) {
-        let [call, bundle, address, name] = line.split('\t').collect::<Vec<_>>()[..] else {
+        let [call, bundle, address, name, ref details @ ..] =
+            line.split('\t').collect::<Vec<_>>()[..]
+        else {
             panic!("the recorder wrote `{line}`");
         };
         let (bundle, host_address) = (bundle.parse().unwrap(), address.parse().unwrap());
@@ -122,6 +126,7 @@ impl Recording {
             symbol: name.to_owned(),
             bundle,
             host_address,
+            details: details.concat(),
         });
     }
 
