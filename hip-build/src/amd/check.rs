@@ -10,7 +10,7 @@ use hip_toolchain::support::SortedSet;
 use object::elf::STT_OBJECT;
 
 use super::driver::Commands;
-use super::host::HostCode;
+use super::host::{self, HostCode};
 use crate::groups::{Grouping, Program};
 use crate::ids::{ArchId, UnitId};
 use crate::linking::{Image, mangling};
@@ -112,11 +112,26 @@ pub fn needs_whole_link(
 }
 
 /// Warns of each missing name, which the runtime would report only when a program uses it.
-pub fn warn(session: &mut Session, commands: &Commands, program: &Program, missing: &[Missing]) {
+pub fn warn(
+    session: &mut Session,
+    commands: &Commands,
+    program: &Program,
+    host: &HostCode,
+    missing: &[Missing],
+) -> Result<()> {
     if session.config.library.flags.warnings == Some(false) {
-        return;
+        return Ok(());
     }
     for Missing { unit, names, .. } in missing {
+        // Clang registers a `const __device__` table that a `__host__ __device__` function reads, and
+        // folds it away in device code. That is common, and harmless.
+        let (mut shown, object) = (names.to_vec(), program.unit(*unit).member_name());
+        if let Some(object) = host.members.iter().find(|member| member.name == object) {
+            host::remove_constants(&object.bytes, &mut shown)?;
+        }
+        let Some(first) = shown.first() else {
+            continue;
+        };
         // The archs that lack the same names give the same line, which is shown once.
         let mut archs = Vec::new();
         for other in missing {
@@ -124,7 +139,7 @@ pub fn warn(session: &mut Session, commands: &Commands, program: &Program, missi
                 archs.push(commands.archs[other.arch].target.to_string());
             }
         }
-        let others = match names.len() - 1 {
+        let others = match shown.len() - 1 {
             0 => String::new(),
             count => format!(" and {count} more"),
         };
@@ -132,8 +147,9 @@ pub fn warn(session: &mut Session, commands: &Commands, program: &Program, missi
             "{}: warning: host code registers `{}`{others}, which the device code for {} lacks; \
              any use fails on such a GPU",
             program.unit(*unit).name,
-            mangling::qualified_name(names[0]),
+            mangling::qualified_name(first),
             archs.join(", "),
         ));
     }
+    Ok(())
 }

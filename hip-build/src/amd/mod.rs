@@ -139,7 +139,7 @@ fn link_and_register(
         let missing = check::find_missing(commands, &links.grouping, &images, &host)?;
         if !links.is_split || !check::needs_whole_link(session, commands, program, &host, &missing)
         {
-            check::warn(session, commands, program, &missing);
+            check::warn(session, commands, program, &host, &missing)?;
             break (sharing, layout, code_objects, images);
         }
         session.splitting = Splitting::HasFailed;

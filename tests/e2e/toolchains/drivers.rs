@@ -1,7 +1,5 @@
 //! The new offload driver, which is all that clang 24 has.
 
-use std::fs;
-
 use hip_tests::{JobKind, Linker, Project, Run, Toolchain, on_toolchains};
 
 /// Two libraries, each with a pair of files that share a variable and a file that shares nothing.
@@ -89,22 +87,12 @@ fn hipflags_choose_the_new_driver(toolchain: Toolchain) {
     assert_the_fast_path_works(&Project::new(toolchain));
 }
 
-on_toolchains!([rocm7]: a_compiler_with_no_other_driver_works, the_old_driver_stays_the_default);
-
-/// Like clang 24, the wrapper ignores a request for the old driver. Its version says nothing of that.
+on_toolchains!([clang24]: a_compiler_with_no_other_driver_works);
 fn a_compiler_with_no_other_driver_works(toolchain: Toolchain) {
-    let mut project = Project::new(toolchain);
-    let clang = fs::canonicalize(toolchain.llvm_tool("clang")).unwrap();
-    let body = format!(
-        "for word; do\n  shift\n  [ \"$word\" = --no-offload-new-driver ] || set -- \"$@\" \"$word\"\ndone\n\
-         exec '{}' --driver-mode=g++ --offload-new-driver \"$@\"",
-        clang.display()
-    );
-    let wrapper = project.script("../bin/clang++", &body);
-    project.env("HIPCXX", wrapper);
-    assert_the_fast_path_works(&project);
+    assert_the_fast_path_works(&Project::new(toolchain));
 }
 
+on_toolchains!([rocm7]: the_old_driver_stays_the_default);
 fn the_old_driver_stays_the_default(toolchain: Toolchain) {
     let project = Project::new(toolchain).with_shared_cache();
     project.hip("kernels/a.hip", "__global__ void a() {}");

@@ -64,7 +64,7 @@ fn a_name_that_groups_lose_makes_one_link(toolchain: Toolchain) {
     );
 }
 
-/// Plain clang accepts all three files.
+/// Plain clang accepts all three files. It also registers `table`, which no device code exports.
 fn a_kernel_that_an_arch_lacks_is_only_a_warning(toolchain: Toolchain) {
     let mut project = Project::fixture(toolchain, "light");
     project
@@ -74,6 +74,11 @@ fn a_kernel_that_an_arch_lacks_is_only_a_warning(toolchain: Toolchain) {
         "kernels/a.hip",
         "#if !defined(__HIP_DEVICE_COMPILE__) || defined(__gfx90a__)\n\
          __global__ void cdna(int* p) { *p = 2; }\n__device__ int count;\n#endif",
+    );
+    project.append(
+        "kernels/b.hip",
+        "static const __device__ int table[] = {1, 2};\n\
+         __attribute__((host, device)) int look_up(int i) { return table[i]; }",
     );
     project.hip(
         "kernels/device_only.hip",

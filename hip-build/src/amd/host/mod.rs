@@ -23,6 +23,7 @@ use hip_toolchain::format::bitcode::Kind;
 use hip_toolchain::format::offload_entries::Layout;
 use hip_toolchain::{Error, ErrorKind, Result};
 pub use normalize::normalize;
+pub use registered::remove_constants;
 
 use super::driver::Pass;
 use crate::config::options::Output;

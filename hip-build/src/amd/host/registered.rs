@@ -2,7 +2,7 @@
 
 use hip_toolchain::Result;
 use hip_toolchain::format::offload_entries::Layout;
-use object::elf::STT_FUNC;
+use object::elf::{STT_FUNC, STT_OBJECT};
 
 use super::symbols;
 use crate::object::elf::{Extent, Object, Reader};
@@ -53,6 +53,18 @@ pub fn names(bytes: &[u8], cuid: &str, table: Option<Layout>) -> Result<Option<V
         }
     };
     Ok(is_complete.then_some(names))
+}
+
+/// Drops the names of `const` variables from `names`. Where rdc adds `.static.HASH` to a name, the
+/// host's own symbol is without it.
+pub fn remove_constants(bytes: &[u8], names: &mut Vec<&str>) -> Result<()> {
+    let object = Reader::object(bytes)?;
+    for (variable, extent) in object.definitions(STT_OBJECT) {
+        if object.is_read_only(extent.section) {
+            names.retain(|name| name.split('.').next() != Some(variable));
+        }
+    }
+    Ok(())
 }
 
 /// Whether an object defines the host's side of a kernel, which clang always registers.

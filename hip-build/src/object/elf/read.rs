@@ -65,6 +65,11 @@ impl<'a> Reader<'a> {
         found
     }
 
+    pub fn is_read_only(&self, section: SectionIndex) -> bool {
+        let section = self.sections.section(section);
+        section.is_ok_and(|section| section.sh_flags(LE) & u64::from(elf::SHF_WRITE) == 0)
+    }
+
     /// Each section of this name, with its content.
     pub fn sections_named(&self, name: &str) -> Vec<(SectionIndex, &'a [u8])> {
         let mut found = Vec::new();
