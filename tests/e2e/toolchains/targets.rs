@@ -74,10 +74,12 @@ fn msrv_cross_builds_for_aarch64_with_system_rocm6_and_rocm7() {
                 repository().join("tests/src/judge/recorder.c"),
             ])
             .run();
-        project
+        let build = project
             .command(rust.join("cargo"))
             .args(["build", "--target", AARCH64])
             .run();
+        // A name that was misread from this processor's relocations would be reported as missing.
+        assert!(!build.stderr.contains("host code registers"), "{build}");
 
         let mut emulator = project.command("qemu-aarch64");
         emulator
