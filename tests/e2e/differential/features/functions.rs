@@ -180,6 +180,7 @@ pub fn device_library(w: &mut Writer) {
         "return u32(sqrtf(x * 100.0f) + sinf(x) * 10);",
         "return __popc(x) + blockDim.x + gridDim.x;",
     ]);
+    w.common("#include <assert.h>");
     w.common(&format!("inline __device__ u32 f$(u32 x) {{ {body} }}"));
     w.evaluate("f$(x)");
 }

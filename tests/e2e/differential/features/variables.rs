@@ -97,7 +97,8 @@ pub fn external_variable(w: &mut Writer) {
 pub fn local_variable(w: &mut Writer) {
     let space = w.space();
     let variable = format!("{} u32 v$ = @;", w.keyword(space));
-    let definition = match w.one_in(3) {
+    // Clang 15 does not export a variable of an anonymous namespace for the host.
+    let definition = match w.one_in(3) && w.toolchain != Toolchain::System {
         true => format!("namespace {{ {variable} }}"),
         false => format!("static {variable}"),
     };
