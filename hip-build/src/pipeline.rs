@@ -84,10 +84,11 @@ fn build(
     let snapshot = Arc::new(Snapshot::new(Arc::clone(cache)));
     let mut attempt = 1;
     let mut split_link_error = None;
+    let mut retry = Splitting::HasFailed;
     loop {
         let mut session = Session::new(config, cache, &snapshot, report, began)?;
         if let Some(error) = &split_link_error {
-            session.splitting = Splitting::HasFailed;
+            session.splitting = retry;
             let (name, detail) = (&config.library.name, Error::to_string(error));
             session.fall_back(FallbackKind::GroupDidNotLink, name, detail);
         }
@@ -96,10 +97,18 @@ fn build(
             Platform::Nvidia => nvidia::build(&mut session),
         };
         let was_split = session.splitting == Splitting::Tried;
+        let left_libraries_out = config.platform == Platform::Amd
+            && session.imports().next().is_some()
+            && retry != Splitting::NeedsLibraries;
         let warnings = session.finish();
         let built = match built {
             Err(error) if was_split && error.kind() == ErrorKind::Link => {
                 split_link_error = Some(error);
+                continue;
+            }
+            Err(error) if left_libraries_out && error.kind() == ErrorKind::Link => {
+                split_link_error.get_or_insert(error);
+                retry = Splitting::NeedsLibraries;
                 continue;
             }
             // A group's error is about fewer files, so says more.

@@ -151,7 +151,7 @@ fn link_and_register(
         keep.finish()?;
     }
     let mut members = host.members;
-    instances::separate(session, program, &mut members)?;
+    instances::separate(session, program, &links.grouping, &mut members)?;
     members.append(&mut compiles.plain_members);
     members.extend(markers::member(
         session,

@@ -22,6 +22,8 @@ pub enum Strategy {
     Groups,
     /// Not at all, for this reason.
     Whole(Cause),
+    /// Not at all, and with every unit of the other libraries.
+    WithLibraries,
     /// Each unit alone, as without relocatable device code. No symbol is resolved in another unit.
     PerFile,
 }
@@ -121,7 +123,9 @@ pub fn divide(
     };
     roots.iter().for_each(|&root| divider.own(root));
     if let (Some(cause), Some(&first)) = (why_whole(program, strategy), roots.first()) {
-        divider.merge_all(first, program.own_units(), cause);
+        let is_linked =
+            |&unit: &UnitId| strategy == Strategy::WithLibraries || program.unit(unit).is_own();
+        divider.merge_all(first, program.units().filter(is_linked), cause);
     }
     for registration in &constraints.registered_elsewhere {
         let (cause, symbol) = (Cause::Registered, Some(registration.symbol.as_str()));
@@ -155,6 +159,7 @@ fn is_root(program: &Program, unit: UnitId) -> bool {
 fn why_whole(program: &Program, strategy: Strategy) -> Option<Cause> {
     match strategy {
         Strategy::Whole(cause) => return Some(cause),
+        Strategy::WithLibraries => return Some(Cause::SplitLinkFailed),
         Strategy::PerFile => return None,
         Strategy::Groups => {}
     }

@@ -9,13 +9,18 @@ use hip_toolchain::Result;
 use hip_toolchain::format::bitcode::{Kind, Linkage};
 use hip_toolchain::support::SortedSet;
 
-use crate::groups::{Program, is_state};
+use crate::groups::{Grouping, Program, is_state};
 use crate::object::archive::Member;
 use crate::object::elf::{self, Object};
 use crate::session::Session;
 
 /// Edits the library's host objects, if it has such a variable.
-pub fn separate(session: &Session, program: &Program, members: &mut [Member]) -> Result<()> {
+pub fn separate(
+    session: &Session,
+    program: &Program,
+    grouping: &Grouping,
+    members: &mut [Member],
+) -> Result<()> {
     let (mut variables, mut kernels) = (SortedSet::new(), Vec::new());
     for interface in program
         .own_units()
@@ -63,10 +68,28 @@ pub fn separate(session: &Session, program: &Program, members: &mut [Member]) ->
             }
         }
     }
-    let id = session.config.library.id();
+    // A variable that is taken over has one instance, and so keeps one symbol: that of the deepest
+    // library, whose units come last.
+    let mut taken_over = Vec::new();
+    for unit in program.units().filter(|&unit| !program.unit(unit).is_own()) {
+        if grouping.values().any(|group| group.owns(unit)) {
+            let library = session.libraries[program.unit(unit).library].config;
+            let state = program
+                .interfaces(unit)
+                .flat_map(|interface| interface.state());
+            taken_over.extend(state.map(|symbol| (symbol.name.as_str(), library)));
+        }
+    }
+    let suffix_of = |name: &str| {
+        private.contains(name).then(|| {
+            let found = taken_over.iter().rfind(|(variable, _)| *variable == name);
+            let library = found.map_or(&session.config.library, |(_, library)| library);
+            library.id().short().to_owned()
+        })
+    };
     for member in members {
         let mut object = Object::parse(&member.bytes)?;
-        object.add_suffix(&|name| private.contains(name), id.short());
+        object.add_suffix(&suffix_of);
         member.bytes = object.finish();
     }
     Ok(())

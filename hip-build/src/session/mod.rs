@@ -39,6 +39,8 @@ pub enum Splitting {
     Untried,
     Tried,
     HasFailed,
+    /// The whole library did not link either, so all files of its device libraries are added.
+    NeedsLibraries,
 }
 
 const FALLBACK: Name = Name("fallback");

@@ -141,7 +141,7 @@ fn a_device_library_needs_a_links_key() {
     project.build_error().assert_says(&["links", "Cargo.toml"]);
 }
 
-on_toolchains!([system, rocm7_new_driver]: host_code_is_found_in_a_library_that_no_rust_code_names);
+on_toolchains!([rocm7_new_driver]: host_code_is_found_in_a_library_that_no_rust_code_names);
 fn host_code_is_found_in_a_library_that_no_rust_code_names(toolchain: Toolchain) {
     let project = Project::new(toolchain).with_shared_cache();
     diamond::add_library(

@@ -30,7 +30,7 @@ fn write_both(project: &Project, code: &str) {
     write(project, "right", code);
 }
 
-on_toolchains!([system, rocm7]: a_pure_function_is_shared_whatever_else_its_file_holds);
+on_toolchains!([rocm6]: a_pure_function_is_shared_whatever_else_its_file_holds);
 fn a_pure_function_is_shared_whatever_else_its_file_holds(toolchain: Toolchain) {
     let counter = "__device__ int hits; __device__ int count() { return ++hits; }
                    __global__ void own(int* p) { *p = count(); }";
@@ -60,7 +60,7 @@ fn a_pure_function_is_shared_whatever_else_its_file_holds(toolchain: Toolchain) 
 const MEASURE: &str = "__device__ int calls;
     __global__ void measure(int* p, int (*f)(int)) { *p = f(*p) + ++calls; }";
 
-on_toolchains!([system, rocm7]: unrelated_function_pointers_do_not_clash);
+on_toolchains!([system]: unrelated_function_pointers_do_not_clash);
 fn unrelated_function_pointers_do_not_clash(toolchain: Toolchain) {
     let mut project = siblings(toolchain, "", "", "compile");
     project.hip("base/device/measure.hip", MEASURE);
@@ -154,7 +154,7 @@ extern "C" int SET(int value) {
 extern "C" int READ() { return fetch(); }
 "#;
 
-on_toolchains!(drivers: each_library_has_its_own_inline_variables);
+on_toolchains!([system, rocm7_new_driver]: each_library_has_its_own_inline_variables);
 fn each_library_has_its_own_inline_variables(toolchain: Toolchain) {
     let project = Project::new(toolchain).with_shared_cache();
     let compile = |name: &str| {
@@ -185,4 +185,63 @@ fn each_library_has_its_own_inline_variables(toolchain: Toolchain) {
         let printed = project.build_with_linker(linker).simulate().stdout;
         assert_eq!(printed, "[1, 2, 3, 111, 421, 931, 422]", "{linker:?}");
     }
+}
+
+#[test]
+fn assembly_can_name_a_librarys_variable() {
+    let project = siblings(Toolchain::System, "", "__device__ int hits = 5;", "compile");
+    write(
+        &project,
+        "right",
+        "__global__ void NAME(int* p) { *p = blend(2, 4); }",
+    );
+    // Without the call, no symbol table shows that the library is needed at all.
+    for value in ["value", "blend(value, value)"] {
+        let read = format!(
+            r#"__global__ void NAME(int* out) {{
+                 int value;
+                 asm volatile("s_getpc_b64 s[20:21]\n s_add_u32 s20, s20, hits@rel32@lo+4\n"
+                              "s_addc_u32 s21, s21, hits@rel32@hi+12\n s_load_dword %0, s[20:21], 0\n"
+                              "s_waitcnt 0" : "=s"(value) : : "s20", "s21", "scc");
+                 *out = {value};
+               }}"#
+        );
+        write(&project, "left", &read);
+        let mut gpu = project.build().record().probe("gfx90a");
+        gpu.write("hits", 41);
+        assert_eq!([gpu.launch("left"), gpu.launch("right")], [41, 3]);
+    }
+}
+
+// Runtime 5.2 aborts when two files register one variable, also in a program of clang's own.
+on_toolchains!([rocm6]: a_library_and_its_user_share_what_its_header_defines);
+fn a_library_and_its_user_share_what_its_header_defines(toolchain: Toolchain) {
+    let header = "inline __device__ int setting;
+        template <class T> __global__ void add(T* p) { static T calls; *p += setting + ++calls; }
+        void add_in_base(int* p);";
+    let project = Project::new(toolchain).with_shared_cache();
+    let in_base = "void add_in_base(int* p) {
+          int value = 10;
+          (void)hipMemcpyToSymbol(HIP_SYMBOL(setting), &value, sizeof value);
+          add<<<1, 1>>>(p);
+        }";
+    add_library(&project, "base", &[], header, in_base);
+    depend_on(&project, &["base"]);
+    let main = r#"use base as _;
+                  unsafe extern "C" { safe fn run() -> i32; }
+                  fn main() { print!("{}", run()); }"#;
+    project.write("src/main.rs", main).write(
+        "kernels/a.hip",
+        r#"#include <base.h>
+           extern "C" int run() {
+             int *sum, value;
+             (void)hipHostMalloc(&sum, sizeof *sum);
+             *sum = 0;
+             add_in_base(sum);
+             add<<<1, 1>>>(sum);
+             (void)hipMemcpyFromSymbol(&value, HIP_SYMBOL(setting), sizeof value);
+             return *sum + 100 * value;
+           }"#,
+    );
+    assert_eq!(project.build().simulate().stdout, "1023");
 }

@@ -54,6 +54,7 @@ impl Links {
         let is_optimised = program.own_units().all(|unit| program.unit(unit).optimised);
         let strategy = match config.output {
             _ if !config.library.flags.rdc => Strategy::PerFile,
+            _ if session.splitting == Splitting::NeedsLibraries => Strategy::WithLibraries,
             Output::Module => Strategy::Whole(Cause::GroupsOff),
             _ if !config.link_groups => Strategy::Whole(Cause::GroupsOff),
             _ if !is_optimised => Strategy::Whole(Cause::Unoptimised),

@@ -55,7 +55,15 @@ pub fn narrow(
         if group.owned.iter().all(|&unit| program.unit(unit).is_own()) {
             continue;
         }
-        let reach = inquirer.reach(group, host)?;
+        let mut reach = inquirer.reach(group, host, false)?;
+        // Assembly in an own unit may name a variable that would be left as a copy.
+        let has_global_state = |unit: &UnitId| {
+            let mut state = program.interfaces(*unit).flat_map(Interface::state);
+            !reach.needed.contains(unit) && state.any(|symbol| symbol.linkage != Linkage::Local)
+        };
+        if group.owned.iter().any(has_global_state) {
+            reach = inquirer.reach(group, host, true)?;
+        }
         let is_spare = |unit: &UnitId| !reach.needed.contains(unit);
         if reach.addresses_matter {
             (sharing.optional).extend(group.owned.iter().copied().filter(is_spare));
@@ -133,13 +141,17 @@ impl Inquirer<'_, '_> {
         Ok(find(&self.declarations).unwrap_or_default())
     }
 
-    fn reach(&mut self, group: &Group, host: &Constraints) -> Result<Reach> {
+    /// Without `read_own`, what the own units refer to is taken from their symbol tables.
+    fn reach(&mut self, group: &Group, host: &Constraints, read_own: bool) -> Result<Reach> {
         let program = &self.device.program;
         let is_own = |unit: &UnitId| program.unit(*unit).is_own();
         let mut tables = Vec::new();
         for arch in program.archs() {
             let mut jobs = Vec::new();
-            for &unit in group.inputs[arch].iter().filter(|unit| !is_own(unit)) {
+            for &unit in group.inputs[arch]
+                .iter()
+                .filter(|unit| read_own || !is_own(unit))
+            {
                 let job = inquiry::references(self.session, self.commands, self.device, unit, arch);
                 jobs.push((unit, job));
             }
@@ -191,8 +203,8 @@ impl Inquirer<'_, '_> {
             && matches!(symbol.kind, Kind::Function | Kind::Constant | Kind::Alias)
     }
 
-    /// Follows the references from the needed units through `tables`, those of the libraries' units,
-    /// and adds each unit that defines a variable on the way.
+    /// Follows the references from the needed units through the units' `tables`, and
+    /// adds each unit that defines a variable on the way.
     fn follow(
         &mut self,
         arch: ArchId,

@@ -118,15 +118,15 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// Renames the symbols that `is_chosen` picks to `NAME.suffix`, and makes them hidden. For other
+    /// Renames each symbol that has a suffix to `NAME.SUFFIX`, and makes it hidden. For other
     /// libraries, each global definition keeps its old name as an alias.
-    pub fn add_suffix(&mut self, is_chosen: &dyn Fn(&str) -> bool, suffix: &str) {
+    pub fn add_suffix(&mut self, suffix_of: &dyn Fn(&str) -> Option<String>) {
         for index in 0..self.symbols.len() {
             let original = self.symbols[index];
             let name = name_at(&self.symbol_names, original.st_name.get(LE));
-            if !is_chosen(name) {
+            let Some(suffix) = suffix_of(name) else {
                 continue;
-            }
+            };
             let name = format!("{name}.{suffix}");
             let symbol = &mut self.symbols[index];
             symbol
