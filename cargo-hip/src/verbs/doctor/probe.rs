@@ -39,7 +39,7 @@ void launch(float* x) {
     ),
 ];
 
-/// A kernel that needs no header, and so builds in a twentieth of the time.
+/// A kernel that needs no header, whose parsing is most of a small build.
 const BARE_KERNEL: &str = r#"
 struct dim3 { unsigned x, y, z; };
 extern "C" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long, void*);
