@@ -58,6 +58,8 @@ fn section<'a>(bytes: &'a [u8], name: &str) -> Option<&'a [u8]> {
 fn entry() -> [u8; 56] {
     let mut entry = [0; 56];
     entry[8] = 1;
+    // `Kind` is `OFK_HIP`.
+    entry[10] = 4;
     entry
 }
 
@@ -151,6 +153,9 @@ fn a_table_that_would_be_registered_wrongly_is_refused() {
     future[8] = 2;
     assert!(error("llvm_offload_entries", &future).contains("does not know"));
     assert!(error("llvm_offload_entries", &entry()[..48]).contains("does not know"));
+    let mut other_language = entry();
+    other_language[10] = 16;
+    assert!(error("llvm_offload_entries", &other_language).contains("kind of entry"));
     let mut managed = [0; 32];
     managed[24] = 1;
     assert!(error("hip_offloading_entries", &managed).contains("`__managed__`"));
