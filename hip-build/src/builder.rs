@@ -236,10 +236,11 @@ impl Build {
 ///
 /// None of these changes what a program does.
 impl Build {
-    /// Precompiles a further header, given as `#include` spells it or by its path.
+    /// Names the header that is best precompiled, as `#include` spells it or by its path.
     ///
-    /// The precompiled header is used for the files that include it first, or after only HIP's
-    /// header and other precompiled ones. It is never added to a file that does not include it.
+    /// hip-build finds what the files have in common by itself, so this is seldom needed. The header
+    /// is precompiled if that is safe and saves time, for the files that include it before anything
+    /// but other headers. For a library of one file, which cannot save time, it always is.
     ///
     /// ```no_run
     /// hip_build::Build::new().dir("kernels").precompile("rocprim/rocprim.hpp").compile("kernels");
@@ -251,8 +252,8 @@ impl Build {
 
     /// Sets whether headers are precompiled. On by default; `HIP_BUILD_NO_PCH` overrides it.
     ///
-    /// A release build of a single file precompiles nothing, which makes its first build faster
-    /// and its edits slower. `precompile("hip/hip_runtime.h")` reverses that.
+    /// A library of one file precompiles nothing, which makes its first build faster and its edits
+    /// slower. `HIP_BUILD_FORCE_PCH=1` or `precompile("hip/hip_runtime.h")` reverses that.
     pub fn precompiled_headers(&mut self, enabled: bool) -> &mut Self {
         self.options.no_precompiled_headers = !enabled;
         self

@@ -9,7 +9,7 @@ use hip_toolchain::cache::shared;
 use hip_toolchain::cache::store::Store;
 use hip_toolchain::report::{self, FallbackKind, Report};
 use hip_toolchain::support::env::Env;
-use hip_toolchain::support::{files, lock};
+use hip_toolchain::support::{SortedSet, files, lock};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::config::options::{Options, Output};
@@ -85,8 +85,10 @@ fn build(
     let mut attempt = 1;
     let mut split_link_error = None;
     let mut retry = Splitting::HasFailed;
+    let mut suspects = SortedSet::new();
     loop {
         let mut session = Session::new(config, cache, &snapshot, report, began)?;
+        session.suspects.clone_from(&suspects);
         if let Some(error) = &split_link_error {
             session.splitting = retry;
             let (name, detail) = (&config.library.name, Error::to_string(error));
@@ -100,6 +102,8 @@ fn build(
         let left_libraries_out = config.platform == Platform::Amd
             && session.imports().next().is_some()
             && retry != Splitting::NeedsLibraries;
+        let has_new_suspects = session.suspects.len() > suspects.len();
+        suspects.clone_from(&session.suspects);
         let warnings = session.finish();
         let built = match built {
             Err(error) if was_split && error.kind() == ErrorKind::Link => {
@@ -111,6 +115,7 @@ fn build(
                 retry = Splitting::NeedsLibraries;
                 continue;
             }
+            Err(error) if has_new_suspects && error.kind() == ErrorKind::Link => continue,
             // A group's error is about fewer files, so says more.
             Err(error) if error.kind() == ErrorKind::Link => {
                 Err(split_link_error.take().unwrap_or(error))

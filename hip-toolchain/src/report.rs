@@ -62,6 +62,8 @@ pub struct Report {
     pub cached_jobs: usize,
     /// The link groups.
     pub groups: Vec<Group>,
+    /// Which files used which precompiled header.
+    pub precompiled: Vec<HeaderUse>,
     /// Where the build took a slower way than usual, and why.
     pub fallbacks: Vec<Fallback>,
     /// The package's own source files, spelled as on the compiler's command line.
@@ -90,6 +92,7 @@ json_struct!(Report {
     jobs,
     cached_jobs,
     groups,
+    precompiled or Vec::new(),
     fallbacks or Vec::new(),
     sources,
     host_command
@@ -133,6 +136,8 @@ impl Json for PackUse {
 /// What a job does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum JobKind {
+    /// Preprocesses the headers that files start with, to see whether they can share them.
+    Preprocess,
     /// Precompiles headers for one pass.
     Precompile,
     /// Compiles one file for the host.
@@ -148,6 +153,7 @@ pub enum JobKind {
 }
 
 json_enum!(JobKind {
+    Preprocess = "preprocess",
     Precompile = "precompile",
     Host = "host",
     Device = "device",
@@ -186,6 +192,26 @@ json_struct!(Job {
     duration_us,
     lane,
     failed
+});
+
+/// Files that had the same precompiled header in one pass, or none.
+#[derive(Clone, Debug)]
+pub struct HeaderUse {
+    /// The pass's arch, or `None` for the host.
+    pub arch: Option<String>,
+    /// The last of the headers in it.
+    pub header: Option<String>,
+    /// Why there was none, or why it held fewer headers than the files have in common.
+    pub reason: Option<String>,
+    /// The source files.
+    pub files: Vec<String>,
+}
+
+json_struct!(HeaderUse {
+    arch,
+    header,
+    reason,
+    files
 });
 
 /// Files whose device code is linked into one code object for each arch.

@@ -72,6 +72,8 @@ impl Project {
     #[must_use]
     pub fn with_shared_cache(mut self) -> Self {
         self.env("HIP_BUILD_CACHE", seed::shared_cache());
+        // A header that is there already pays even for one file.
+        self.env("HIP_BUILD_FORCE_PCH", "1");
         self
     }
 

@@ -94,7 +94,11 @@ fn compile_and_link(
     let device = compiles.wait_for_device_code(session, &commands)?;
     link::match_foreign_abi(&mut commands, &device)?;
     let linked = link_and_register(session, rocm, &commands, &mut compiles, &device, prebuilt)
-        .map_err(|error| linking::explain_undefined(session, &device.program, error))?;
+        .map_err(|error| {
+            let suspects = pch::suspects(&device.program, session.report, error.message());
+            session.suspects.extend(suspects);
+            linking::explain_undefined(session, &device.program, error)
+        })?;
     Ok((linked, compiles.headers_read(&commands)))
 }
 

@@ -23,6 +23,15 @@ use self::library::Library;
 use self::options::{Options, Output};
 use crate::roots::Roots;
 
+/// Which headers are precompiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precompiling {
+    Off,
+    WhereItPays,
+    /// Also for a lone file, and all that `precompile` names. That is for quick edits.
+    Forced,
+}
+
 /// Everything that one call of a `compile` method needs to know.
 pub struct Config {
     pub env: Arc<Env>,
@@ -39,7 +48,7 @@ pub struct Config {
     pub out_dir: Utf8PathBuf,
     pub compress: bool,
     pub cache: bool,
-    pub precompiled_headers: bool,
+    pub precompiling: Precompiling,
     pub link_groups: bool,
     pub keep: bool,
     pub launcher: Option<Utf8PathBuf>,
@@ -114,6 +123,16 @@ impl Config {
             Ok(!env.switch(off_variable)?.unwrap_or(off_option))
         };
         let launcher = launcher(options, &env)?;
+        // A precompiled header is a large machine-specific file, whose hash would make every
+        // look-up in a launcher's cache miss.
+        let precompiling =
+            if !is_on("HIP_BUILD_NO_PCH", options.no_precompiled_headers)? || launcher.is_some() {
+                Precompiling::Off
+            } else if env.switch("HIP_BUILD_FORCE_PCH")? == Some(true) {
+                Precompiling::Forced
+            } else {
+                Precompiling::WhereItPays
+            };
         Ok(Self {
             output,
             target,
@@ -125,10 +144,7 @@ impl Config {
             out_dir: env.cargo("OUT_DIR")?.into(),
             compress: options.compress,
             cache: is_on("HIP_BUILD_NO_CACHE", options.no_cache)?,
-            // A precompiled header is a large machine-specific file, whose hash would make every
-            // look-up in a launcher's cache miss.
-            precompiled_headers: is_on("HIP_BUILD_NO_PCH", options.no_precompiled_headers)?
-                && launcher.is_none(),
+            precompiling,
             // Link groups depend on which addresses are taken, which only optimised bitcode says.
             link_groups: is_on("HIP_BUILD_NO_GROUPS", options.no_link_groups)?
                 && !library.flags.device_debug,

@@ -53,6 +53,7 @@ impl Label {
     fn priority(&self, size: u64) -> u64 {
         const SIZE_BITS: u32 = 56;
         let rank: u64 = match self.kind {
+            JobKind::Preprocess => 6,
             JobKind::Precompile if self.arch.is_some() => 5,
             JobKind::Precompile => 4,
             JobKind::Device | JobKind::Compile => 3,
@@ -68,6 +69,7 @@ impl fmt::Display for Label {
         let (subject, arch) = (&self.subject, self.arch.as_deref());
         let pass = arch.unwrap_or("host");
         match self.kind {
+            JobKind::Preprocess => write!(f, "preprocessing {subject} ({pass})"),
             JobKind::Precompile => write!(f, "precompiling {subject} ({pass})"),
             JobKind::Host | JobKind::Device => write!(f, "{subject} ({pass})"),
             JobKind::Compile => f.write_str(subject),

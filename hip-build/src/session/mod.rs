@@ -16,6 +16,7 @@ pub use built::{Built, Content, GroupLayout, HostRuntimes};
 use diagnostics::Diagnostics;
 use hip_toolchain::format::json;
 use hip_toolchain::report::{Fallback, FallbackKind, Report};
+use hip_toolchain::support::SortedSet;
 use hip_toolchain::{Error, ErrorKind, Result};
 pub use keep::Keep;
 pub use label::{Job, Label};
@@ -66,6 +67,9 @@ pub struct Session<'a> {
     pub warnings: Diagnostics,
     pub splitting: Splitting,
     pub host_runtimes: HostRuntimes,
+    /// The CUIDs of the units whose precompiled header may be why a link has failed. The build then
+    /// starts over, and compiles their device code without one.
+    pub suspects: SortedSet<String>,
     runner: Runner<Label>,
     progress: Arc<ProgressFile>,
 }
@@ -108,6 +112,7 @@ impl<'a> Session<'a> {
         ));
         report.fallbacks.clear();
         let _ = std::fs::remove_dir_all(side_files::folder(config));
+        report.precompiled.clear();
         Ok(Self {
             config,
             libraries,
@@ -115,6 +120,7 @@ impl<'a> Session<'a> {
             warnings: Diagnostics::default(),
             splitting: Splitting::Untried,
             host_runtimes: HostRuntimes::default(),
+            suspects: SortedSet::new(),
             runner: Runner::new(&config.work_dir(), began, progress.clone())?,
             progress,
         })

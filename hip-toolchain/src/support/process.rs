@@ -31,6 +31,8 @@ pub struct Invocation {
     pub args: Vec<String>,
     folder: Option<Utf8PathBuf>,
     input: Option<Utf8PathBuf>,
+    output: Option<Utf8PathBuf>,
+    cpu_seconds: Option<u64>,
     variables: Vec<(String, Option<String>)>,
 }
 
@@ -53,6 +55,8 @@ impl Invocation {
             args: Vec::new(),
             folder: None,
             input: None,
+            output: None,
+            cpu_seconds: None,
             variables: Vec::new(),
         }
     }
@@ -85,6 +89,20 @@ impl Invocation {
         self
     }
 
+    /// Makes [`Invocation::run`] send the standard output to a file.
+    #[must_use]
+    pub fn writing(mut self, file: impl Into<Utf8PathBuf>) -> Self {
+        self.output = Some(file.into());
+        self
+    }
+
+    /// Has [`Invocation::run`]'s process killed once it has used that many seconds of CPU time.
+    #[must_use]
+    pub fn cpu_limit(mut self, seconds: u64) -> Self {
+        self.cpu_seconds = Some(seconds);
+        self
+    }
+
     /// Sets a variable for the child, or with `None` removes it.
     #[must_use]
     pub fn variable(mut self, name: &str, value: Option<&str>) -> Self {
@@ -111,6 +129,12 @@ impl Invocation {
         let mut command = self.command();
         if let Some(file) = &self.input {
             command.stdin(std::fs::File::open(file).cannot("read", file)?);
+        }
+        if let Some(file) = &self.output {
+            command.stdout(std::fs::File::create(file).cannot("write", file)?);
+        }
+        if let Some(seconds) = self.cpu_seconds {
+            os::limit_cpu_time(&mut command, seconds);
         }
         os::end_with_this_process(&mut command);
         let output = command.output().cannot("run", &self.program)?;
@@ -237,6 +261,12 @@ mod tests {
             .arg("600")
             .run_for(Duration::from_millis(50));
         assert!(output.unwrap().is_none());
+    }
+
+    #[test]
+    fn a_cpu_limit_is_inherited() {
+        let shell = Invocation::new("sh").args(["-c", "ulimit -t"]);
+        assert_eq!(shell.cpu_limit(7).run().unwrap().stdout, "7\n");
     }
 
     #[test]

@@ -37,6 +37,7 @@ fn the_precompiled_hip_header_outlives_the_checkout_that_made_it() {
     let precompiles = ["a", "b"].map(|name| {
         let mut project = Project::new(Toolchain::System);
         project.hip("kernels/a.hip", &format!("__global__ void {name}() {{}}"));
+        project.env("HIP_BUILD_FORCE_PCH", "1");
         let build = project.env("HIP_BUILD_CACHE", cache.path()).build();
         assert_eq!(build.record().kernels(), [name]);
         build.jobs(JobKind::Precompile).len()

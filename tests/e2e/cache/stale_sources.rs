@@ -43,7 +43,8 @@ fn a_header_of_one_pass_reruns_that_pass(toolchain: Toolchain) {
 
 on_toolchains!(amd: a_header_inside_a_precompiled_one_is_tracked);
 fn a_header_inside_a_precompiled_one_is_tracked(toolchain: Toolchain) {
-    let project = Project::fixture(toolchain, "light");
+    let mut project = Project::fixture(toolchain, "light");
+    project.env("HIP_BUILD_FORCE_PCH", "1");
     project.replace("build.rs", ".compile", r#".precompile("outer.h").compile"#);
     project.write("include/outer.h", "#pragma once\n#include \"../inner.h\"\n");
     project.write("inner.h", value(1));

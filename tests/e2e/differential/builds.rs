@@ -31,6 +31,8 @@ pub fn write(project: &mut Project, program: &Program) {
         ("HIP_ARCHS", settings.archs.join(",")),
         ("HIPFLAGS", settings.hipflags.join(" ")),
         ("CXXFLAGS", settings.cxxflags.join(" ")),
+        // No header here is large enough to pay.
+        ("HIP_BUILD_FORCE_PCH", "1".to_owned()),
     ];
     let mut commands = String::new();
     for (name, value) in variables {

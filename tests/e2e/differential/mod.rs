@@ -17,7 +17,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::thread;
 
-use hip_tests::{JobKind, Project, Toolchain, on_toolchains, seeds};
+use hip_tests::{Project, Toolchain, on_toolchains, seeds};
 use program::Program;
 
 const RAN: &str = "programs ran alike";
@@ -137,8 +137,8 @@ fn check(project: &mut Project, program: &Program, seed: u64) -> Tally {
         return [("programs stopped early alike", 1)].into();
     }
     let is_split = our_recording.bundles.len() > 1;
-    let headers = build.jobs(JobKind::Precompile);
-    let precompiles = headers.iter().any(|it| it.contains("common.h"));
+    let mut headers = build.report().precompiled.iter().flat_map(|it| &it.header);
+    let precompiles = headers.any(|it| it.contains("common.h"));
     let lines = || ran.stdout.lines();
     let errors = lines().filter(|it| !it.ends_with("status 0 0"));
     Tally::from([
@@ -148,7 +148,7 @@ fn check(project: &mut Project, program: &Program, seed: u64) -> Tally {
             is_split.into(),
         ),
         (
-            "programs ran alike, with a job to precompile their header",
+            "programs ran alike, with their own header precompiled",
             precompiles.into(),
         ),
         (

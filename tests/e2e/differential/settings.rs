@@ -108,7 +108,7 @@ impl Settings {
 
     fn choose_headers(&mut self, rng: &mut Rng) {
         self.call("include", "include", &["-Iinclude"]);
-        if rng.bool() {
+        if rng.u8(..4) > 0 {
             self.call("precompile", "common.h", &[]);
         }
         if !self.has_real_header {

@@ -237,9 +237,10 @@ fn a_failed_build_keeps_finished_jobs_and_leaves_no_archive() {
         "__device__ int far(); __global__ void b(int* p) { *p = far(); }",
     );
     let failed = project.build_error();
+    // The second compile of `b.hip` looks for an error that a precompiled header may have hidden.
     assert_eq!(
         failed.jobs(JobKind::Device),
-        ["kernels/a.hip gfx90a", "kernels/b.hip gfx90a"]
+        ["a", "b", "b"].map(|name| format!("kernels/{name}.hip gfx90a"))
     );
     let files = files_under(project.path("target"));
     assert!(

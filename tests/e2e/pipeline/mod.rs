@@ -9,5 +9,6 @@ mod jobserver;
 mod libraries;
 mod link_groups;
 mod precompiled_headers;
+mod precompiled_state;
 mod real_hip;
 mod reruns;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hip_tests::{JobKind, Project, Run, Toolchain, files_under, on_toolchains};
+use hip_tests::{JobKind, Outcome, Project, Run, Toolchain, files_under, on_toolchains};
 
 const INCLUDE: &str = "#include <hip/hip_runtime.h>";
 /// Declares `renamed` if it is seen ahead of the HIP header.
@@ -123,14 +123,15 @@ fn a_forced_include_comes_first_and_once() {
 }
 
 fn precompiling(toolchain: Toolchain, header: &str) -> Project {
-    let project = Project::new(toolchain);
+    let mut project = Project::new(toolchain);
+    project.env("HIP_BUILD_FORCE_PCH", "1");
     project.write("include/heavy.h", header).build_script(
         r#"Build::new().dir("kernels").include("include").precompile("heavy.h").compile("kernels");"#,
     );
     project
 }
 
-on_toolchains!(amd: a_precompiled_header_serves_only_the_files_that_start_with_it);
+on_toolchains!([system, rocm7]: a_precompiled_header_serves_only_the_files_that_start_with_it);
 fn a_precompiled_header_serves_only_the_files_that_start_with_it(toolchain: Toolchain) {
     let project = precompiling(
         toolchain,
@@ -191,30 +192,27 @@ fn a_precompiled_header_without_a_guard_is_read_once() {
     assert_eq!(project.build().record().kernels(), ["a", "b"]);
 }
 
-on_toolchains!(amd: only_hips_own_functions_are_spared_the_search_for_deferred_errors);
-fn only_hips_own_functions_are_spared_the_search_for_deferred_errors(toolchain: Toolchain) {
-    let project = precompiling(toolchain, "#pragma once");
-    project
-        .hip("kernels/a.hip", "#include <heavy.h>")
-        .hip("kernels/b.hip", "");
+on_toolchains!([system, rocm6, clang24]: a_files_own_deferred_errors_are_found_without_the_headers_list);
+fn a_files_own_deferred_errors_are_found_without_the_headers_list(toolchain: Toolchain) {
+    let project = Project::fixture(toolchain, "light");
     project.build();
     let headers = files_under(project.path("target/debug/build")).into_iter();
     let headers = headers.filter(|file| std::fs::read(file).unwrap().starts_with(b"CPCH"));
-    let mut have_the_list: Vec<bool> = headers
+    let have_the_list: Vec<bool> = headers
         .map(|header| {
             let mut analyzer = project.command(toolchain.llvm_tool("llvm-bcanalyzer"));
             let records = analyzer.arg(header).run().stdout;
+            assert!(records.contains("AST_BLOCK"));
             records.contains("DECLS_TO_CHECK_FOR_DEFERRED_DIAGS")
         })
         .collect();
-    have_the_list.sort();
-    assert_eq!(have_the_list, [false, false, true, true]);
+    assert_eq!(have_the_list, [false, false]);
 
     project.hip(
         "kernels/b.hip",
-        "int on_host();
-         inline __host__ __device__ int both() { return on_host(); }
-         __device__ int on_device() { return both(); }",
+        "inline int on_host() { return 1; }
+         inline __attribute__((host, device)) int both(int x) { return x ? on_host() : 0; }
+         __device__ int on_device() { return both(0); }",
     );
     project
         .build_error()
@@ -222,16 +220,103 @@ fn only_hips_own_functions_are_spared_the_search_for_deferred_errors(toolchain: 
 }
 
 #[test]
-fn a_lone_file_is_precompiled_for_development_or_on_request() {
-    let project = Project::fixture(Toolchain::System, "light");
+fn a_lone_file_is_precompiled_only_on_request() {
+    let mut project = Project::fixture(Toolchain::System, "light");
     project.remove("kernels/b.hip");
-    let precompiles = |arguments| project.cargo(arguments).jobs(JobKind::Precompile).len();
-    assert_eq!(precompiles(&["build"]), 2);
-    assert_eq!(precompiles(&["build", "--release"]), 0);
-    project.replace(
+    let precompiles =
+        |project: &Project, arguments| project.cargo(arguments).jobs(JobKind::Precompile).len();
+    assert_eq!(precompiles(&project, &["build"]), 0);
+    assert_eq!(precompiles(&project, &["build", "--release"]), 0);
+    project.env("HIP_BUILD_FORCE_PCH", "1");
+    assert_eq!(precompiles(&project, &["build"]), 2);
+    project.unset("HIP_BUILD_FORCE_PCH").replace(
         "build.rs",
         ".compile",
         r#".precompile("hip/hip_runtime.h").compile"#,
     );
-    assert_eq!(precompiles(&["build", "--release"]), 2);
+    assert_eq!(precompiles(&project, &["build", "--release"]), 2);
+}
+
+/// Files that reach one large header through headers of their own, and by three spellings.
+fn sharing_a_large_header(toolchain: Toolchain, last_line: &str) -> Project {
+    let project = Project::fixture(toolchain, "light");
+    let table = format!("\"{}\"\n", "\\1".repeat(500)).repeat(400);
+    project.remove("kernels").write(
+        "include/common.h",
+        format!(
+            "#pragma once\n#include <value.h>\n{INCLUDE}\n#define ONE 1\n\
+             constexpr const char* table = {table};\n{last_line}\n"
+        ),
+    );
+    project.write("include/value.h", "#pragma once\nconstexpr int value = 4;");
+    project.write("kernels/own.h", "#include <common.h>\n#define OWN 1");
+    for (name, start) in [
+        ("a", "#include \"own.h\""),
+        ("b", "#include \"../include/common.h\""),
+        ("c", "#include <value.h>\n#include \"common.h\""),
+        ("d", "#include <common.h>"),
+        ("e", "#include \"../include/common.h\""),
+        ("other", "#include \"setting.h\"\n#include <common.h>"),
+    ] {
+        let kernel = format!("__global__ void {name}(int* p) {{ *p = result; }}");
+        project.write(format!("kernels/{name}.hip"), format!("{start}\n{kernel}"));
+    }
+    project.write("kernels/setting.h", "#pragma once\n#define SETTING 1");
+    project
+}
+
+/// Each file's name with its header in the device pass, or else the reason why that is not `common.h`.
+fn choices(build: &Outcome) -> Vec<(String, String)> {
+    let uses = build
+        .report()
+        .precompiled
+        .iter()
+        .filter(|it| it.arch.is_some());
+    let mut choices: Vec<_> = uses
+        .flat_map(|it| it.files.iter().map(move |file| (file, it)))
+        .map(|(file, it)| {
+            (
+                file.clone(),
+                it.reason.clone().or(it.header.clone()).unwrap(),
+            )
+        })
+        .collect();
+    choices.sort();
+    choices
+}
+
+on_toolchains!([system, clang24]: what_files_have_in_common_is_precompiled_once);
+fn what_files_have_in_common_is_precompiled_once(toolchain: Toolchain) {
+    let project = sharing_a_large_header(toolchain, "constexpr int result = table[9] + value;");
+    let build = project.build();
+    let common = build.jobs(JobKind::Precompile);
+    let common = common.iter().filter(|job| job.contains("common.h"));
+    assert_eq!(common.count(), 2);
+    for (file, choice) in choices(&build) {
+        let is_apart = choice.ends_with("too few files reach it in the same state");
+        assert_eq!(is_apart, file.contains("other"), "{file}: {choice}");
+        assert!(choice.contains("common.h"), "{file}: {choice}");
+    }
+    let mut probe = build.record().probe(toolchain.arch());
+    assert_eq!(["a", "b", "other"].map(|name| probe.launch(name)), [5; 3]);
+
+    // An edit of one file needs no new look at the headers.
+    project.replace("kernels/c.hip", "= result", "= result + 1");
+    let build = project.build();
+    assert_eq!(build.all_jobs().len(), 3, "{:?}", build.all_jobs());
+    project.assert_as_clean(&build);
+    let explained = project.cargo_hip(&["explain"]);
+    for phrase in ["common.h (gfx90a, host), for 5 files", "too few files"] {
+        assert!(explained.stdout.contains(phrase), "{explained}");
+    }
+}
+
+#[test]
+fn a_header_that_shows_how_it_was_spelled_is_shared_only_by_that_spelling() {
+    let project =
+        sharing_a_large_header(Toolchain::System, "constexpr int result = sizeof __FILE__;");
+    let mut probe = project.build().record().probe("gfx90a");
+    let length = |path: &str| path.len() as u32 + 1;
+    assert_eq!(probe.launch("a"), length("include/common.h"));
+    assert_eq!(probe.launch("b"), length("kernels/../include/common.h"));
 }

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use hip_toolchain::report::{Fallback, FallbackKind, Group, Job, JobKind, PackUse, Report};
+use hip_toolchain::report::{
+    Fallback, FallbackKind, Group, HeaderUse, Job, JobKind, PackUse, Report,
+};
 
 use crate::binary::names::demangled;
 use crate::output::{BAD, HEADING};
@@ -22,6 +24,10 @@ pub fn of(report: &Report, is_verbose: bool) -> String {
         ),
         ("What ran, and why".to_owned(), causes(&report.jobs, limit)),
         ("Where the time went".to_owned(), times(&report.jobs)),
+        (
+            "Precompiled headers".to_owned(),
+            precompiled(&report.precompiled, limit),
+        ),
         ("Link groups".to_owned(), groups(&report.groups, limit)),
         ("Fallbacks".to_owned(), fallbacks(&report.fallbacks, limit)),
     ];
@@ -131,6 +137,35 @@ fn times(jobs: &[Job]) -> Vec<String> {
         ))
     };
     by_kind.into_iter().filter_map(line).collect()
+}
+
+/// Lists the files that used each header, once for all passes that agree.
+fn precompiled(uses: &[HeaderUse], limit: usize) -> Vec<String> {
+    let mut passes: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for used in uses {
+        let key = (
+            Reverse(used.files.len()),
+            &used.header,
+            &used.reason,
+            &used.files,
+        );
+        let pass = used.arch.as_deref().unwrap_or("host");
+        passes.entry(key).or_default().push(pass);
+    }
+    let entries = passes
+        .into_iter()
+        .map(|((_, header, reason, files), passes)| {
+            let (header, passes) = (header.as_deref().unwrap_or("none"), passes.join(", "));
+            let mut lines = vec![format!(
+                "{header} ({passes}), for {}",
+                count(files.len(), "file")
+            )];
+            lines.extend(reason.iter().map(|reason| format!("  reason: {reason}")));
+            let files = files.iter().map(|file| vec![format!("  {file}")]);
+            lines.extend(at_most(limit, files.collect(), "  "));
+            lines
+        });
+    at_most(limit, entries.collect(), "")
 }
 
 /// Lists the link groups, largest first, since those make an edit cost the limit.

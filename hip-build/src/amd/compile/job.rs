@@ -69,9 +69,9 @@ impl Compile {
         let work = move |context: &Context| {
             let precompiled = match (&context.prerequisite, header) {
                 (Some(outcome), Some(header)) => {
-                    Precompiled::load(outcome, &self.pass, &header.guards)?
+                    Precompiled::load(outcome, &self.pass, header.ticket)?
                 }
-                _ => None,
+                _ => Precompiled::default(),
             };
             self.run(context, &side_stem, launcher.as_deref(), precompiled)
         };
@@ -123,7 +123,7 @@ impl Compile {
         context: &Context,
         side_stem: &Utf8Path,
         launcher: Option<&Utf8Path>,
-        precompiled: Option<Precompiled>,
+        mut precompiled: Precompiled,
     ) -> Result<Product> {
         let output = context
             .scratch
@@ -135,16 +135,14 @@ impl Compile {
             &context.scratch,
             side_stem,
         );
-        let diagnostics = (self.run_clang(clang, &depfile, launcher, precompiled.as_ref()))
+        let diagnostics = (self.run_clang(clang, &depfile, launcher, &mut precompiled))
             .inspect_err(|_| self.watch_failure(&depfile, context))?;
         let mut read = driver::files_read(&depfile)?;
-        if let Some(precompiled) = precompiled {
-            precompiled.add_files_to(&mut read);
-        }
         let mut outputs = self.post_process(&output).map_err(|error| {
             error.within(format!("the compiler's output for `{}`", self.unit.name))
         })?;
         outputs.extend(side_files.collect(&context.scratch, &self.side_name())?);
+        outputs.extend(precompiled.finish(&mut read));
         Ok(Product {
             outputs,
             diagnostics,
@@ -170,7 +168,7 @@ impl Compile {
         clang: Invocation,
         depfile: &Utf8Path,
         launcher: Option<&Utf8Path>,
-        precompiled: Option<&Precompiled>,
+        precompiled: &mut Precompiled,
     ) -> Result<String> {
         let title = match &self.pass.arch {
             Some(arch) => format!("`{}` did not compile for {arch}", self.unit.name),
@@ -188,11 +186,7 @@ impl Compile {
                 .through(launcher)
                 .variable("CCACHE_NOHASHDIR", Some("1")));
         }
-        let clang = clang.args(driver::depfile_flags(depfile));
-        match precompiled {
-            Some(precompiled) => precompiled.compile(clang, run),
-            None => run(clang),
-        }
+        precompiled.compile(clang.args(driver::depfile_flags(depfile)), &run)
     }
 
     fn post_process(&self, output: &Utf8Path) -> Result<Vec<(Name, Artifact)>> {

@@ -5,14 +5,12 @@ mod ir_text;
 mod job;
 mod ordering;
 
-use std::sync::Arc;
-
 use foreign::Foreign;
 use hip_toolchain::Result;
 use hip_toolchain::discovery::Rocm;
 use job::{BITCODE, Compile, INTERFACE, OBJECT};
 
-use super::driver::{Commands, Pass};
+use super::driver::Commands;
 use super::pch;
 use crate::engine::cache::Blob;
 use crate::groups::{Interface, Program, Unit};
@@ -35,9 +33,9 @@ pub struct Compiles {
 enum Origin {
     Source {
         path: String,
-        device: IdVec<ArchId, JobId>,
+        device: IdVec<ArchId, (JobId, pch::Usage)>,
         /// Absent for a dependency's file, and where the build has no host pass.
-        host: Option<JobId>,
+        host: Option<(JobId, pch::Usage)>,
     },
     Foreign(Foreign),
 }
@@ -61,29 +59,33 @@ pub fn start(session: &mut Session, rocm: &Rocm, commands: &Commands) -> Result<
         plain_members: Vec::new(),
         header_sets: libraries.values().map(|_| HeaderSets::default()).collect(),
     };
-    let mut precompiled = pch::Headers::default();
+    let mut planner = pch::Planner::default();
     for (id, library) in libraries.iter() {
         let is_own = id == LibraryId::OWN;
-        for path in &library.config.sources {
+        let mut plan = |pass| planner.start(session, library, pass);
+        let archs = commands.archs.values();
+        let mut device_plans = Vec::from_iter(archs.map(|arch| plan(&arch.passes[id])));
+        let mut host_plan = commands.host.as_ref().filter(|_| is_own).map(plan);
+        for plan in device_plans.iter_mut().chain(&mut host_plan) {
+            plan.finish(session)?;
+        }
+        for (index, path) in library.config.sources.iter().enumerate() {
             let mut unit = library.source_unit(id, path);
             unit.optimised = commands
                 .archs
                 .values()
                 .all(|arch| arch.passes[id].optimises);
             let source_key = library.source_key(path, &unit)?;
-            let mut add = |pass: &Arc<Pass>| {
-                let header = precompiled.choose(session, library.config, pass, path);
-                let compile = Compile::new(pass, path, &unit);
-                session.add(compile.into_job(session.config, library, &source_key, header))
+            let mut add = |plan: &mut pch::Plan| {
+                let (header, usage) = plan.choose(session, index, &unit.cuid);
+                let compile = Compile::new(&plan.pass, path, &unit);
+                let job = compile.into_job(session.config, library, &source_key, header);
+                (session.add(job), usage)
             };
             let origin = Origin::Source {
                 path: path.clone(),
-                device: commands
-                    .archs
-                    .values()
-                    .map(|arch| add(&arch.passes[id]))
-                    .collect(),
-                host: commands.host.as_ref().filter(|_| is_own).map(add),
+                device: device_plans.iter_mut().map(&mut add).collect(),
+                host: host_plan.as_mut().map(add),
             };
             compiles.units.push((unit, origin));
         }
@@ -118,8 +120,9 @@ impl Compiles {
                     (bitcode, interfaces) = (object.bitcode.clone(), object.interfaces.clone());
                 }
                 Origin::Source { device, .. } => {
-                    for &job in device.values() {
-                        let outcome = session.wait_for_unit(unit, job)?;
+                    for (job, usage) in device.values() {
+                        let outcome = session.wait_for_unit(unit, *job)?;
+                        usage.report(&unit.name, &outcome, session.report)?;
                         self.header_sets[unit.library].add(&outcome);
                         bitcode.push(outcome.output(BITCODE)?.clone());
                         interfaces.push(Interface::from_bytes(&outcome.output(INTERFACE)?.read()?));
@@ -147,9 +150,11 @@ impl Compiles {
                 Origin::Foreign(object) => objects.push((id, object.host_object.clone())),
                 Origin::Source { host: None, .. } => {}
                 Origin::Source {
-                    host: Some(job), ..
+                    host: Some((job, usage)),
+                    ..
                 } => {
                     let outcome = session.wait(*job)?;
+                    usage.report(&unit.name, &outcome, session.report)?;
                     self.header_sets[unit.library].add(&outcome);
                     objects.push((id, outcome.output(OBJECT)?.read()?));
                 }
@@ -192,7 +197,7 @@ impl Compiles {
             if let (
                 Origin::Source {
                     path,
-                    host: Some(job),
+                    host: Some((job, _)),
                     ..
                 },
                 Some(pass),

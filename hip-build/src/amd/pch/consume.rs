@@ -4,91 +4,128 @@ use hip_toolchain::Result;
 use hip_toolchain::support::os;
 use hip_toolchain::support::process::Invocation;
 
-use super::job::{FILES, HEADER, NO_MODULES};
+use super::job::{FILES, HEADER, NO_MODULES, REASON};
+use super::obstacle::Obstacle;
+use super::preamble::{Includers, real_path};
 use crate::amd::driver::{Pass, to_front_end};
-use crate::engine::job::Outcome;
+use crate::engine::job::{Artifact, Name, Outcome};
 
-/// A precompiled header that a compile may use.
+/// An output of a compile that did not get the header chosen for it. It has the label of the
+/// header that was used, if any, a line break, and the reason.
+pub const DEVIATION: Name = Name("precompiled");
+
+/// What a compile's job must know of the header chosen for it.
+pub struct Ticket {
+    /// The header's label, and what is open when the file has included it.
+    pub(super) chosen: (String, Includers),
+    /// The same for the base, which the header holds if its job gives a [`REASON`].
+    pub(super) base: (String, Includers),
+}
+
+/// One compile's use of its precompiled header.
+#[derive(Default)]
 pub struct Precompiled {
+    /// Empty if the header cannot be used.
     flags: Vec<String>,
     /// The files in it.
     files: Vec<String>,
     /// The warnings that parsing those files caused.
     diagnostics: String,
+    label: String,
+    /// Why it is not the one that was chosen.
+    reason: Option<String>,
 }
 
 impl Precompiled {
-    /// Takes the result of a precompile job, and the include guards that the file defines ahead of
-    /// its preamble's headers. Returns `None` if the file must be compiled without the header.
-    pub fn load(outcome: &Outcome, pass: &Pass, guards: &[String]) -> Result<Option<Self>> {
-        let Some(header) = outcome.optional_output(HEADER) else {
-            return Ok(None);
+    /// Takes the result of a precompile job.
+    pub fn load(outcome: &Outcome, pass: &Pass, ticket: Ticket) -> Result<Self> {
+        let text = |name: Name| -> Result<Option<String>> {
+            let bytes = outcome.optional_output(name).map(|blob| blob.read());
+            Ok((bytes.transpose()?).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
         };
-        let list = outcome.output(FILES)?.read()?;
-        let files: Vec<String> = String::from_utf8_lossy(&list)
-            .lines()
-            .map(str::to_owned)
-            .collect();
-        if !guards.is_empty() && may_test_any(pass, &files, guards) {
-            return Ok(None);
-        }
-        // A precompiled header refers to its files by their absolute paths.
-        let mut flags = vec![format!(
-            "-ffile-prefix-map={}=.",
-            pass.inputs.roots.package()
-        )];
-        flags.extend(
-            to_front_end([NO_MODULES, "-include-pch", header.path.as_str()]).map(str::to_owned),
-        );
-        Ok(Some(Self {
-            flags,
-            files,
+        let (reason, list) = (text(REASON)?, text(FILES)?.unwrap_or_default());
+        let (label, includers) = match reason {
+            Some(_) => ticket.base,
+            None => ticket.chosen,
+        };
+        let mut found = Self {
+            files: list.lines().map(str::to_owned).collect(),
             diagnostics: outcome.diagnostics.clone(),
-        }))
+            label,
+            flags: Vec::new(),
+            reason,
+        };
+        match outcome.optional_output(HEADER) {
+            Some(_) if may_notice(pass, &found.files, &includers) => {
+                found.give_up(&Obstacle::SeesIncluder);
+            }
+            Some(header) => found.flags = flags(pass, header.path.as_str()),
+            None => found.label.clear(),
+        }
+        Ok(found)
     }
 
-    /// Has `run` run `clang` with this header, and again without it if clang rejects the header.
-    /// Returns the warnings.
+    fn give_up(&mut self, obstacle: &Obstacle) {
+        *self = Self {
+            reason: Some(format!("{}: {obstacle}", self.label)),
+            ..Self::default()
+        };
+    }
+
+    /// Has `run` run `clang` with this header, and returns the warnings. If that fails, only a plain
+    /// compile shows whether the file is wrong, and with which errors.
     pub fn compile(
-        &self,
+        &mut self,
         clang: Invocation,
-        run: impl Fn(Invocation) -> Result<String>,
+        run: &dyn Fn(Invocation) -> Result<String>,
     ) -> Result<String> {
-        // How clang's errors about an unusable header refer to it. The wording differs
-        // between errors, and between clang 15, 19 and 22.
-        const NAMES: [&str; 4] = ["precompiled header", "precompiled file", "PCH", "AST file"];
-        let mut with_header = clang.clone();
-        with_header.args.splice(..0, self.flags.iter().cloned());
-        match run(with_header) {
-            Ok(diagnostics) => Ok(self.diagnostics.clone() + &diagnostics),
-            Err(error) if NAMES.iter().any(|name| error.message().contains(name)) => run(clang),
-            Err(error) => Err(error),
+        if !self.flags.is_empty() {
+            match run(clang.clone().args(&self.flags)) {
+                Ok(diagnostics) => return Ok(self.diagnostics.clone() + &diagnostics),
+                Err(error) => self.give_up(&Obstacle::from_errors(error.message())),
+            }
         }
+        run(clang)
     }
 
     /// Adds the header's files to those of a compile's depfile, if that is too short to have them.
-    /// Clang 15 to 22 list them by themselves, but nothing promises that, and a compiler that did
-    /// not would otherwise get stale cache hits.
-    pub fn add_files_to(self, read: &mut Vec<String>) {
+    /// Clang 15 to 24 list them by themselves, but nothing promises that, and a compiler that did
+    /// not would otherwise get stale cache hits. Returns the compile's [`DEVIATION`].
+    pub fn finish(self, read: &mut Vec<String>) -> Option<(Name, Artifact)> {
         if self.files.len() > read.len() {
             read.extend(self.files);
         }
+        let text = format!("{}\n{}", self.label, self.reason?);
+        Some((DEVIATION, Artifact::Bytes(text.into_bytes())))
     }
 }
 
-/// The headers were precompiled without the guards defined, which matters if they test one.
-fn may_test_any(pass: &Pass, files: &[String], guards: &[String]) -> bool {
-    let mentions_one = |text: &[u8]| {
-        guards
-            .iter()
-            .any(|guard| os::find(text, guard.as_bytes()).is_some())
+/// A precompiled header knows its files by their absolute paths. The maps make those relative again,
+/// unless a flag maps the package's folder already. They bypass the driver, which would also have
+/// `__FILE__` lose each `./`.
+fn flags(pass: &Pass, header: &str) -> Vec<String> {
+    let package = pass.inputs.roots.package();
+    let mut flags = vec![NO_MODULES.to_owned(), "-include-pch".into(), header.into()];
+    let own_map = format!("-ffile-prefix-map={package}=");
+    if !pass.clang.args.iter().any(|it| it.starts_with(&own_map)) {
+        for kind in ["macro", "debug", "coverage"] {
+            flags.push(format!("-f{kind}-prefix-map={package}/="));
+        }
+    }
+    Vec::from_iter(to_front_end(flags.iter().map(String::as_str)).map(str::to_owned))
+}
+
+/// Whether the precompiled `files` include one of `includers`, or may test one of their guards.
+fn may_notice(pass: &Pass, files: &[String], includers: &Includers) -> bool {
+    let mentions_a_guard = |text: &[u8]| {
+        (includers.guards.iter()).any(|guard| os::find(text, guard.as_bytes()).is_some())
     };
-    let mut texts = files
-        .iter()
-        .filter_map(|path| std::fs::read(pass.inputs.roots.locate(path)).ok());
-    pass.clang
-        .args
-        .iter()
-        .any(|flag| mentions_one(flag.as_bytes()))
-        || texts.any(|text| mentions_one(&text))
+    let notices = |file: &String| {
+        let path = pass.inputs.roots.locate(file);
+        !pass.headers.is_toolchain_header(file) && includers.real_paths.contains(&real_path(&path))
+            || !includers.guards.is_empty()
+                && std::fs::read(path).is_ok_and(|text| mentions_a_guard(&text))
+    };
+    let mut flags = pass.clang.args.iter();
+    flags.any(|flag| mentions_a_guard(flag.as_bytes())) || files.iter().any(notices)
 }

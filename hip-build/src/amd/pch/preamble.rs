@@ -1,10 +1,9 @@
 //! Finds the headers that a file includes before it does anything else.
 //!
-//! Only those can be precompiled without changing the file's meaning: a macro, a declaration or
-//! another header ahead of them could alter them.
+//! Only those can be precompiled: a macro or a declaration ahead of a header could alter it. The
+//! scan understands a few plain forms of directive and stops at anything else.
 
 use std::collections::HashMap;
-use std::ops::ControlFlow::{self, Break, Continue};
 use std::rc::Rc;
 
 use hip_toolchain::support::digest::Digest;
@@ -12,30 +11,64 @@ use hip_toolchain::support::digest::Digest;
 use crate::headers::SearchPath;
 use crate::headers::directives::{self, HeaderName, Line};
 
-const HIP_HEADER: &str = "hip/hip_runtime.h";
+pub const HIP_HEADER: &str = "hip/hip_runtime.h";
 
-/// The part of a file that can be precompiled.
-#[derive(Clone, Default)]
+/// How clang's name for a file starts if a source on standard input includes it as `"./path"`.
+/// Mapping this away gives `__FILE__` the value that it has in a plain compile.
+pub const FROM_STANDARD_INPUT: &str = "././";
+
+/// An included header.
+#[derive(Clone, Debug)]
+pub struct Header {
+    /// The operand of an `#include` that finds it from standard input.
+    pub operand: String,
+    /// As the file's own `#include` names it.
+    pub name: String,
+    /// As the compiler spells it.
+    pub path: String,
+    /// Absolute and without links, so the same for every spelling.
+    pub real_path: String,
+}
+
+/// Headers that a file includes first, in order.
+#[derive(Clone, Debug, Default)]
 pub struct Preamble {
-    /// The headers to precompile, in order, as `#include "..."` in the package's folder finds them.
-    pub headers: Vec<String>,
-    /// The include guards that are defined before them.
+    pub headers: Vec<Rc<Header>>,
+    /// The files that have begun and not yet ended when the last header does.
+    pub includers: Includers,
+}
+
+/// A precompiled header is made without these files, so its headers must not notice them.
+#[derive(Clone, Debug, Default)]
+pub struct Includers {
+    pub real_paths: Vec<String>,
+    /// Their include guards.
     pub guards: Vec<String>,
 }
 
 impl Preamble {
-    pub fn has_hip_header(&self) -> bool {
-        self.headers.iter().any(|header| header == HIP_HEADER)
+    /// An `#include` line for each header.
+    pub fn source(&self) -> String {
+        let mut source = String::new();
+        for header in &self.headers {
+            source.extend(["#include ", &header.operand, "\n"]);
+        }
+        source
     }
 
-    /// Whether it has more than HIP's own header.
-    pub fn has_extra_headers(&self) -> bool {
-        self.headers.iter().any(|header| header != HIP_HEADER)
+    /// The same for all spellings of the same headers.
+    pub fn identity(&self) -> Digest {
+        Digest::of_parts(self.headers.iter().map(|header| &header.real_path))
     }
+}
 
-    pub fn digest(&self) -> Digest {
-        Digest::of_parts(&self.headers)
-    }
+/// How a file starts.
+pub struct Start {
+    /// HIP's header if that comes first, and otherwise empty. Clang puts a wrapper header ahead of
+    /// every HIP file, so even an empty preamble is worth precompiling.
+    pub base: Preamble,
+    /// One for each other header of the file's leading includes, which ends with that header.
+    pub longer: Vec<Preamble>,
 }
 
 /// One of a file's leading directives.
@@ -46,132 +79,129 @@ enum Step {
     },
     /// The `#ifndef` and `#define` of an include guard.
     Guard(String),
-    /// Anything else, which ends the preamble.
-    Stop,
 }
 
-/// Finds preambles, and reads each file only once for all passes. Files are by absolute path.
+struct File {
+    real_path: String,
+    steps: Vec<Step>,
+    is_guarded: bool,
+}
+
+/// Finds preambles, and reads each file only once for all passes.
 #[derive(Default)]
 pub struct Scanner {
-    steps: HashMap<String, Rc<[Step]>>,
-    is_guarded: HashMap<String, bool>,
+    /// By absolute path.
+    files: HashMap<String, Rc<File>>,
 }
 
 impl Scanner {
-    /// `extra` are the headers that the build script wants precompiled besides HIP's.
-    pub fn preamble(&mut self, search: &SearchPath, source: &str, extra: &[String]) -> Preamble {
+    pub fn scan(&mut self, search: &SearchPath, source: &str) -> Start {
         let mut scan = Scan {
             scanner: self,
             search,
-            extra,
-            found: Preamble::default(),
-            guards: Vec::new(),
-            entered: Vec::new(),
+            start: Start {
+                base: Preamble::default(),
+                longer: Vec::new(),
+            },
+            seen: Vec::new(),
         };
-        let _ = scan.enter(source);
-        scan.found
+        scan.enter(source, Preamble::default());
+        scan.start
     }
 }
 
-/// The walk through one source file and the user's headers that it starts with. Its methods return
-/// `Break` once the preamble has ended.
+/// The walk through one source file and the user's headers that it starts with.
 struct Scan<'a> {
     scanner: &'a mut Scanner,
     search: &'a SearchPath,
-    extra: &'a [String],
-    found: Preamble,
-    guards: Vec<String>,
-    entered: Vec<String>,
+    start: Start,
+    /// The real paths of the files met so far.
+    seen: Vec<String>,
 }
 
 impl Scan<'_> {
-    fn enter(&mut self, file: &str) -> ControlFlow<()> {
-        let known = self
-            .scanner
-            .steps
-            .entry(self.search.inputs.roots.locate(file));
-        let steps = Rc::clone(known.or_insert_with_key(|path| read_steps(path).into()));
-        for step in steps.iter() {
-            match step {
-                Step::Stop => return Break(()),
-                Step::Guard(guard) if self.guards.contains(guard) => return Break(()),
-                Step::Guard(guard) => self.guards.push(guard.clone()),
-                Step::Include { name, is_quoted } => self.include(name, *is_quoted, file)?,
+    fn file(&mut self, path: &str) -> Rc<File> {
+        let absolute = self.search.inputs.roots.locate(path);
+        let known = self.scanner.files.entry(absolute);
+        Rc::clone(known.or_insert_with_key(|path| Rc::new(read(path))))
+    }
+
+    /// `preamble` has what comes before the file.
+    fn enter(&mut self, path: &str, mut preamble: Preamble) {
+        let file = self.file(path);
+        preamble.includers.real_paths.push(file.real_path.clone());
+        for step in &file.steps {
+            let (name, is_quoted) = match step {
+                Step::Guard(guard) if preamble.includers.guards.contains(guard) => return,
+                Step::Guard(guard) => {
+                    preamble.includers.guards.push(guard.clone());
+                    continue;
+                }
+                Step::Include { name, is_quoted } => (name, *is_quoted),
+            };
+            let Some(header) = self.resolve(name, is_quoted, path) else {
+                return;
+            };
+            let is_new = !self.seen.contains(&header.real_path);
+            self.seen.push(header.real_path.clone());
+            let is_hip_header = name == HIP_HEADER;
+            if is_new && !is_hip_header && !self.search.is_system(&header.path) {
+                self.enter(&header.path, preamble.clone());
+            }
+            // The file still includes the header after its precompiled form, which must do nothing.
+            let is_base =
+                is_hip_header && preamble.headers.is_empty() && self.file(&header.path).is_guarded;
+            preamble.headers.push(Rc::new(header));
+            if is_new && is_base {
+                self.start.base = preamble.clone();
+            } else if is_new {
+                self.start.longer.push(preamble.clone());
             }
         }
-        Continue(())
     }
 
-    fn include(&mut self, name: &str, is_quoted: bool, includer: &str) -> ControlFlow<()> {
-        let roots = &self.search.inputs.roots;
-        let spelling = if is_quoted {
-            HeaderName::Quoted(name)
-        } else {
-            HeaderName::Angled(name)
+    fn resolve(&mut self, name: &str, is_quoted: bool, includer: &str) -> Option<Header> {
+        let by_search = self.search.resolve(HeaderName::Angled(name), "");
+        let path = match is_quoted {
+            true => self.search.resolve(HeaderName::Quoted(name), includer)?,
+            false => by_search.clone()?,
         };
-        let Some(path) = self.search.resolve(spelling, includer) else {
-            return Break(());
-        };
-        let absolute = roots.locate(&path);
-        let is_this = |extra: &String| extra == name || same_file(&roots.locate(extra), &absolute);
-        if name == HIP_HEADER || self.extra.iter().any(is_this) {
-            return self.add_header(name, path, absolute);
-        }
-        if self.search.is_system(&path) || self.entered.contains(&absolute) {
-            return Break(());
-        }
-        self.entered.push(absolute);
-        self.enter(&path)
-    }
-
-    fn add_header(&mut self, name: &str, path: String, absolute: String) -> ControlFlow<()> {
-        // The file still includes the header after the precompiled form, and that must do nothing.
-        let read =
-            |path: &String| std::fs::read(path).is_ok_and(|text| directives::is_guarded(&text));
-        if !*self
-            .scanner
-            .is_guarded
-            .entry(absolute)
-            .or_insert_with_key(read)
-        {
-            return Break(());
-        }
         // Included by its name, a header keeps its place in the search path, on which `#include_next`
         // and warnings depend. The path is used only where that name would find another file.
-        let by_name = self.search.resolve(HeaderName::Quoted(name), "").as_ref() == Some(&path);
-        let header = if by_name { name.to_owned() } else { path };
-        if !self.found.headers.contains(&header) {
-            self.found.headers.push(header);
-            self.found.guards.clone_from(&self.guards);
-        }
-        if self.extra.is_empty() {
-            Break(())
+        let operand = if by_search.as_ref() == Some(&path) {
+            format!("<{name}>")
+        } else if path.starts_with('/') {
+            format!("\"{path}\"")
         } else {
-            Continue(())
-        }
+            format!("\"./{path}\"")
+        };
+        let is_plain = !operand[1..operand.len() - 1].contains(['"', '>', '\\', '\n', '\r']);
+        is_plain.then(|| Header {
+            operand,
+            name: name.to_owned(),
+            real_path: self.file(&path).real_path.clone(),
+            path,
+        })
     }
 }
 
-fn same_file(a: &str, b: &str) -> bool {
-    std::fs::canonicalize(a).is_ok_and(|a| std::fs::canonicalize(b).is_ok_and(|b| a == b))
+/// The absolute path without links, or `path` itself if nothing is there.
+pub fn real_path(path: &str) -> String {
+    let real = camino::Utf8Path::new(path).canonicalize_utf8();
+    real.map_or_else(|_| path.to_owned(), String::from)
 }
 
-fn read_steps(path: &str) -> Vec<Step> {
-    let Ok(text) = std::fs::read(path) else {
-        return vec![Step::Stop];
-    };
+fn read(path: &str) -> File {
+    let text = std::fs::read(path).unwrap_or_default();
     let mut lines = directives::lines(&text);
     let mut steps = Vec::new();
-    let mut open_guards = 0;
     while let Some(line) = lines.next() {
         match line {
             Line::PragmaOnce => {}
-            Line::EndIf if open_guards > 0 => open_guards -= 1,
             Line::IfNotDefined(guard)
                 if steps.is_empty() && lines.next() == Some(Line::DefineEmpty(guard)) =>
             {
                 steps.push(Step::Guard(guard.to_owned()));
-                open_guards += 1;
             }
             Line::Include(spelling @ (HeaderName::Quoted(name) | HeaderName::Angled(name))) => {
                 steps.push(Step::Include {
@@ -179,11 +209,12 @@ fn read_steps(path: &str) -> Vec<Step> {
                     is_quoted: matches!(spelling, HeaderName::Quoted(_)),
                 })
             }
-            _ => {
-                steps.push(Step::Stop);
-                break;
-            }
+            _ => break,
         }
     }
-    steps
+    File {
+        real_path: real_path(path),
+        steps,
+        is_guarded: path.ends_with(HIP_HEADER) && directives::is_guarded(&text),
+    }
 }

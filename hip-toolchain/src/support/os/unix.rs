@@ -48,6 +48,22 @@ pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     (!found.is_null()).then(|| found as usize - haystack.as_ptr() as usize)
 }
 
+/// Has the system kill the child, or any child of its own, that uses so much CPU time.
+pub fn limit_cpu_time(command: &mut Command, seconds: u64) {
+    let limit = libc::rlimit {
+        rlim_cur: seconds as libc::rlim_t,
+        rlim_max: seconds as libc::rlim_t,
+    };
+    // SAFETY: the closure makes one system call, which is safe after `fork`. If that fails, the limit
+    // in force is lower already.
+    unsafe {
+        command.pre_exec(move || {
+            libc::setrlimit(libc::RLIMIT_CPU, &limit);
+            Ok(())
+        })
+    };
+}
+
 /// Waits for a shared lock, where the file system has locks. Closing the file releases it.
 pub fn lock_shared(file: &File) {
     // SAFETY: the descriptor is open for as long as `file` is borrowed.

@@ -59,6 +59,7 @@ pub fn builtin_macro(w: &mut Writer) {
         "__INCLUDE_LEVEL__ * 1000 + __LINE__",
         "hash$(__BASE_FILE__)",
         "hash$(__FILE_NAME__)",
+        "hash$(__FILE__)",
     ]);
     w.common(&format!(
         "constexpr u32 hash$(const char* text) {{ return *text ? hash$(text + 1) * 31 + *text : 0; }}
@@ -100,7 +101,14 @@ pub fn macro_of_flags(w: &mut Writer) {
 
 /// The header uses a template whose meaning each source settles afterwards.
 pub fn completed_later(w: &mut Writer) {
-    let (header, source) = match w.rng.u8(..3) {
+    let (header, source) = match w.rng.u8(..4) {
+        3 => (
+            "namespace { struct Tag$ {}; }
+             template <class T> static __host__ __device__ u32 hook$(T) { return @; }
+             template <class T> static __host__ __device__ u32 call$(T tag) { return hook$(tag); }
+             static inline __host__ __device__ u32 get$(u32 x) { return x + call$(Tag${}); }",
+            "namespace { inline __host__ __device__ u32 hook$(Tag$) { return @; } }",
+        ),
         0 => (
             "template <class T> struct Trait$ { static constexpr u32 value = @; };
              template <class T = int> __host__ __device__ u32 get$(u32 x) { return x + Trait$<T>::value; }",
