@@ -59,7 +59,8 @@ const CASES: [Case; 17] = [
     case(
         "template <class T> __attribute__((constant)) T setting = 5;
          inline const void* setting_at = &setting<int>;",
-        "#define result setting<int>",
+        "const void* kept() { return setting_at; }
+         #define result setting<int>",
         5,
         "host code uses `setting`",
     ),
@@ -209,7 +210,7 @@ fn a_header_is_used_only_if_nothing_is_lost(toolchain: Toolchain) {
     }
     // The host can reach the variables that the headers name.
     probe.write("gain", 7);
-    probe.write("setting", 11);
+    probe.write("setting<int>", 11);
     assert_eq!((probe.launch("k3"), probe.launch("k4")), (14, 11));
 }
 
