@@ -9,6 +9,7 @@ use hip_toolchain::Result;
 use hip_toolchain::format::bitcode::{Kind, Linkage};
 use hip_toolchain::support::SortedSet;
 
+use super::{mangling, markers};
 use crate::groups::{Grouping, Program, is_state};
 use crate::object::archive::Member;
 use crate::object::elf::{self, Object};
@@ -19,7 +20,7 @@ pub fn separate(
     session: &Session,
     program: &Program,
     grouping: &Grouping,
-    members: &mut [Member],
+    members: &mut Vec<Member>,
 ) -> Result<()> {
     let (mut variables, mut kernels) = (SortedSet::new(), Vec::new());
     for interface in program
@@ -47,7 +48,7 @@ pub fn separate(
     device_names.extend(kernels);
 
     let mut private = SortedSet::new();
-    let mut comdats = Vec::new();
+    let (mut comdats, mut host_variables) = (Vec::new(), SortedSet::new());
     for member in members.iter() {
         let object = Object::parse(&member.bytes)?;
         let defined = object.defined().into_iter();
@@ -56,12 +57,17 @@ pub fn separate(
                 .filter(|name| device_names.contains(name))
                 .map(str::to_owned),
         );
-        comdats.push(elf::read_only_comdats(&member.bytes)?);
+        for comdat in elf::comdats(&member.bytes)? {
+            match comdat.has_variable {
+                true => host_variables.extend(comdat.defines),
+                false => comdats.push(comdat),
+            }
+        }
     }
     let mut count = 0;
     while count < private.len() {
         count = private.len();
-        for comdat in comdats.iter().flatten() {
+        for comdat in &comdats {
             let mut names = comdat.defines.iter().chain(&comdat.refers_to);
             if names.any(|name| private.contains(*name)) {
                 private.extend(comdat.defines.iter().map(|&name| name.to_owned()));
@@ -80,6 +86,24 @@ pub fn separate(
             taken_over.extend(state.map(|symbol| (symbol.name.as_str(), library)));
         }
     }
+    // A function with a copy in each library must not keep its state, such as "the variable has been
+    // filled", in one host variable for all. The compiler's own variables hold no such state.
+    let mut clashes = SortedSet::new();
+    for comdat in &comdats {
+        for &shared in &comdat.refers_to {
+            if host_variables.contains(&shared)
+                && !private.contains(shared)
+                && !shared.starts_with("__")
+                && comdat.defines.iter().any(|name| private.contains(*name))
+            {
+                for &variable in variables.iter().filter(|it| private.contains(**it)) {
+                    if taken_over.iter().all(|(other, _)| *other != variable) {
+                        clashes.insert(clash_marker(variable, shared));
+                    }
+                }
+            }
+        }
+    }
     let suffix_of = |name: &str| {
         private.contains(name).then(|| {
             let found = taken_over.iter().rfind(|(variable, _)| *variable == name);
@@ -87,10 +111,21 @@ pub fn separate(
             library.id().short().to_owned()
         })
     };
-    for member in members {
+    for member in members.iter_mut() {
         let mut object = Object::parse(&member.bytes)?;
         object.add_suffix(&suffix_of);
         member.bytes = object.finish();
     }
+    members.extend(markers::unique(session.config, "instances.o", clashes));
     Ok(())
+}
+
+fn clash_marker(device_variable: &str, host_variable: &str) -> String {
+    format!(
+        "hip-build: two libraries each have their own device variable `{}`, but their inline \
+         functions would share the host variable `{}`; define the device variable in one library, \
+         or make those functions `static` [{device_variable} {host_variable}]",
+        mangling::short_name(device_variable),
+        mangling::short_name(host_variable)
+    )
 }

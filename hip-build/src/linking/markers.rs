@@ -82,6 +82,17 @@ pub fn member(
     }
 }
 
+/// An object named `name` whose `defined` markers no other library of the program may have.
+pub fn unique(config: &Config, name: &str, defined: SortedSet<String>) -> Option<Member> {
+    let markers = Markers {
+        defined,
+        ..Markers::default()
+    };
+    let Member { bytes, .. } = markers.to_member(config.target.elf_machine)?;
+    let name = name.to_owned();
+    Some(Member { name, bytes })
+}
+
 /// Whether an archive has the object that [`member`] returns. A library from a pack has no other
 /// record of having taken something over.
 pub fn are_among(members: &[Member]) -> bool {

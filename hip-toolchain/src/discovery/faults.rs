@@ -25,6 +25,10 @@ const FAULTS: &[Fault] = &[
               with `HIPFLAGS=--gcc-install-dir=DIR`",
     },
     Fault {
+        patterns: &[&["No space left on device"]],
+        fix: "free some space on the disk of the target folder; finished jobs are kept",
+    },
+    Fault {
         patterns: &[&["cannot find ROCm device library"]],
         fix: "the device libraries are missing, or older than this GPU: install \
               `rocm-device-libs` of the compiler's release, or set `HIP_DEVICE_LIB_PATH`",

@@ -16,6 +16,7 @@ fn the_cache_is_shown_pruned_and_cleared_and_foreign_files_stay() {
     let folder = project.path("../cache");
     project
         .env("HIP_BUILD_CACHE", &folder)
+        .env("HIP_BUILD_FORCE_PCH", "1")
         .hip("kernels/a.hip", "__global__ void k() {}")
         .build();
     let full = cache(&project, &[]).succeeded().json();

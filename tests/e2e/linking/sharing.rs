@@ -188,6 +188,25 @@ fn each_library_has_its_own_inline_variables(toolchain: Toolchain) {
 }
 
 #[test]
+fn two_instances_of_a_variable_cannot_share_one_guard() {
+    let project = Project::new(Toolchain::System).with_shared_cache();
+    let compile = |name: &str| format!(r#"Build::new().dir("kernels").compile("kernels_{name}");"#);
+    project.build_script(&compile("a")).hip(
+        "kernels/a.hip",
+        "inline __device__ int table;
+         inline void upload(int value) {
+           static bool done;
+           if (!done) done = hipMemcpyToSymbol(table, &value, sizeof value) == hipSuccess;
+         }
+         static __attribute__((used)) void prepare() { upload(7); }
+         static __global__ __attribute__((used)) void k(int* p) { *p = table; }",
+    );
+    project.build();
+    project.build_script(&(compile("a") + &compile("b")));
+    (project.build_error()).assert_says(&["each have their own device variable `table`"]);
+}
+
+#[test]
 fn assembly_can_name_a_librarys_variable() {
     let project = siblings(Toolchain::System, "", "__device__ int hits = 5;", "compile");
     write(

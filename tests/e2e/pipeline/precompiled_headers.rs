@@ -237,6 +237,9 @@ fn a_lone_file_is_precompiled_only_on_request() {
     assert_eq!(precompiles(&project, &["build", "--release"]), 2);
 }
 
+/// Gives nothing before `common.h`, and must not be read again after it.
+const SETTING: &str = "#pragma once\n#ifdef ONE\n#define result 0\n#endif";
+
 /// Files that reach one large header through headers of their own, and by three spellings.
 fn sharing_a_large_header(toolchain: Toolchain, last_line: &str) -> Project {
     let project = Project::fixture(toolchain, "light");
@@ -261,7 +264,7 @@ fn sharing_a_large_header(toolchain: Toolchain, last_line: &str) -> Project {
         let kernel = format!("__global__ void {name}(int* p) {{ *p = result; }}");
         project.write(format!("kernels/{name}.hip"), format!("{start}\n{kernel}"));
     }
-    project.write("kernels/setting.h", "#pragma once\n#define SETTING 1");
+    project.write("kernels/setting.h", SETTING);
     project
 }
 

@@ -24,7 +24,7 @@ const fn case(header: &'static str, file: &'static str, result: u32, reason: &'s
     }
 }
 
-const CASES: [Case; 17] = [
+const CASES: [Case; 21] = [
     case(
         "constexpr auto twice = [](int x) { return x * 2; };",
         "constexpr auto hundredfold = [](int x) { return x * 100; };
@@ -148,7 +148,7 @@ const CASES: [Case; 17] = [
          inline __attribute__((host, device)) int both() { return only_device(); }",
         "#define result 7",
         7,
-        "`both` calls device code",
+        "`both` calls the other side",
     ),
     case(
         "#ifdef __cpp_modules
@@ -157,6 +157,47 @@ const CASES: [Case; 17] = [
          constexpr bool in_header = false;
          #endif",
         "#define result in_header == HAS_MODULES",
+        1,
+        "",
+    ),
+    case(
+        "inline constexpr auto outer = [inner = [](int x) { return 2 * x; }](int x) { return inner(x); };",
+        "constexpr auto hundred = [](int x) { return 100 * x; };
+         #define result outer(*p + 1) + hundred(*p + 1)",
+        102,
+        "a lambda",
+    ),
+    case(
+        "struct V {};
+         template <class T> constexpr int weight(T) { return 1; }
+         template <class T> __device__ int w = weight(T{});
+         inline __device__ int get_w() { return w<V>; }",
+        "constexpr int weight(V) { return 7; }
+         #define result get_w()",
+        7,
+        "",
+    ),
+    case(
+        "struct F {};
+         template <class T> constexpr int factor(T) { return 1; }
+         template <class T> constexpr int scale(T);
+         inline __device__ int get_scale() { return scale(F{}); }
+         template <class T> constexpr int scale(T t) { return factor(t); }",
+        "constexpr int factor(F) { return 7; }
+         #define result get_scale()",
+        7,
+        "",
+    ),
+    // Only the host's instance of `dispatch` leads to the kernel, which the program must still have.
+    case(
+        "template <class T> struct Box {};
+         template <class T> const void* pick(T) { return nullptr; }
+         template <class T> const void* dispatch(T t) { return pick(t); }
+         inline const void* chosen() { return dispatch(Box<int>{}); }",
+        "template <class T> __global__ void boxed(T*) {}
+         template <class T> const void* pick(Box<T>) { return (const void*)boxed<T>; }
+         const void* kept_kernel() { return chosen(); }
+         #define result 1",
         1,
         "",
     ),
@@ -253,8 +294,12 @@ fn a_failed_build_shows_plain_clangs_error(toolchain: Toolchain) {
             "reference to __host__ function 'on_host'",
         ),
         ("if (x) throw 1; return 0;", "cannot use 'throw'"),
+        (
+            "return ((Shape*)(long)x)->area();",
+            "reference to __host__ function 'area'",
+        ),
     ] {
-        let header = "#pragma once\ninline int scale = 3; int on_host();\n";
+        let header = "#pragma once\ninline int scale = 3; int on_host(); struct Shape { virtual int area(); };\n";
         let function =
             format!("inline __attribute__((host, device)) int scaled(int x) {{ {body} }}");
         project.write("include/value.h", header.to_owned() + &function);

@@ -15,7 +15,9 @@ pub const CANARIES: &str = r#"#line 1 "/hip_build_canary"
 __attribute__((device)) int hip_build_canary_variable;
 __attribute__((device)) int hip_build_canary_callee();
 template <class> __attribute__((host, device)) int hip_build_canary_instance() { return 0; }
-inline __attribute__((host, device)) int hip_build_canary_caller() {
+struct hip_build_canary_class { virtual void method(); };
+inline __attribute__((host, device)) int hip_build_canary_caller(hip_build_canary_class* object) {
+  object->method();
   return hip_build_canary_variable + hip_build_canary_callee() + hip_build_canary_instance<int>();
 }
 static auto hip_build_canary_lambda = [] {};
@@ -32,7 +34,7 @@ pub enum Side {
 /// The verdict on a header that is safe to use.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Instances {
-    /// The templates that were instantiated serve only the toolchain's own code, or the other side.
+    /// The templates that were instantiated are the toolchain's, and serve only its own code or the other side.
     Harmless,
     /// An overload or a specialisation that a file declares later could change one.
     OfUsersCode,
@@ -50,6 +52,7 @@ enum Kind {
     Function,
     Variable,
     DefaultArgument,
+    Lambda,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +74,7 @@ struct Node {
     device: Attribute,
     is_kernel: bool,
     has_body: bool,
+    overrides: bool,
     has_template_arguments: bool,
 }
 
@@ -91,6 +95,7 @@ struct Reader<'a> {
     /// The references of each of the user's `__host__ __device__` functions, with its name.
     from_both: Vec<(Id, String)>,
     device_functions: SortedSet<Id>,
+    virtual_host_functions: SortedSet<Id>,
     device_variables: Vec<(Id, String)>,
     /// Instances of the toolchain's templates that this side may emit.
     instances: Vec<(Id, String)>,
@@ -118,6 +123,7 @@ pub fn read(
         from_user: Vec::new(),
         from_both: Vec::new(),
         device_functions: SortedSet::new(),
+        virtual_host_functions: SortedSet::new(),
         device_variables: Vec::new(),
         instances: Vec::new(),
         users_instances: SortedSet::new(),
@@ -152,6 +158,7 @@ impl Reader<'_> {
         let kind = match (kind, parent) {
             (b"DeclRefExpr" | b"MemberExpr", _) => return self.reference(rest),
             (b"CompoundStmt" | b"CXXTryStmt", Some(parent)) => return parent.has_body = true,
+            (b"Overrides:", Some(parent)) => return parent.overrides = true,
             (b"TemplateArgument", Some(parent)) => return parent.has_template_arguments = true,
             (b"CUDAHostAttr", Some(parent)) => return parent.host = attribute(),
             (b"CUDAGlobalAttr", Some(parent)) => return parent.is_kernel = true,
@@ -188,6 +195,7 @@ impl Reader<'_> {
             ) => Kind::Function,
             (b"VarDecl" | b"VarTemplateSpecializationDecl", _) => Kind::Variable,
             (b"CXXDefaultArgExpr", _) => Kind::DefaultArgument,
+            (b"LambdaExpr", _) => Kind::Lambda,
             _ => return,
         };
         self.open.push(Node {
@@ -200,6 +208,7 @@ impl Reader<'_> {
             device: Attribute::Absent,
             is_kernel: false,
             has_body: false,
+            overrides: false,
             has_template_arguments: false,
         });
     }
@@ -230,21 +239,22 @@ impl Reader<'_> {
     }
 
     /// A lambda's class is dumped in its namespace, and again in its expression. An inline variable
-    /// or a template numbers its own lambdas, so those do not count.
+    /// or a template numbers its own lambdas, so those do not count, unless one initialises a capture.
     fn lambda(&mut self) {
         if let Some(class) = self.class_in_namespace {
             return self.lambdas.push((class, self.file.clone()));
         }
-        let mut is_numbered_apart = false;
+        let (mut is_numbered_apart, mut lambdas) = (false, 0);
         for node in &self.open {
             match node.kind {
                 Kind::Template => is_numbered_apart = true,
                 Kind::Variable => is_numbered_apart |= has_flag(&node.line, "inline"),
                 Kind::Function | Kind::DefaultArgument => return,
+                Kind::Lambda => lambdas += 1,
                 Kind::Namespace | Kind::ClassInstance => {}
             }
         }
-        if is_numbered_apart {
+        if is_numbered_apart && lambdas == 1 {
             self.numbered_apart.insert(self.latest_class);
         }
     }
@@ -253,17 +263,29 @@ impl Reader<'_> {
         while self.open.last().is_some_and(|node| node.depth >= depth) {
             match self.open.pop() {
                 Some(node) if node.kind == Kind::Function => self.function(&node),
-                // The file that defines an `extern` variable registers it, whoever uses it.
-                Some(node)
-                    if node.kind == Kind::Variable
-                        && node.device == Attribute::Written
-                        && !has_flag(&node.line, "extern") =>
-                {
-                    self.device_variables
-                        .push((id(&node.line), name(&node.line)));
-                }
+                Some(node) if node.kind == Kind::Variable => self.variable(&node),
                 _ => {}
             }
+        }
+    }
+
+    fn is_instance(&self, node: &Node) -> bool {
+        let is_one = |node: &Node| node.kind == Kind::ClassInstance || node.has_template_arguments;
+        is_one(node) || self.open.iter().any(is_one)
+    }
+
+    fn variable(&mut self, node: &Node) {
+        // The file that defines an `extern` variable registers it, whoever uses it.
+        if node.device == Attribute::Written && !has_flag(&node.line, "extern") {
+            (self.device_variables).push((id(&node.line), name(&node.line)));
+        }
+        if !node.is_users || self.open.iter().any(|it| it.kind == Kind::Function) {
+            return;
+        }
+        (self.from_user).extend_from_slice(&self.references[node.first_reference..]);
+        // Clang instantiates a `constexpr` variable at its first use in any case.
+        if self.is_instance(node) && !has_flag(&node.line, "constexpr") {
+            self.users_instances.insert(name(&node.line));
         }
     }
 
@@ -272,16 +294,15 @@ impl Reader<'_> {
         let is_on_host = node.host != Attribute::Absent || !is_on_device;
         if !is_on_host && !node.is_kernel {
             self.device_functions.insert(id(&node.line));
+        } else if !is_on_device && (node.overrides || has_flag(&node.line, "virtual")) {
+            self.virtual_host_functions.insert(id(&node.line));
         }
         if !node.has_body {
             return self.references.truncate(node.first_reference);
         }
         let references = self.references.split_off(node.first_reference);
-        let (mut is_instance, mut is_in_template) = (node.has_template_arguments, false);
-        for outer in &self.open {
-            is_instance |= outer.kind == Kind::ClassInstance || outer.has_template_arguments;
-            is_in_template |= outer.kind == Kind::Template;
-        }
+        let is_instance = self.is_instance(node);
+        let is_in_template = self.open.iter().any(|outer| outer.kind == Kind::Template);
         if is_on_host {
             self.from_host.extend_from_slice(&references);
         }
@@ -301,14 +322,15 @@ impl Reader<'_> {
             Side::Host => is_on_host,
             Side::Device => is_on_device,
         };
-        // Clang instantiates `constexpr` and implicit functions at their first use in any case.
+        // Clang instantiates implicit functions at their first use in any case, and `constexpr` ones
+        // that are defined by then, as the toolchain's are.
         let head = before_type(&node.line);
-        if is_instance && is_emitted && !has(head, " constexpr ") && !has(head, " implicit ") {
-            if node.is_users || node.is_kernel {
-                self.users_instances.insert(name(&node.line));
-            } else {
-                self.instances.push((id(&node.line), name(&node.line)));
-            }
+        if !is_instance || has(head, " implicit ") {
+        } else if node.is_users || node.is_kernel {
+            // Even one for the other side can decide which kernels there are.
+            self.users_instances.insert(name(&node.line));
+        } else if is_emitted && !has(head, " constexpr ") {
+            self.instances.push((id(&node.line), name(&node.line)));
         }
     }
 
@@ -326,16 +348,20 @@ impl Reader<'_> {
         if let Some(name) = other_than_canary(among(self.device_variables, &self.from_host))? {
             return Err(Obstacle::DeviceVariable(name));
         }
-        // In a device pass, such a call of host code fails the link, and clang is then asked again.
-        // The host's link comes after the build script.
+        // A direct call of host code fails the device link, and clang is then asked again. The host's
+        // link comes after the build script.
+        let out_of_reach = match self.side {
+            Side::Host => &self.device_functions,
+            Side::Device => &self.virtual_host_functions,
+        };
         let mut callers = SortedSet::new();
         for (callee, caller) in self.from_both {
-            if self.device_functions.contains(&callee) {
+            if out_of_reach.contains(&callee) {
                 callers.insert(caller);
             }
         }
-        if let (Some(name), Side::Host) = (other_than_canary(callers)?, self.side) {
-            return Err(Obstacle::DeviceCall(name));
+        if let Some(name) = other_than_canary(callers)? {
+            return Err(Obstacle::WrongSideCall(name));
         }
         (self.users_instances).extend(among(self.instances, &self.from_user));
         Ok(match other_than_canary(self.users_instances)? {

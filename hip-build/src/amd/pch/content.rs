@@ -5,7 +5,7 @@ use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 
 use super::preamble::{FROM_STANDARD_INPUT, Preamble};
-use crate::amd::driver::{Pass, to_front_end};
+use crate::amd::driver::{self, Pass, to_front_end};
 
 #[derive(Clone)]
 pub struct Content {
@@ -39,11 +39,17 @@ impl Content {
     }
 }
 
-/// The pass's command for a source that is given on standard input.
+/// Standard output by a name beside which no file can be made. Given `-`, clang 15 would put the
+/// result of `-ftime-trace` into the package.
+pub const STANDARD_OUTPUT: &str = "/dev/fd/1";
+
+/// The pass's command for a source that is given on standard input. It lists the files that it reads
+/// beside `source`, with the extension `d`.
 pub fn from_standard_input(pass: &Pass, source: &Utf8Path) -> Invocation {
     let map = format!("-fmacro-prefix-map={FROM_STANDARD_INPUT}=");
     (pass.clang.clone())
         .args(to_front_end([map.as_str()]))
         .args(["-fno-color-diagnostics", "-"])
+        .args(driver::depfile_flags(&source.with_extension("d")))
         .reading(source)
 }

@@ -9,11 +9,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::files;
-use hip_toolchain::{ErrorKind, IoContext, Result};
+use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
 use super::ast_dump::{self, Instances, Side};
 use super::ast_file;
-use super::content::{Content, from_standard_input};
+use super::content::{Content, STANDARD_OUTPUT, from_standard_input};
 use super::obstacle::Obstacle;
 use super::preamble::FROM_STANDARD_INPUT;
 use super::survey;
@@ -154,8 +154,7 @@ impl Maker<'_> {
         }
         match self.make(content, Instantiate::InFile) {
             Ok(()) => self.check(content, Instantiate::InFile),
-            // The compile of a file that includes the header shows the error, as plain clang would.
-            Err(error) => Ok(Some(Obstacle::from_errors(error.message()))),
+            Err(error) => self.give_up(error),
         }
     }
 
@@ -163,7 +162,7 @@ impl Maker<'_> {
         match self.make(base, Instantiate::InHeader) {
             Ok(()) if !self.has_users_headers() => return Ok(None),
             Ok(()) => {}
-            Err(error) => return Ok(Some(Obstacle::from_errors(error.message()))),
+            Err(error) => return self.give_up(error),
         }
         // A header of the user's has taken the place of one of the toolchain's.
         let depfile = self.output.with_extension("d");
@@ -171,6 +170,16 @@ impl Maker<'_> {
             Ok(_) => self.check(base, Instantiate::InHeader),
             Err(obstacle) => Ok(Some(obstacle)),
         }
+    }
+
+    /// An error with a remedy is a known fault of the toolchain or the machine. Any other is left to
+    /// the compile of a file that includes the header, which shows it as plain clang would.
+    fn give_up(&mut self, error: Error) -> Result<Option<Obstacle>> {
+        if !error.remedies().is_empty() {
+            return Err(error);
+        }
+        self.is_volatile = true;
+        Ok(Some(Obstacle::from_errors(error.message())))
     }
 
     fn has_users_headers(&self) -> bool {
@@ -189,6 +198,9 @@ impl Maker<'_> {
             "-include-pch",
             self.output.as_str(),
             "-ast-dump-all",
+            // Side files are named after the output.
+            "-o",
+            dump.as_str(),
         ];
         let clang = from_standard_input(self.pass, &source)
             .args(["-fsyntax-only", "-w"])
@@ -196,7 +208,10 @@ impl Maker<'_> {
             .writing(&dump)
             // Clang 15 to 24 take quadratic time to dump a long line or a large `constexpr` array.
             .cpu_limit(3 * self.duration.as_secs() + 3);
-        if tool::run(clang, ErrorKind::Compile, "").is_err() {
+        let output = clang.run()?;
+        if !output.status.success() {
+            // The limit would kill clang, or the driver's child, again.
+            self.is_volatile |= output.signal().is_none() && !output.stderr.contains("Killed");
             return Ok(Some(Obstacle::UnreadableDump));
         }
         let side = match self.pass.arch {
@@ -207,8 +222,10 @@ impl Maker<'_> {
         let headers = &self.pass.headers;
         match ast_dump::read(&mut dump, side, &|path| headers.is_toolchain_header(path)) {
             Ok(Instances::OfUsersCode) if made == Instantiate::InHeader => {
-                let error = self.make(content, Instantiate::InFile).err();
-                Ok(error.map(|error| Obstacle::from_errors(error.message())))
+                match self.make(content, Instantiate::InFile) {
+                    Ok(()) => Ok(None),
+                    Err(error) => self.give_up(error),
+                }
             }
             verdict => Ok(verdict.err()),
         }
@@ -232,12 +249,16 @@ impl Maker<'_> {
             .args(to_front_end(
                 (instantiate == Instantiate::InHeader).then_some("-fpch-instantiate-templates"),
             ))
-            .args(modules_macro(self.pass, &source)?)
-            .args(driver::depfile_flags(&depfile));
+            .args(modules_macro(self.pass, &source)?);
         let run = |prelude: &str| {
             files::write(&source, format!("{prelude}{}", content.source).as_bytes())?;
-            tool::run(clang.clone(), ErrorKind::Compile, "")
+            tool::run(
+                clang.clone(),
+                ErrorKind::Compile,
+                "the HIP headers did not compile",
+            )
         };
+        let _ = std::fs::remove_file(&depfile);
         let began = Instant::now();
         // A header may declare the function otherwise, or not at all. Our declaration must then
         // cause neither an error nor a warning.
@@ -252,9 +273,6 @@ impl Maker<'_> {
         };
         self.duration = began.elapsed();
         self.read = driver::files_read(&depfile).unwrap_or_default();
-        let _ = std::fs::remove_file(&depfile);
-        // There is no list after a crash, a lack of memory or a missing header.
-        self.is_volatile |= self.read.is_empty();
         self.all_read.extend_from_slice(&self.read);
         self.warnings = result?;
         Ok(())
@@ -266,7 +284,9 @@ fn modules_macro(pass: &Pass, scratch: &Utf8Path) -> Result<Option<String>> {
     const NAME: &str = "__cpp_modules";
     files::write(scratch, NAME.as_bytes())?;
     let clang = from_standard_input(pass, scratch);
-    let output = clang.args(["-nogpuinc", "-E", "-P", "-o", "-"]).run()?;
+    let output = clang
+        .args(["-nogpuinc", "-E", "-P", "-o", STANDARD_OUTPUT])
+        .run()?;
     let value = output.stdout.trim();
     Ok((value.starts_with(|c: char| c.is_ascii_digit())).then(|| format!("-D{NAME}={value}")))
 }

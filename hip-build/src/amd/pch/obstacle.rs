@@ -25,7 +25,7 @@ pub enum Obstacle {
     Lambda(String),
     DeviceVariable(String),
     /// The `__host__ __device__` function that makes the call.
-    DeviceCall(String),
+    WrongSideCall(String),
 }
 
 impl fmt::Display for Obstacle {
@@ -49,7 +49,9 @@ impl fmt::Display for Obstacle {
             Self::Builtin(name) => ("its `", name, "` would have another value"),
             Self::Lambda(file) => ("clang would reuse the name of a lambda in ", file, ""),
             Self::DeviceVariable(name) => ("clang would forget that host code uses `", name, "`"),
-            Self::DeviceCall(name) => ("clang would forget that `", name, "` calls device code"),
+            Self::WrongSideCall(name) => {
+                ("clang would forget that `", name, "` calls the other side")
+            }
         };
         write!(f, "{start}{name}{end}")
     }

@@ -6,10 +6,11 @@ use camino::Utf8Path;
 use hip_toolchain::Result;
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::{files, os};
+use hip_toolchain::support::{SortedSet, files, os};
 
-use super::content::{Content, from_standard_input};
+use super::content::{Content, STANDARD_OUTPUT, from_standard_input};
 use super::obstacle::Obstacle;
+use super::preamble::real_path;
 use crate::amd::driver::{self, Pass};
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Outcome, Product};
 use crate::session::{Job, Label};
@@ -85,21 +86,35 @@ pub fn job(pass: &Arc<Pass>, content: Content, base: &Content) -> Job {
     let (job_pass, base) = (Arc::clone(pass), base.source.clone());
     let work = move |context: &Context| {
         let depfile = context.scratch.join("out.d");
-        let output = match run(&job_pass, &content.source, &base, &depfile)? {
-            Ok(it) => (
-                SUMMARY,
-                format!("{} {} {}", it.digest, it.base_size, it.extra_size),
-            ),
-            Err(obstacle) => (OBSTACLE, obstacle.to_string()),
-        };
+        let summary = run(&job_pass, &content.source, &base, &depfile)?;
         // Clang writes no depfile if a header is missing, and an empty list is never cached.
         let read = driver::files_read(&depfile).unwrap_or_default();
+        let output = match summary {
+            Ok(it) => {
+                let digest = with_files(&job_pass, &it.digest, &read);
+                (
+                    SUMMARY,
+                    format!("{digest} {} {}", it.base_size, it.extra_size),
+                )
+            }
+            Err(obstacle) => (OBSTACLE, obstacle.to_string()),
+        };
         Ok(Product {
             outputs: vec![(output.0, Artifact::Bytes(output.1.into_bytes()))],
             ..job_pass.headers.track(None, &read, context.started)
         })
     };
     label.job(0, key, &pass.inputs, work)
+}
+
+/// A header with `#pragma once` that gave nothing has still been used up, so the files count too.
+fn with_files(pass: &Pass, digest: &Digest, read: &[String]) -> Digest {
+    let roots = &pass.inputs.roots;
+    let mut files = SortedSet::from_iter([digest.to_string()]);
+    for path in read {
+        files.insert(roots.portable(&real_path(&roots.locate(path))));
+    }
+    Digest::of_parts(&files)
 }
 
 /// The result of [`job`]. The inner error is the text of an [`Obstacle`].
@@ -130,7 +145,7 @@ pub fn run(
 ) -> Result<Result<Summary, Obstacle>> {
     let rest = includes.strip_prefix(base).unwrap_or(includes);
     let source = format!("{POISON}{base}{MARK}\n{rest}__COUNTER__\n{MARK}\n{includes}");
-    let path = depfile.with_file_name("survey");
+    let path = depfile.with_extension("hip");
     files::write(&path, source.as_bytes())?;
     let output = from_standard_input(pass, &path)
         .args([
@@ -141,8 +156,12 @@ pub fn run(
             "-ferror-limit=0",
             "-Wno-fatal-errors",
         ])
-        .args(["-fcaret-diagnostics", "-fmessage-length=0", "-o", "-"])
-        .args(driver::depfile_flags(depfile))
+        .args([
+            "-fcaret-diagnostics",
+            "-fmessage-length=0",
+            "-o",
+            STANDARD_OUTPUT,
+        ])
         .run()?;
     Ok(check_errors(&output.stderr).and_then(|()| summarize(&output.stdout)))
 }

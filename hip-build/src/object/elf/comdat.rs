@@ -13,10 +13,11 @@ pub struct Comdat<'a> {
     /// Its global symbols, and the one that names the group.
     pub defines: Vec<&'a str>,
     pub refers_to: Vec<&'a str>,
+    /// Of any other group, a program can have several copies.
+    pub has_variable: bool,
 }
 
-/// The groups that hold no variable, and of which a program can therefore have several.
-pub fn read_only_comdats(object: &[u8]) -> Result<Vec<Comdat<'_>>> {
+pub fn comdats(object: &[u8]) -> Result<Vec<Comdat<'_>>> {
     read(object).map_err(damaged)
 }
 
@@ -35,7 +36,7 @@ fn read(object: &[u8]) -> object::Result<Vec<Comdat<'_>>> {
     };
     let mut comdats = Vec::new();
     let mut comdat_of = vec![None; sections.len()];
-    'groups: for section in sections.iter() {
+    for section in sections.iter() {
         let Some((_, members)) = section.group(LE, object)? else {
             continue;
         };
@@ -49,7 +50,7 @@ fn read(object: &[u8]) -> object::Result<Vec<Comdat<'_>>> {
                     .section_name(LE, member)?
                     .starts_with(b".data.rel.ro")
             {
-                continue 'groups;
+                comdat.has_variable = true;
             }
             if member.sh_type(LE) == SHT_RELA {
                 let table: &[object::elf::Rela64<LittleEndian>] =

@@ -7,7 +7,7 @@ mod read;
 mod relocations;
 mod write;
 
-pub use comdat::read_only_comdats;
+pub use comdat::comdats;
 pub use edit::Object;
 pub use read::{Extent, Reader};
 pub use relocations::sort_addresses;
