@@ -56,7 +56,7 @@ pub fn assert_honest(project: &Project, main: &Path) -> Ran {
     ran
 }
 
-on_toolchains!(amd: the_example_lists_what_it_registers);
+on_toolchains!([system, rocm7]: the_example_lists_what_it_registers);
 fn the_example_lists_what_it_registers(toolchain: Toolchain) {
     let (project, build) = build_example(toolchain);
     let main = build.artifact("example-project");

@@ -38,15 +38,16 @@ pub enum Toolchain {
 
 /// Makes one test for each toolchain out of functions that take a [`Toolchain`].
 ///
-/// `amd: f, g` gives `f::system`, `f::rocm6`, `f::rocm7` and the same for `g`. `drivers: f` adds
-/// `f::rocm7_new_driver`, and `[rocm6, nvidia]: f` gives just those.
+/// `amd: f, g` gives `f::system`, `f::rocm6`, `f::rocm7` and the same for `g`. `drivers: f` gives
+/// one for each shape of host object: `f::system`, `f::rocm7` and `f::rocm7_new_driver`. And
+/// `[rocm6, nvidia]: f` gives just those.
 #[macro_export]
 macro_rules! on_toolchains {
     (amd: $($test:ident),+ $(,)?) => {
         $crate::on_toolchains!([system, rocm6, rocm7]: $($test),+);
     };
     (drivers: $($test:ident),+ $(,)?) => {
-        $crate::on_toolchains!([system, rocm6, rocm7, rocm7_new_driver]: $($test),+);
+        $crate::on_toolchains!([system, rocm7, rocm7_new_driver]: $($test),+);
     };
     ([$($name:ident),+]: $test:ident) => {
         mod $test {

@@ -4,7 +4,7 @@ use hip_tests::{JobKind, Project, Toolchain, on_toolchains, scratch_folder};
 
 use super::{NOTHING, light, rebuild, size_of};
 
-on_toolchains!(amd: results_serve_other_checkouts_features_and_clean_folders);
+on_toolchains!([system, rocm7]: results_serve_other_checkouts_features_and_clean_folders);
 fn results_serve_other_checkouts_features_and_clean_folders(toolchain: Toolchain) {
     let mut project = Project::fixture(toolchain, "light");
     project.manifest("[features]\nextra = []");

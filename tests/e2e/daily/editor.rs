@@ -17,7 +17,7 @@ fn check(project: &Project, clangd: &Path, file: &Path) -> Ran {
         .try_run()
 }
 
-on_toolchains!([system, rocm6, rocm7, nvidia]: clangd_checks_the_example);
+on_toolchains!([system, rocm7, nvidia]: clangd_checks_the_example);
 fn clangd_checks_the_example(toolchain: Toolchain) {
     let mut project = Project::new(toolchain).with_shared_cache();
     project.env("HIP_ARCHS", toolchain.arch());

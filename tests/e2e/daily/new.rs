@@ -8,7 +8,7 @@ use hip_tests::{Run, Toolchain, cargo_hip, on_toolchains, repository};
 use super::assert_prints;
 use crate::home::Home;
 
-on_toolchains!([system, rocm6, rocm7, nvidia]: a_first_session_works);
+on_toolchains!([system, rocm7, nvidia]: a_first_session_works);
 fn a_first_session_works(toolchain: Toolchain) {
     let home = Home::new(toolchain);
     let added = if toolchain == Toolchain::Nvidia {

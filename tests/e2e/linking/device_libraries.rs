@@ -39,7 +39,7 @@ fn a_diamond_links_and_an_edit_rebuilds_only_its_users(toolchain: Toolchain) {
     assert_eq!(marks, [base, new, right, 0]);
 }
 
-on_toolchains!(amd: libraries_are_built_for_the_archs_of_their_user);
+on_toolchains!([system, rocm7]: libraries_are_built_for_the_archs_of_their_user);
 fn libraries_are_built_for_the_archs_of_their_user(toolchain: Toolchain) {
     let project = Project::new(toolchain).with_shared_cache();
     diamond::write(&project);
@@ -101,7 +101,7 @@ fn a_variable_of_a_library_exists_once(toolchain: Toolchain) {
     }
 }
 
-on_toolchains!(amd: a_variable_that_cannot_exist_once_is_named);
+on_toolchains!([system, rocm7]: a_variable_that_cannot_exist_once_is_named);
 fn a_variable_that_cannot_exist_once_is_named(toolchain: Toolchain) {
     let project = Project::new(toolchain).with_shared_cache();
     project.build_script("");

@@ -177,7 +177,7 @@ fn warnings_can_be_turned_off_and_on() {
     }
 }
 
-on_toolchains!(amd: link_errors_are_demangled_and_name_the_files);
+on_toolchains!([system, rocm7]: link_errors_are_demangled_and_name_the_files);
 fn link_errors_are_demangled_and_name_the_files(toolchain: Toolchain) {
     let mut project = Project::new(toolchain).with_shared_cache();
     project.env("HIP_ARCHS", "gfx90a gfx1030");

@@ -54,7 +54,8 @@ impl Usage {
 /// The CUIDs of the units whose precompiled header may be why a link failed with `message`.
 ///
 /// An error that the header has lost, such as a call of a host function, leaves a symbol undefined.
-/// And no unit with such a header defines [`ASSERT_FAIL`] for the others.
+/// Otherwise it fails the back end, in the file that the link is named after. And no unit with
+/// such a header defines [`ASSERT_FAIL`] for the others.
 pub fn suspects(program: &Program, report: &Report, message: &str) -> SortedSet<String> {
     let words = SortedSet::from_iter(message.split([' ', '\n']));
     let mut suspects = SortedSet::new();
@@ -66,7 +67,7 @@ pub fn suspects(program: &Program, report: &Report, message: &str) -> SortedSet<
         }
         let mut symbols = program.interfaces(id).flat_map(|it| &it.symbols);
         if words.contains(&ASSERT_FAIL)
-            || message.contains(&format!("`{}`", unit.name))
+            || !words.contains(&"undefined") && message.contains(&format!("`{}`", unit.name))
             || symbols.any(|symbol| !symbol.defined && words.contains(&symbol.name.as_str()))
         {
             suspects.insert(unit.cuid.clone());

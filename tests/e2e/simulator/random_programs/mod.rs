@@ -40,6 +40,8 @@ impl Program {
         program
             .clang()
             .args(["-fsanitize=undefined", "-fsanitize-trap=undefined"])
+            // The system's libgcc cannot convert to `__bf16`, which clang 15 does not have.
+            .args((toolchain != Toolchain::System).then_some("--rtlib=compiler-rt"))
             .args([
                 "compare.o",
                 "-xc++",
