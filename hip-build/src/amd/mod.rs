@@ -120,7 +120,12 @@ fn link_and_register(
         }
         Ok(links)
     };
-    let mut links = start_links(session, &Constraints::default())?;
+    // Clang would stop at an error of a host pass, so that goes before any of a link.
+    if session.splitting != Splitting::Untried || !session.suspects.is_empty() {
+        compiles.wait_for_host_passes(session)?;
+    }
+    let mut links = start_links(session, &Constraints::default())
+        .or_else(|error| compiles.wait_for_host_passes(session).and(Err(error)))?;
     let host = match &commands.host {
         Some(pass) => {
             let objects = compiles.wait_for_host_objects(session)?;

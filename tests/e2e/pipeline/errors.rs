@@ -269,3 +269,19 @@ fn a_failed_build_keeps_finished_jobs_and_leaves_no_archive() {
     assert_eq!(mended.jobs(JobKind::Device), ["kernels/c.hip gfx90a"]);
     project.assert_as_clean(&mended);
 }
+
+#[test]
+fn a_host_error_goes_before_a_link_error() {
+    let project = Project::fixture(Toolchain::System, "light");
+    project.hip(
+        "kernels/c.hip",
+        "#ifndef __HIP_DEVICE_COMPILE__\n#error in the host pass\n#endif",
+    );
+    for code in [
+        "__global__ void a(int*) {}",
+        "__device__ int far(); __global__ void b(int* p) { *p = far(); }",
+    ] {
+        project.hip("kernels/b.hip", code);
+        project.build_error().assert_says(&["in the host pass"]);
+    }
+}

@@ -139,6 +139,19 @@ impl Compiles {
         Ok(code)
     }
 
+    pub fn wait_for_host_passes(&self, session: &mut Session) -> Result<()> {
+        for (_, origin) in self.units.values() {
+            if let Origin::Source {
+                host: Some((job, _)),
+                ..
+            } = origin
+            {
+                session.wait(*job)?;
+            }
+        }
+        Ok(())
+    }
+
     /// The normalised host objects of the library being built.
     pub fn wait_for_host_objects(
         &mut self,
