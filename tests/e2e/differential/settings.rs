@@ -174,6 +174,11 @@ impl Settings {
             7 | 8 => self.call("std", "c++20", &["-std=c++20"]),
             _ => {}
         }
+        if toolchain == Toolchain::Rocm7 {
+            // hip-build leaves out this driver's default of 8, with which a kernel that calls through
+            // a pointer reserves registers for its own partition's functions alone.
+            self.clang_flags.push("-flto-partitions=1".to_owned());
+        }
         if toolchain == Toolchain::Rocm7 && rng.u8(..3) == 0 {
             self.flag(rng, &["--offload-new-driver"]);
         }
