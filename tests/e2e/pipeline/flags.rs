@@ -182,3 +182,18 @@ fn cxxflags_give_both_sides_one_layout_however_they_are_spelled(toolchain: Toolc
     project.replace("more/more.h", "3", "4");
     assert_eq!(project.build().record().probe("gfx90a").launch("b"), 60);
 }
+
+#[test]
+fn cxxflags_do_not_take_the_hosts_own_macros_to_the_device() {
+    let mut project = Project::fixture(Toolchain::System, "light");
+    project.env("CXXFLAGS", "-DBOTH=5");
+    project.env("HIPFLAGS", "-Xarch_host -DSIDE=1");
+    project.hip(
+        "kernels/b.hip",
+        "#if defined(SIDE) == defined(__HIP_DEVICE_COMPILE__)
+         #error on the wrong side
+         #endif
+         __global__ void b(int* p) { *p = BOTH; }",
+    );
+    assert_eq!(project.build().record().probe("gfx90a").launch("b"), 5);
+}

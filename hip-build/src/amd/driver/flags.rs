@@ -31,13 +31,16 @@ pub fn host(rocm: &Rocm, target: &Target, library: &Library) -> Invocation {
     host_with(rocm, target, library, &library.flags.host)
 }
 
-/// The host pass with other flags than those that the user gave to it alone.
-pub fn host_with(
-    rocm: &Rocm,
-    target: &Target,
-    library: &Library,
-    specific: &[String],
-) -> Invocation {
+/// The host pass without the flags that the user gave to it alone.
+pub fn host_without_own_flags(rocm: &Rocm, target: &Target, library: &Library) -> Invocation {
+    let mut clang = host_with(rocm, target, library, &[]);
+    while let Some(at) = clang.args.iter().position(|arg| arg == "-Xarch_host") {
+        clang.args.drain(at..clang.args.len().min(at + 2));
+    }
+    clang
+}
+
+fn host_with(rocm: &Rocm, target: &Target, library: &Library, specific: &[String]) -> Invocation {
     let flags = &library.flags;
     let defaults = [
         &["--cuda-host-only".to_owned()],

@@ -194,8 +194,8 @@ fn run_driver(
             // `CXXFLAGS` may be meant for another compiler.
             queries.push((Subject::Host(id), clang, flags.inherited_host.clone()));
         }
-        if !flags.host.is_empty() && !flags.inherited_host.is_empty() {
-            let clang = flags::host_with(rocm, &config.target, library.config, &[]);
+        if !flags.inherited_host.is_empty() {
+            let clang = flags::host_without_own_flags(rocm, &config.target, library.config);
             queries.push((Subject::Inheriting(id), clang, flags.inherited_host.clone()));
         }
     }
