@@ -2,7 +2,7 @@
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use hip_toolchain::json_struct;
-use hip_toolchain::support::sort_by;
+use hip_toolchain::support::{files, sort_by};
 
 /// The folders that move with a checkout.
 ///
@@ -96,6 +96,11 @@ impl Roots {
     /// The absolute form of a path that is absolute or relative to the package.
     pub fn locate(&self, path: &str) -> String {
         self.absolute(&self.portable(path))
+    }
+
+    /// As [`Roots::locate`], with links resolved, so the same for every spelling of one file.
+    pub fn real_path(&self, path: &str) -> String {
+        files::real_path(self.locate(path).as_str().into()).into_string()
     }
 
     /// How to spell a user's path to a compiler, so that the checkout's location stays out of the code.

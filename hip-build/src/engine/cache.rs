@@ -22,6 +22,10 @@ impl Blob {
     pub fn read(&self) -> Result<Vec<u8>> {
         files::read(&self.path)
     }
+
+    pub fn read_text(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.read()?).into_owned())
+    }
 }
 
 /// Reads from every store. Writes to the shared one if it can, and otherwise to the library's own.

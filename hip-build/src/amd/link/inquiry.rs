@@ -102,6 +102,5 @@ pub fn declarations(
 }
 
 pub fn wait(session: &mut Session, job: JobId) -> Result<String> {
-    let bytes = session.wait(job)?.output(TABLE)?.read()?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    session.wait(job)?.output(TABLE)?.read_text()
 }

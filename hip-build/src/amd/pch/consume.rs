@@ -6,8 +6,9 @@ use hip_toolchain::support::process::Invocation;
 
 use super::job::{FILES, HEADER, NO_MODULES, REASON};
 use super::obstacle::Obstacle;
-use super::preamble::{Includers, real_path};
+use super::preamble::Includers;
 use crate::amd::driver::{Pass, to_front_end};
+use crate::engine::cache::Blob;
 use crate::engine::job::{Artifact, Name, Outcome};
 
 /// An output of a compile that did not get the header chosen for it. It has the label of the
@@ -39,9 +40,11 @@ pub struct Precompiled {
 impl Precompiled {
     /// Takes the result of a precompile job.
     pub fn load(outcome: &Outcome, pass: &Pass, ticket: Ticket) -> Result<Self> {
-        let text = |name: Name| -> Result<Option<String>> {
-            let bytes = outcome.optional_output(name).map(|blob| blob.read());
-            Ok((bytes.transpose()?).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+        let text = |name| {
+            outcome
+                .optional_output(name)
+                .map(Blob::read_text)
+                .transpose()
         };
         let (reason, list) = (text(REASON)?, text(FILES)?.unwrap_or_default());
         let (label, includers) = match reason {
@@ -122,7 +125,10 @@ fn may_notice(pass: &Pass, files: &[String], includers: &Includers) -> bool {
     };
     let notices = |file: &String| {
         let path = pass.inputs.roots.locate(file);
-        !pass.headers.is_toolchain_header(file) && includers.real_paths.contains(&real_path(&path))
+        !pass.headers.is_toolchain_header(file)
+            && includers
+                .real_paths
+                .contains(&pass.inputs.roots.real_path(file))
             || !includers.guards.is_empty()
                 && std::fs::read(path).is_ok_and(|text| mentions_a_guard(&text))
     };

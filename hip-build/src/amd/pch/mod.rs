@@ -113,7 +113,7 @@ impl Planner {
         named: &[String],
         forces_named: bool,
     ) -> Vec<File> {
-        let locate = |path: &String| preamble::real_path(&pass.inputs.roots.locate(path));
+        let locate = |path: &String| pass.inputs.roots.real_path(path);
         let named_paths = Vec::from_iter(named.iter().map(locate));
         let is_named = |preamble: &Preamble| {
             (preamble.headers.last())

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::files;
 
 use crate::headers::SearchPath;
 use crate::headers::directives::{self, HeaderName, Line};
@@ -185,12 +186,6 @@ impl Scan<'_> {
     }
 }
 
-/// The absolute path without links, or `path` itself if nothing is there.
-pub fn real_path(path: &str) -> String {
-    let real = camino::Utf8Path::new(path).canonicalize_utf8();
-    real.map_or_else(|_| path.to_owned(), String::from)
-}
-
 fn read(path: &str) -> File {
     let text = std::fs::read(path).unwrap_or_default();
     let mut lines = directives::lines(&text);
@@ -213,7 +208,7 @@ fn read(path: &str) -> File {
         }
     }
     File {
-        real_path: real_path(path),
+        real_path: files::real_path(path.into()).into_string(),
         steps,
         is_guarded: path.ends_with(HIP_HEADER) && directives::is_guarded(&text),
     }

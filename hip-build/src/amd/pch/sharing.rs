@@ -92,7 +92,7 @@ impl Scales {
         let (mut seen, mut bytes, mut system_headers) = (SortedSet::new(), 0, 0);
         while let Some(path) = waiting.pop() {
             let absolute = search.inputs.roots.locate(&path);
-            if path.ends_with(HIP_HEADER) || !seen.insert(super::preamble::real_path(&absolute)) {
+            if path.ends_with(HIP_HEADER) || !seen.insert(search.inputs.roots.real_path(&path)) {
                 continue;
             }
             if search.is_system(&path) {

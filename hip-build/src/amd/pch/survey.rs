@@ -10,7 +10,6 @@ use hip_toolchain::support::{SortedSet, files, os};
 
 use super::content::{Content, STANDARD_OUTPUT, from_standard_input};
 use super::obstacle::Obstacle;
-use super::preamble::real_path;
 use crate::amd::driver::{self, Pass};
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Outcome, Product};
 use crate::session::{Job, Label};
@@ -112,7 +111,7 @@ fn with_files(pass: &Pass, digest: &Digest, read: &[String]) -> Digest {
     let roots = &pass.inputs.roots;
     let mut files = SortedSet::from_iter([digest.to_string()]);
     for path in read {
-        files.insert(roots.portable(&real_path(&roots.locate(path))));
+        files.insert(roots.portable(&roots.real_path(path)));
     }
     Digest::of_parts(&files)
 }
@@ -123,7 +122,7 @@ pub fn load(outcome: &Outcome) -> Result<Result<Summary, String>> {
         Some(summary) => summary,
         None => outcome.output(OBSTACLE)?,
     };
-    let text = String::from_utf8_lossy(&blob.read()?).into_owned();
+    let text = blob.read_text()?;
     let parse = || {
         let mut fields = text.split(' ');
         Some(Summary {

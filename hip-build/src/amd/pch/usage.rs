@@ -32,7 +32,7 @@ impl Usage {
     pub fn report(&self, file: &str, outcome: &Outcome, report: &mut Report) -> Result<()> {
         let mut used = self.0.clone();
         if let Some(blob) = outcome.optional_output(DEVIATION) {
-            let text = String::from_utf8_lossy(&blob.read()?).into_owned();
+            let text = blob.read_text()?;
             let (label, reason) = text.split_once('\n').unwrap_or_default();
             used.header = (!label.is_empty()).then(|| label.to_owned());
             used.reason = Some(reason.to_owned());
