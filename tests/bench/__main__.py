@@ -27,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description=__doc__,
-        epilog=f"scenarios (default: all but {', '.join(ONLY_WHEN_NAMED)}):\n{listing}",
+        epilog=f"scenarios (default: all but {', '.join(sorted(ONLY_WHEN_NAMED))}):\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     work = REPOSITORY / "target/bench"

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from measure import median_of, run, seconds
+from measure import BenchError, median_of, run, seconds
 from toolchains import Toolchain
-from workloads import EDITED_LINE, Workload, template
+from workloads import Edit, Workload, template
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 JOBS = len(os.sched_getaffinity(0))
@@ -72,22 +72,24 @@ class Project(ABC):
 
     @property
     def edited_file(self) -> Path:
-        return self.folder / self.file_name(self.workload.edited)
+        return self.folder / self.file_name(self.workload.edit.path)
 
     def sample_clean(self) -> float:
         self.clean()
         return seconds(self.build)
 
-    def sample_edit(self) -> float:
+    def sample_edit(self, edit: Edit) -> float:
         # A constant that no earlier edit had, so that no cache knows the result.
         self.edits += 1
-        text = self.workload.files[self.workload.edited]
-        self.edited_file.write_text(text.replace(EDITED_LINE, f"{EDITED_LINE}{self.edits}.5f + "))
+        text = self.workload.files[edit.path]
+        if edit.old not in text:
+            raise BenchError(f"{edit.path} does not have `{edit.old}`")
+        write_files(self.folder, {self.file_name(edit.path): text.replace(edit.old, edit.new.format(self.edits))})
         return seconds(self.build)
 
     def restore(self) -> None:
         """Takes back the edits, if there were any."""
-        text = self.workload.files[self.workload.edited]
+        text = self.workload.files[self.workload.edit.path]
         if self.edited_file.read_text() != text:
             self.edited_file.write_text(text)
 
@@ -97,8 +99,11 @@ class Project(ABC):
 
     @cached_property
     def edit_seconds(self) -> float:
+        return self.seconds_for(self.workload.edit)
+
+    def seconds_for(self, edit: Edit) -> float:
         _ = self.clean_seconds
-        return median_of(self.sample_edit)
+        return median_of(lambda: self.sample_edit(edit))
 
     @cached_property
     def unchanged_seconds(self) -> float:
@@ -118,6 +123,9 @@ class CMake(Project):
             "TOOLCHAIN_FLAGS": ";".join(self.toolchain.flags),
             "RUNTIME_FOLDER": str(self.toolchain.libraries),
             "ARCHS": ";".join(self.toolchain.archs),
+            "SOURCES": ";".join(self.workload.sources),
+            "INCLUDES": ";".join(self.workload.includes),
+            "DEFINES": ";".join(self.workload.defines),
             "RDC": "ON" if self.workload.needs_rdc else "OFF",
         }
         run(["cmake", "-GNinja", "-Bbuild", *(f"-D{k}={v}" for k, v in options.items())], self.folder, self.env)
@@ -218,10 +226,10 @@ class HipBuild(CargoProject):
 
     def configure(self) -> None:
         self.env["HIP_ARCHS"] = ",".join(self.toolchain.archs)
-        folders = sorted({source.split("/")[0] for source in self.workload.sources})
-        calls = [f'.dir("{folder}")' for folder in folders]
-        if (self.folder / "include").is_dir():
-            calls.append('.include("include")')
+        calls = [f".files({rust_list(self.workload.sources)})"]
+        calls += [f'.include("{folder}")' for folder in self.workload.includes]
+        for name, _, value in (define.partition("=") for define in self.workload.defines):
+            calls.append(f'.define("{name}", {json.dumps(value or "1")})')
         if self.workload.precompile:
             calls.append(f'.precompile("{self.workload.precompile}")')
         self.write_crate(HIP_BUILD, template("hip_build.rs.in").replace("@CALLS@", "".join(calls)))
@@ -254,5 +262,20 @@ class HipBuild(CargoProject):
         return jobs
 
     @property
+    def archive_kib(self) -> float:
+        self.finish_build()
+        return self.out_file("libkernels.a").stat().st_size / 1024
+
+    @property
     def program(self) -> Path:
         return self.target / "release" / self.folder.name
+
+
+class WholeLink(HipBuild):
+    """hip-build with one device link for the whole library."""
+
+    label = "one whole link"
+
+    def configure(self) -> None:
+        self.env["HIP_BUILD_NO_GROUPS"] = "1"
+        super().configure()

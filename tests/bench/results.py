@@ -44,10 +44,10 @@ def faster(measurement: str, ours: float, peer: str, theirs: float, at_least: fl
     return Row(measurement, ours, "s", peer, theirs, ratio, f"≥ {at_least:g}× faster", ratio >= at_least)
 
 
-def growth(measurement: str, large: float, base: str, small: float, at_most: float) -> Row:
-    """Two times, with how many times longer the first is."""
+def growth(measurement: str, large: float, base: str, small: float, at_most: float, unit: str = "s") -> Row:
+    """Two times or sizes, with how many times greater the first is."""
     ratio = large / small
-    return Row(measurement, large, "s", base, small, ratio, f"≤ {at_most:g}× as long", ratio <= at_most)
+    return Row(measurement, large, unit, base, small, ratio, f"≤ {at_most:g}× as much", ratio <= at_most)
 
 
 def below(measurement: str, value: float, unit: str, limit: float) -> Row:

@@ -6,16 +6,20 @@ import statistics
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import ggml
 import instructions
+import kernels
 import toolchains
 import workloads
+from ggml_results import ggml_results
 from measure import BenchError, median_of, run, seconds
-from projects import CC, HIP_BUILD, CcCuda, CcHipcc, CMake, HipBuild, Project, write_crate
+from projects import CC, HIP_BUILD, CcCuda, CcHipcc, CMake, HipBuild, Project, WholeLink, write_crate
 from results import Row, below, faster, growth, none
 from session import Session
 from simulator import simulator
 
 ADDED_ARCH = "gfx908"
+GGML_ARCHS = ["gfx1100", "gfx90a"]
 FIRST_BUILDS = 3
 
 
@@ -123,6 +127,55 @@ def pack(session: Session) -> Iterator[Row]:
     yield Row("size of the pack", size / 1024, "KiB")
 
 
+def ggml_projects(session: Session, workload: workloads.Workload, archs: list[str]) -> tuple[HipBuild, CMake]:
+    toolchain, tag = toolchains.with_hipblas(session.options.toolchains, archs), "_".join(archs)
+    return session.project(HipBuild, workload, toolchain, tag), session.project(CMake, workload, toolchain, tag)
+
+
+def ggml_ops(session: Session, archs: list[str]) -> Iterator[Row]:
+    ours, peer = ggml_projects(session, ggml.ops(session.ggml), archs)
+    yield from clean_and_edit(ours, peer, clean=1.7, edit=4)
+    our_time, peer_time = (side.seconds_for(ggml.HOST_EDIT) for side in (ours, peer))
+    yield faster("host code of common.cuh edited", our_time, peer.label, peer_time, 2)
+
+
+def ggml_heavy(session: Session, archs: list[str]) -> Iterator[Row]:
+    ours, peer = ggml_projects(session, ggml.heavy(session.ggml), archs)
+    yield faster("clean build", ours.clean_seconds, peer.label, peer.clean_seconds, 1.1)
+
+
+def ops(session: Session) -> Iterator[Row]:
+    """A quarter of ggml's operations, for gfx1100 (always on rocm6, which has hipBLAS)"""
+    return ggml_ops(session, GGML_ARCHS[:1])
+
+
+def heavy(session: Session) -> Iterator[Row]:
+    """Four of ggml's template instances, for gfx1100"""
+    return ggml_heavy(session, GGML_ARCHS[:1])
+
+
+def ggml_for_two_archs(session: Session) -> Iterator[Row]:
+    """The operations and then the template instances, for gfx1100 and gfx90a"""
+    yield from ggml_ops(session, GGML_ARCHS)
+    yield from ggml_heavy(session, GGML_ARCHS)
+
+
+def whole_ggml(session: Session) -> Iterator[Row]:
+    """All of ggml's HIP back end, for gfx1100"""
+    ours, peer = ggml_projects(session, ggml.whole(session.ggml), GGML_ARCHS[:1])
+    yield faster("clean build", ours.clean_seconds, peer.label, peer.clean_seconds, 1)
+    differences = session.options.work / "different-kernels.txt"
+    yield from kernels.compare(session.cargo_hip, ours.program, peer.unedited_output, differences)
+
+
+def group_price(session: Session) -> Iterator[Row]:
+    """The worst cases for link groups, against one whole link"""
+    ours, whole = (session.project(kind, workloads.chain(60)) for kind in (HipBuild, WholeLink))
+    yield growth("60 files over 60 helpers: a helper edited", ours.edit_seconds, whole.label, whole.edit_seconds, 2)
+    ours, whole = (session.project(kind, workloads.table(20)) for kind in (HipBuild, WholeLink))
+    yield growth("20 files over a table: the archive", ours.archive_kib, whole.label, whole.archive_kib, 2, "KiB")
+
+
 def rocprim(session: Session) -> Iterator[Row]:
     """Three heavy rocPRIM files (always on rocm6, which has rocPRIM)"""
     workload, toolchain = workloads.rocprim(), toolchains.amd("rocm6", session.options.toolchains)
@@ -138,7 +191,7 @@ def tiny(session: Session) -> Iterator[Row]:
 
 
 def tiny_precompiled(session: Session) -> Iterator[Row]:
-    """The same crate with HIP's header precompiled, as it is in development builds"""
+    """The same crate with HIP's header precompiled, on request"""
     workload = workloads.tiny()
     precompiled = dataclasses.replace(workload, precompile="hip/hip_runtime.h")
     yield from clean_and_edit(session.project(HipBuild, precompiled, tag="pch"), session.project(CMake, workload))
@@ -190,12 +243,18 @@ def dependencies(session: Session) -> Iterator[Row]:
 
 # In the order in which they run: machine code is compared before any edit forces a peer's relink.
 SCENARIOS: dict[str, Callable[[Session], Iterator[Row]]] = {
+    "ops": ops,
+    "heavy": heavy,
+    "two-archs": ggml_for_two_archs,
+    "whole-ggml": whole_ggml,
+    "ggml-results": ggml_results,
     "instructions": machine_code,
     "cmake": against_cmake,
     "incremental": incremental,
     "cc": against_cc,
     "shared-cache": shared_cache,
     "pack": pack,
+    "group-price": group_price,
     "rocprim": rocprim,
     "tiny": tiny,
     "tiny-pch": tiny_precompiled,
@@ -206,4 +265,4 @@ SCENARIOS: dict[str, Callable[[Session], Iterator[Row]]] = {
     "scale": scale,
     "scale-cmake": scale_against_cmake,
 }
-ONLY_WHEN_NAMED = {"scale-cmake"}
+ONLY_WHEN_NAMED = {"scale-cmake", "whole-ggml"}

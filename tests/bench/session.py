@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+import ggml
 import toolchains
 import workloads
 from measure import run
@@ -47,6 +48,10 @@ class Session:
     @cached_property
     def nvidia(self) -> Toolchain:
         return toolchains.nvidia(self.options.toolchains)
+
+    @cached_property
+    def ggml(self) -> Path:
+        return ggml.download(self.scratch / "download")
 
     def project(
         self, kind: type[P], workload: Workload | None = None, toolchain: Toolchain | None = None, tag: str = ""

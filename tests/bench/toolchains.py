@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from measure import BenchError, run
@@ -44,6 +44,11 @@ class Toolchain:
 
 def amd(name: str, folder: Path) -> Toolchain:
     return system() if name == "system" else rocm(folder / name)
+
+
+def with_hipblas(folder: Path, archs: list[str]) -> Toolchain:
+    installed(folder / "rocm6/include/hipblas")
+    return replace(rocm(folder / "rocm6"), archs=archs)
 
 
 def rocm(root: Path) -> Toolchain:
