@@ -5,8 +5,6 @@ use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::arch::Platform;
-use hip_toolchain::cache::shared;
-use hip_toolchain::cache::store::Store;
 use hip_toolchain::report::{self, FallbackKind, Report};
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::{SortedSet, files, lock};
@@ -17,7 +15,7 @@ use crate::config::{self, Config};
 use crate::emit::cargo::Directives;
 use crate::engine::cache::Cache;
 use crate::engine::snapshot::Snapshot;
-use crate::session::{Built, Session, Splitting};
+use crate::session::{Built, Session, Splitting, open_cache};
 use crate::{amd, emit, nvidia};
 
 /// A build starts over if a file changes while it runs, up to this many times in all.
@@ -135,33 +133,6 @@ fn build(
         directives.warn(warnings.text());
         return built;
     }
-}
-
-fn open_cache(config: &Config) -> Result<Cache> {
-    let own = Store::inside(&config.work_dir());
-    if !config.cache {
-        return Ok(Cache::disabled(own));
-    }
-    let shared = match shared::store(&config.env)? {
-        Some(store) => Some((store, shared::size_limit(&config.env)?)),
-        None => None,
-    };
-    // Other stores are worth reading: those of the script's other libraries for their precompiled
-    // headers, and those of device libraries for their bitcode.
-    let all_work = config.out_dir.join(report::WORK_FOLDER);
-    let siblings = files::names_in(&all_work)
-        .into_iter()
-        .filter(|name| *name != config.library.name);
-    let imported = config
-        .imports
-        .iter()
-        .filter_map(|export| Some(export.path.parent()?.to_owned()));
-    let folders = siblings.map(|name| all_work.join(name)).chain(imported);
-    Ok(Cache::new(
-        own,
-        shared,
-        folders.map(|folder| Store::inside(&folder)).collect(),
-    ))
 }
 
 fn new_report(config: &Config, output: &Utf8Path) -> Report {

@@ -7,6 +7,7 @@ mod label;
 mod library;
 mod progress;
 pub mod side_files;
+mod stores;
 pub mod tool;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub use keep::Keep;
 pub use label::{Job, Label};
 pub use library::Library;
 use progress::ProgressFile;
+pub use stores::open_cache;
 
 use crate::config::Config;
 use crate::config::exports::DeviceLibrary;

@@ -1,6 +1,7 @@
 //! Whatever happened before, the library is byte for byte what a clean build would give.
 
 mod launchers;
+mod other_commands;
 mod random_edits;
 mod reproducible;
 mod shared;
