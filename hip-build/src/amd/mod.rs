@@ -156,7 +156,7 @@ fn link_and_register(
     };
     if let Some(mut keep) = Keep::start(session.config)? {
         compiles.keep(session, &mut keep, commands, device)?;
-        links.keep(&mut keep, commands, program, &code_objects)?;
+        links.keep(session, &mut keep, commands, program, &code_objects)?;
         keep.finish()?;
     }
     let mut members = host.members;

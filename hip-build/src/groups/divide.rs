@@ -10,7 +10,9 @@ use hip_toolchain::format::bitcode::Kind;
 use hip_toolchain::support::SortedSet;
 
 use super::graph::{Cause, Duplicate, Edge, Graph, Reason};
+use super::group::{Group, Grouping, Merge};
 use super::interface::is_section_bound;
+use super::price;
 use super::program::Program;
 use super::registration::Registration;
 use crate::ids::{ArchId, GroupId, IdVec, UnitId};
@@ -37,6 +39,18 @@ pub struct Constraints {
     pub registered_elsewhere: Vec<Registration>,
     /// Groups that are already built. A group that owns one unit of such a group owns them all.
     pub existing_groups: Vec<Vec<UnitId>>,
+    pub optional_merges: OptionalMerges,
+}
+
+/// Which groups may be merged only to lower their [price].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OptionalMerges {
+    #[default]
+    Any,
+    /// For a device library. Only one dependent crate can take over a group with state.
+    WithoutState,
+    /// For a pack, whose host objects expect its groups.
+    None,
 }
 
 impl Constraints {
@@ -51,46 +65,6 @@ impl Constraints {
             .iter()
             .all(|&unit| are_together(unit, unit))
             && (self.registered_elsewhere.iter()).all(|it| are_together(it.unit, it.definer))
-    }
-}
-
-/// The groups, in the order of their first units.
-pub type Grouping = IdVec<GroupId, Group>;
-
-/// Units that are linked into one code object for each arch.
-#[derive(Clone, Debug, Default)]
-pub struct Group {
-    /// The units that are in no other group, in order. They are the same for every arch, since one
-    /// bundle holds all archs. Never empty.
-    pub owned: Vec<UnitId>,
-    /// What to link: the owned units and the copied ones, in order.
-    pub inputs: IdVec<ArchId, Vec<UnitId>>,
-    /// Why the group owns more than one unit.
-    pub merges: Vec<Merge>,
-}
-
-/// Why two units share a group.
-#[derive(Clone, Debug)]
-pub struct Merge {
-    pub units: [UnitId; 2],
-    pub cause: Cause,
-    pub symbol: Option<String>,
-}
-
-impl Group {
-    /// The unit after which messages name the group.
-    pub fn first(&self) -> UnitId {
-        self.owned[0]
-    }
-
-    pub fn owns(&self, unit: UnitId) -> bool {
-        self.owned.binary_search(&unit).is_ok()
-    }
-
-    /// The units that are copied in, for any arch.
-    pub fn copies(&self) -> SortedSet<UnitId> {
-        let inputs = self.inputs.values().flatten().copied();
-        inputs.filter(|&unit| !self.owns(unit)).collect()
     }
 }
 
@@ -143,8 +117,30 @@ pub fn divide(
             }
         }
     }
-    let grouping = divider.into_groups(program);
+    let mut grouping = divider.groups(program);
     check_duplicates(program, &graphs, &grouping)?;
+    while strategy == Strategy::Groups {
+        let may_merge = |group: GroupId| match constraints.optional_merges {
+            OptionalMerges::Any => true,
+            OptionalMerges::WithoutState => {
+                (grouping[group].owned.iter()).all(|&unit| divider.pinned[unit].is_none())
+            }
+            OptionalMerges::None => false,
+        };
+        let Some(costly) = price::too_costly(program, &grouping, &may_merge) else {
+            break;
+        };
+        for pair in costly.chunks_exact(2) {
+            let units = [pair[0], pair[1]].map(|group| grouping[group].first());
+            divider.merge_all(units[0], units.into_iter(), Cause::Price);
+        }
+        let merged = divider.groups(program);
+        // Two libraries may each have their own symbol of one name, as long as the two never meet.
+        if check_duplicates(program, &graphs, &merged).is_err() {
+            break;
+        }
+        grouping = merged;
+    }
     Ok(grouping)
 }
 
@@ -253,7 +249,7 @@ impl<'a> Divider<'a> {
             .or(has_kernels.map(because))
     }
 
-    fn into_groups(mut self, program: &Program) -> Grouping {
+    fn groups(&self, program: &Program) -> Grouping {
         let mut by_leader: IdVec<UnitId, Group> =
             program.units().map(|_| Group::default()).collect();
         for unit in program.units() {
@@ -261,8 +257,10 @@ impl<'a> Divider<'a> {
                 by_leader[self.leader(unit)].owned.push(unit);
             }
         }
-        for merge in std::mem::take(&mut self.merges) {
-            by_leader[self.leader(merge.units[0])].merges.push(merge);
+        for merge in &self.merges {
+            by_leader[self.leader(merge.units[0])]
+                .merges
+                .push(merge.clone());
         }
         let mut grouping = Grouping::default();
         for leader in program.units() {

@@ -9,13 +9,19 @@ use super::interface::{is_state, is_vtable};
 use super::program::Program;
 use crate::ids::{ArchId, IdVec, UnitId};
 
-/// The weak functions that HIP's and clang's headers define alike in every file. Any other weak
-/// symbol resolves to its first definition, as in a link of the whole program.
-const IN_EVERY_FILE: [&str; 4] = [
+/// The weak functions that HIP's and clang's headers define alike in every file. C and C++ reserve
+/// their names. Any other weak symbol resolves to its first definition, as in a link of the whole
+/// program.
+const IN_EVERY_FILE: [&str; 8] = [
+    // `abort`, as HIP 5.2 declares it.
+    "_Z5abortv",
     "__assert_fail",
     "__assertfail",
     "__cxa_deleted_virtual",
     "__cxa_pure_virtual",
+    "abort",
+    "free",
+    "malloc",
 ];
 
 /// Why two units are in one group.
@@ -43,6 +49,8 @@ pub enum Cause {
     GroupsOff,
     /// The units share a bundle that host code has been built for.
     ExistingGroup,
+    /// Apart, the groups would repeat too much.
+    Price,
 }
 
 /// A cause, and the symbol that it is about if there is just one.
@@ -256,6 +264,7 @@ impl fmt::Display for Cause {
             Self::SplitLinkFailed => "smaller groups did not link",
             Self::GroupsOff => "link groups are off",
             Self::ExistingGroup => "link group of a library that is already built",
+            Self::Price => "code or tables that would be copied too often",
         })
     }
 }

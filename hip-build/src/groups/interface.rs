@@ -12,9 +12,37 @@ pub const GPU_USED_EXTERNAL: &str = "__clang_gpu_used_external";
 pub struct Interface {
     pub symbols: Vec<Symbol>,
     pub calls_indirectly: bool,
+    pub global_callees: GlobalCallees,
     /// Whether it has code that runs when its code object is loaded or unloaded.
     pub has_constructors: bool,
+    /// The bytes of its functions' bitcode, and of the constants that are not `tables`.
+    pub code_size: u64,
+    pub tables: Vec<Table>,
 }
+
+/// Which functions a module may call that another module could define or call too. The optimiser has
+/// had to be careful with those.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GlobalCallees {
+    None,
+    /// Only [`ABORT`].
+    Abort,
+    Any,
+}
+
+/// HIP defines it as a weak function that traps.
+pub const ABORT: &str = "abort";
+
+/// A constant of at least [`MIN_TABLE_SIZE`] bytes that many files can define, and a link keeps once.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Table {
+    pub size: u64,
+    pub name: String,
+}
+
+const MIN_TABLE_SIZE: u64 = 1 << 10;
+/// No code object is larger. The limit keeps sums of sizes from overflowing.
+const MAX_SYMBOL_SIZE: u64 = 1 << 32;
 
 // The letters that stand for each property in the stored form.
 const KINDS: &[(u8, Kind)] = &[
@@ -37,6 +65,11 @@ const ADDRESSES: &[(u8, Address)] = &[
     (b'u', Address::UnusedHere),
     (b'n', Address::NeverMatters),
 ];
+const CALLEES: &[(u8, GlobalCallees)] = &[
+    (b'0', GlobalCallees::None),
+    (b'a', GlobalCallees::Abort),
+    (b'*', GlobalCallees::Any),
+];
 const FLAGS: &[(u8, bool)] = &[(b'0', false), (b'1', true)];
 
 impl Interface {
@@ -44,6 +77,20 @@ impl Interface {
         let has_constructors = (module.symbols.iter()).any(|symbol| {
             ["llvm.global_ctors", "llvm.global_dtors"].contains(&symbol.name.as_str())
         });
+        let (mut code_size, mut tables) = (0, Vec::new());
+        for (symbol, &size) in module.symbols.iter().zip(&module.sizes) {
+            let size = size.min(MAX_SYMBOL_SIZE);
+            let is_mergeable = matches!(symbol.linkage, Linkage::Inline | Linkage::Weak);
+            match symbol.kind {
+                Kind::Constant if size >= MIN_TABLE_SIZE && is_mergeable => tables.push(Table {
+                    size,
+                    name: symbol.name.clone(),
+                }),
+                Kind::Constant | Kind::Function | Kind::Kernel => code_size += size,
+                Kind::HostVisible | Kind::Variable | Kind::Shared | Kind::Alias => {}
+            }
+        }
+        let global_callees = global_callees(&module);
         let mut symbols = module.symbols;
         symbols.retain(|symbol| {
             let is_compilers = ["llvm.", "__hip_cuid_", GPU_USED_EXTERNAL]
@@ -59,16 +106,25 @@ impl Interface {
         Self {
             symbols,
             calls_indirectly: module.calls_indirectly,
+            global_callees,
             has_constructors,
+            code_size,
+            tables,
         }
     }
 
-    /// The stored form: two flags, then a line for each symbol, with four letters and its name.
+    /// The stored form. Its first line has three letters and the code's size. A table's line has `T`, its
+    /// size and its name, and a symbol's has four letters and its name.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = vec![
             encode(FLAGS, self.calls_indirectly),
             encode(FLAGS, self.has_constructors),
+            encode(CALLEES, self.global_callees),
         ];
+        bytes.extend_from_slice(self.code_size.to_string().as_bytes());
+        for Table { size, name } in &self.tables {
+            bytes.extend_from_slice(format!("\nT{size} {}", name.replace('\n', " ")).as_bytes());
+        }
         for symbol in &self.symbols {
             bytes.extend([
                 b'\n',
@@ -84,9 +140,15 @@ impl Interface {
 
     /// Reads what `to_bytes` returned. The cache's checksum has ruled out damage.
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        let mut symbols = Vec::new();
-        for line in String::from_utf8_lossy(bytes).split('\n') {
-            if let [kind, linkage, defined, address, ..] = *line.as_bytes() {
+        let text = String::from_utf8_lossy(bytes);
+        let mut lines = text.split('\n');
+        let code_size = lines.next().and_then(|line| line[3..].parse().ok());
+        let (mut symbols, mut tables) = (Vec::new(), Vec::new());
+        for line in lines {
+            if let Some((size, name)) = line.strip_prefix('T').and_then(|it| it.split_once(' ')) {
+                let (size, name) = (size.parse().unwrap_or(0), name.to_owned());
+                tables.push(Table { size, name });
+            } else if let [kind, linkage, defined, address, ..] = *line.as_bytes() {
                 symbols.push(Symbol {
                     name: line[4..].to_owned(),
                     kind: decode(KINDS, kind),
@@ -100,6 +162,9 @@ impl Interface {
             symbols,
             calls_indirectly: decode(FLAGS, bytes[0]),
             has_constructors: decode(FLAGS, bytes[1]),
+            global_callees: decode(CALLEES, bytes[2]),
+            code_size: code_size.unwrap_or(0),
+            tables,
         }
     }
 
@@ -107,6 +172,23 @@ impl Interface {
     pub fn state(&self) -> impl Iterator<Item = &Symbol> {
         (self.symbols.iter()).filter(|symbol| symbol.defined && is_state(symbol))
     }
+}
+
+fn global_callees(module: &Module) -> GlobalCallees {
+    if module.calls_indirectly {
+        return GlobalCallees::Any;
+    }
+    let mut found = GlobalCallees::None;
+    for (symbol, &is_called) in module.symbols.iter().zip(&module.is_called) {
+        if !is_called || symbol.linkage == Linkage::Local || symbol.name.starts_with("llvm.") {
+            continue;
+        }
+        if symbol.name != ABORT || symbol.linkage != Linkage::Weak {
+            return GlobalCallees::Any;
+        }
+        found = GlobalCallees::Abort;
+    }
+    found
 }
 
 // Plain loops: these run for every symbol of every build, and build scripts are unoptimised.

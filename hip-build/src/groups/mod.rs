@@ -2,17 +2,22 @@
 //!
 //! [`divide`] is a pure function from a [`Program`]'s symbols to a [`Grouping`]. It reads no file,
 //! setting or tool. `interface` says which symbols count, `graph` holds the rules by which they tie
-//! units together, and `divide` applies those rules.
+//! units together, and `divide` applies those rules. `price` bounds what the groups repeat.
 
 mod divide;
 mod graph;
+mod group;
 mod interface;
+mod price;
 mod program;
 mod registration;
 
-pub use divide::{Constraints, Group, Grouping, Strategy, divide};
+pub use divide::{Constraints, OptionalMerges, Strategy, divide};
 pub use graph::{Cause, Duplicate};
-pub use interface::{GPU_USED_EXTERNAL, Interface, is_section_bound, is_state, is_vtable};
+pub use group::{Group, Grouping};
+pub use interface::{
+    ABORT, GPU_USED_EXTERNAL, GlobalCallees, Interface, is_section_bound, is_state, is_vtable,
+};
 pub use program::{Program, Unit};
 pub use registration::registered_elsewhere;
 

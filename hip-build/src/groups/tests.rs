@@ -35,7 +35,19 @@ impl File {
             defined: true,
             address: Address::UnusedHere,
         });
+        self.module.sizes.push(100);
         self
+    }
+
+    /// Gives the last symbol a size.
+    fn of_kib(mut self, kib: u64) -> Self {
+        *self.module.sizes.last_mut().unwrap() = kib << 10;
+        self
+    }
+
+    fn inline_table(self, name: &str, kib: u64) -> Self {
+        self.defines(Linkage::Inline, Kind::Constant, name)
+            .of_kib(kib)
     }
 
     fn function(self, name: &str) -> Self {
@@ -318,13 +330,14 @@ fn an_interface_survives_the_cache() {
         .defines(Linkage::Weak, Kind::Alias, "")
         .edit_last(|symbol| symbol.address = Address::NeverMatters)
         .takes_address_of_static_function("hook")
+        .inline_table("Table of 2", 2)
         .calls("square");
     for file in [
         file.clone().calls_through_a_pointer(),
         file.has_a_constructor(),
     ] {
         let interface = Interface::of(file.module);
-        assert_eq!(interface.symbols.len(), 5);
+        assert_eq!((interface.symbols.len(), interface.tables.len()), (6, 1));
         assert_eq!(Interface::from_bytes(&interface.to_bytes()), interface);
     }
 }
@@ -357,7 +370,9 @@ fn a_weak_function_resolves_to_its_first_definition_whatever_its_name() {
         ]
     };
     assert_eq!(links(&both("__hook")), ["a b"]);
-    assert_eq!(links(&both("__assert_fail")), ["a", "b"]);
+    for name in ["__assert_fail", "abort", "malloc"] {
+        assert_eq!(links(&both(name)), ["a", "b"]);
+    }
 }
 
 #[test]
@@ -397,4 +412,68 @@ fn host_code_gets_the_bundle_that_has_what_it_registers() {
         !constraints.suit(&divide(&program, Strategy::Groups, &Constraints::default()).unwrap())
     );
     assert!(constraints.suit(&divide(&program, Strategy::Groups, &constraints).unwrap()));
+}
+
+/// `count` files, each with a kernel of `kib` KiB and what `more` adds.
+fn kernel_files(count: usize, kib: u64, more: fn(File) -> File) -> Vec<File> {
+    let one = |index| more(kernel_file(format!("k{index}").leak()).of_kib(kib));
+    (0..count).map(one).collect()
+}
+
+#[test]
+fn a_large_table_is_not_repeated_wherever_it_comes_from() {
+    let mut over_a_file = kernel_files(20, 1, |file| file.calls("look_up"));
+    over_a_file.push(
+        (file("t").function("look_up"))
+            .defines(Linkage::Local, Kind::Constant, "rows")
+            .of_kib(1024),
+    );
+    over_a_file.push(kernel_file("apart"));
+    let groups = links(&over_a_file);
+    assert_eq!((groups.len(), &*groups[1]), (2, "apart"));
+
+    let from_a_header = |kib| kernel_files(20, kib, |file| file.inline_table("rows", 64));
+    assert_eq!(links(&from_a_header(1)).len(), 2);
+    // Beside that much code, the copies hardly count.
+    assert_eq!(links(&from_a_header(100)).len(), 20);
+}
+
+#[test]
+fn a_helper_relinks_many_groups_only_if_they_are_worth_a_link_each() {
+    let count_with = |kib| {
+        let mut files = kernel_files(60, kib, |file| file.calls("help"));
+        files.push(file("helper").function("help"));
+        links(&files).len()
+    };
+    assert_eq!([count_with(0), count_with(20)], [8, 60]);
+}
+
+#[test]
+fn the_price_merges_no_groups_that_must_stay_apart() {
+    let with_table = |file: File| file.inline_table("rows", 1024);
+    let files = [
+        with_table(kernel_file("a")),
+        with_table(kernel_file("b")).static_variable("total"),
+        with_table(kernel_file("c")),
+    ];
+    for (optional_merges, expected) in [
+        (OptionalMerges::Any, &["a b c"][..]),
+        (OptionalMerges::WithoutState, &["a c", "b"]),
+        (OptionalMerges::None, &["a", "b", "c"]),
+    ] {
+        let constraints = Constraints {
+            optional_merges,
+            ..Constraints::default()
+        };
+        let found = links_with(&program(&[&files]), Strategy::Groups, &constraints);
+        assert_eq!(found, expected);
+    }
+
+    let with_a_clash = [
+        with_table(kernel_file("a")).calls("left"),
+        with_table(kernel_file("b")).calls("right"),
+        file("l").function("left").function("f").of_a_dependency(),
+        file("r").function("right").function("f").of_a_dependency(),
+    ];
+    assert_eq!(links(&with_a_clash), ["a l", "b r"]);
 }

@@ -3,7 +3,8 @@
 use hip_toolchain::{Result, report};
 
 use super::errors;
-use crate::groups::{self, Constraints, Group, Grouping, Program, Strategy};
+use crate::config::options::Output;
+use crate::groups::{self, Constraints, Group, Grouping, OptionalMerges, Program, Strategy};
 use crate::ids::UnitId;
 use crate::session::{GroupLayout, Session};
 
@@ -24,6 +25,11 @@ pub fn group(
     };
     let constraints = Constraints {
         existing_groups: existing.map(units).collect(),
+        optional_merges: match session.config.output {
+            _ if prebuilt.is_some() => OptionalMerges::None,
+            Output::DeviceLibrary => OptionalMerges::WithoutState,
+            _ => OptionalMerges::Any,
+        },
         ..host.clone()
     };
     groups::divide(program, strategy, &constraints)

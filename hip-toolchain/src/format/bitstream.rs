@@ -124,6 +124,11 @@ impl<'a> Stream<'a> {
             .unwrap_or_default()
     }
 
+    /// How many bytes of a block that has been entered are unread.
+    pub fn bytes_left_in(&self, block: &Block) -> u64 {
+        (block.end.saturating_sub(self.position) / 8) as u64
+    }
+
     /// Moves to the end of a block that has been entered.
     pub fn skip(&mut self, block: &Block) {
         self.position = block.end;

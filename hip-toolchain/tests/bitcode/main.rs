@@ -44,6 +44,31 @@ fn each_symbol_has_its_kind_linkage_and_address() {
 }
 
 #[test]
+fn variables_and_bodies_have_their_sizes() {
+    for version in VERSIONS {
+        let sizes = bitcode::summarize(&module("symbols", version))
+            .unwrap()
+            .sizes;
+        let [variables @ .., kernel, hook, declared, for_inlining, alias] = &sizes[..] else {
+            panic!("{sizes:?}");
+        };
+        assert_eq!(variables, [4, 4, 4, 3, 16, 4, 0, 24], "LLVM {version}");
+        assert!(*kernel > 4 * hook && *hook > 0, "{sizes:?}");
+        assert_eq!([declared, for_inlining, alias], [&0; 3]);
+    }
+}
+
+#[test]
+fn callees_are_marked() {
+    for version in VERSIONS {
+        let module = bitcode::summarize(&module("symbols", version)).unwrap();
+        let symbols = module.symbols.iter().zip(module.is_called);
+        let called = symbols.filter(|it| it.1).map(|it| &it.0.name);
+        assert_eq!(called.collect::<Vec<_>>(), ["declared", "alias"]);
+    }
+}
+
+#[test]
 fn only_a_call_through_a_pointer_is_indirect() {
     for version in VERSIONS {
         let is_indirect = |name| {

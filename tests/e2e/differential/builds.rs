@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hip_tests::{Outcome, Project, Ran, Run};
+use hip_tests::{Bundle, Outcome, Project, Ran, Run};
 
 use super::program::Program;
 
@@ -75,6 +75,24 @@ pub fn with_clang(project: &Project, program: &Program) -> Result<PathBuf, Ran> 
     link.extend(objects.iter().map(String::as_str));
     link.extend(["-lamdhip64", "-Wl,--allow-shlib-undefined"]);
     run(&link).map(|()| project.path("clang/app"))
+}
+
+/// The device code of each source that clang can build without `-fgpu-rdc`.
+pub fn without_rdc(project: &Project, program: &Program) -> Vec<Bundle> {
+    let build = |source: &String| {
+        let mut clang = project.toolchain().clang();
+        clang.args(&program.settings.clang_flags).args([
+            "--cuda-device-only",
+            "-c",
+            source,
+            "-o",
+            "clang/alone",
+        ]);
+        let ran = clang.current_dir(project.root()).try_run();
+        let bytes = || std::fs::read(project.path("clang/alone")).unwrap();
+        (ran.status.success()).then(|| Bundle::new(project.toolchain(), bytes()))
+    };
+    program.sources.iter().filter_map(build).collect()
 }
 
 fn cargo_arguments(program: &Program) -> &'static [&'static str] {

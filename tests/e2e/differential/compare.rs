@@ -1,9 +1,10 @@
 //! What it means for hip-build's program to be clang's. A difference is a panic.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use hip_tests::{CodeObject, Descriptor, Kind, Ran, Recording, Registered, Run, Toolchain};
+use hip_tests::{Bundle, CodeObject, Descriptor, Kind, Ran, Recording, Registered, Run, Toolchain};
 
 /// Of a compile's errors, hip-build must show one in clang's words. It rewords those of a link.
 pub fn assert_same_refusal(ours: &Ran, clangs: &Ran) {
@@ -76,15 +77,24 @@ pub fn assert_same_registrations(ours: &Recording, clangs: &Recording, archs: &[
 pub struct Descriptors {
     pub equal: usize,
     pub smaller: usize,
+    pub as_without_rdc: usize,
 }
 
-/// Each kernel must have the descriptor that it has in clang's program, with one exception.
+/// Each kernel must have the descriptor that it has in clang's program, with two exceptions.
+///
+/// A file that links alone is optimised once, so its kernels may be those of `without_rdc`.
 ///
 /// For a kernel that calls a function, the back end may reserve the most that any function in the
 /// link needs, so a link group can need less. Such a kernel must have the same interface and reserve
 /// no more of anything. The caller has to run it, since it is the simulator that checks that less is
 /// enough: it stops at a register, or a byte of LDS or stack, that the kernel has not reserved.
-pub fn assert_same_descriptors(ours: &Recording, clangs: &Recording, arch: &str) -> Descriptors {
+pub fn assert_same_descriptors(
+    ours: &Recording,
+    clangs: &Recording,
+    arch: &str,
+    without_rdc: &dyn Fn() -> Vec<Bundle>,
+) -> Descriptors {
+    let without_rdc = LazyCell::new(without_rdc);
     let mut counts = Descriptors::default();
     let our_registrations = registrations(ours);
     for (name, registered) in registrations(clangs) {
@@ -100,13 +110,24 @@ pub fn assert_same_descriptors(ours: &Recording, clangs: &Recording, arch: &str)
             counts.equal += 1;
             continue;
         }
+        if needs_less(&split, &whole)
+            && our_code.definitions().len() < their_code.definitions().len()
+            && makes_calls(their_code, &their.symbol)
+        {
+            counts.smaller += 1;
+            continue;
+        }
+        let symbol = name.trim_end_matches('\'');
+        let alone = without_rdc
+            .iter()
+            .filter_map(|it| it.code_object(arch).descriptor(symbol));
+        let alone: Vec<_> = alone.collect();
         assert!(
-            needs_less(&split, &whole)
-                && our_code.definitions().len() < their_code.definitions().len()
-                && makes_calls(their_code, &their.symbol),
-            "the descriptors of `{name}` for {arch} differ:\nhip-build: {split:?}\n    clang: {whole:?}"
+            alone.contains(&split),
+            "the descriptors of `{name}` for {arch} differ:\nhip-build: {split:?}\n    clang: {whole:?}\n    \
+             alone: {alone:?}"
         );
-        counts.smaller += 1;
+        counts.as_without_rdc += 1;
     }
     counts
 }

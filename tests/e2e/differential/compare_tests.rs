@@ -66,16 +66,17 @@ fn differences_are_told_from_smaller_links() {
     let mut project = Project::fixture(toolchain, "differential");
     let [ours, clangs] = build(&mut project, 0).map(|it| compare::record(toolchain, &it));
     compare::assert_same_registrations(&ours, &clangs, &[ARCH]);
-    let counts = compare::assert_same_descriptors(&ours, &clangs, ARCH);
+    let counts = compare::assert_same_descriptors(&ours, &clangs, ARCH, &Vec::new);
     assert_eq!(
         counts,
         Descriptors {
             equal: 1,
-            smaller: 2
+            smaller: 2,
+            as_without_rdc: 0
         }
     );
     assert_fails("the descriptors of `_Z5firstPi`", || {
-        compare::assert_same_descriptors(&clangs, &ours, ARCH)
+        compare::assert_same_descriptors(&clangs, &ours, ARCH, &Vec::new)
     });
 
     let files = build(&mut project, 1);
@@ -87,6 +88,6 @@ fn differences_are_told_from_smaller_links() {
         compare::assert_same_registrations(&ours, &clangs, &[ARCH]);
     });
     assert_fails("the descriptors of `_Z4leafPi`", || {
-        compare::assert_same_descriptors(&ours, &clangs, ARCH)
+        compare::assert_same_descriptors(&ours, &clangs, ARCH, &Vec::new)
     });
 }

@@ -123,14 +123,17 @@ fn check(project: &mut Project, program: &Program, seed: u64) -> Tally {
     let recordings = [&ours, &clangs].map(|file| compare::record(toolchain, file));
     let [our_recording, clangs_recording] = &recordings;
     compare::assert_same_registrations(our_recording, clangs_recording, archs);
-    let (mut equal, mut smaller) = (0, 0);
+    let (mut equal, mut smaller, mut as_without_rdc) = (0, 0, 0);
+    let without_rdc = || builds::without_rdc(project, program);
     for arch in archs {
-        let counts = compare::assert_same_descriptors(our_recording, clangs_recording, arch);
+        let counts =
+            compare::assert_same_descriptors(our_recording, clangs_recording, arch, &without_rdc);
         if counts.smaller > 0 && *arch != archs[0] {
             compare::assert_same_values(toolchain, arch, &ours, &clangs);
         }
         equal += counts.equal;
         smaller += counts.smaller;
+        as_without_rdc += counts.as_without_rdc;
     }
     if !ran.status.success() {
         println!("both programs of seed {seed} of {toolchain:?} stop early: {ran}");
@@ -139,6 +142,10 @@ fn check(project: &mut Project, program: &Program, seed: u64) -> Tally {
     let is_split = our_recording.bundles.len() > 1;
     let mut headers = build.report().precompiled.iter().flat_map(|it| &it.header);
     let precompiles = headers.any(|it| it.contains("common.h"));
+    let groups = &build.report().groups;
+    let has_lone_file = (groups.iter()).any(|it| it.files.len() + it.copies.len() == 1);
+    let mut merges = groups.iter().flat_map(|it| &it.merges);
+    let is_merged_for_price = merges.any(|it| it.cause.contains("copied too often"));
     let lines = || ran.stdout.lines();
     let errors = lines().filter(|it| !it.ends_with("status 0 0"));
     Tally::from([
@@ -155,6 +162,14 @@ fn check(project: &mut Project, program: &Program, seed: u64) -> Tally {
             "programs ran alike, on HIP's real header",
             program.settings.has_real_header.into(),
         ),
+        (
+            "programs ran alike, with a file that links alone",
+            has_lone_file.into(),
+        ),
+        (
+            "programs ran alike, with groups merged for their price",
+            is_merged_for_price.into(),
+        ),
         ("lines of values were equal", lines().count()),
         (
             "lines of values showed an error of the runtime",
@@ -162,5 +177,9 @@ fn check(project: &mut Project, program: &Program, seed: u64) -> Tally {
         ),
         ("descriptors were equal", equal),
         ("descriptors reserved less in a smaller link", smaller),
+        (
+            "descriptors were those of a build without rdc",
+            as_without_rdc,
+        ),
     ])
 }

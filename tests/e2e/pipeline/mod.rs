@@ -8,6 +8,7 @@ mod instrumentation;
 mod jobserver;
 mod libraries;
 mod link_groups;
+mod link_work;
 mod precompiled_headers;
 mod precompiled_state;
 mod real_hip;

@@ -22,6 +22,8 @@ pub struct Linker {
     pub key: Vec<KeyPart>,
     /// The command writes none of them until it is told where.
     pub side_files: SideFiles,
+    /// Whether the user has said anything that could be about how the link optimises.
+    pub is_tuned: bool,
 }
 
 impl Linker {
@@ -44,6 +46,11 @@ impl Linker {
         }
         let mut args = adjust(command.args, flags);
         let side_files = SideFiles::of_linker(&mut args);
+        let is_for_link = |flag: &str| flag.starts_with("-Xoffload-linker");
+        let is_tuned = !flags.link.is_empty()
+            || !side_files.is_empty()
+            || flags.given().any(is_for_link)
+            || args.iter().any(|arg| arg.starts_with("--lto-newpm-passes"));
         let portable_args = args.iter().map(|arg| inputs.roots.anonymize(arg));
         let named_files = tool::identify_named_files(inputs, args.iter().map(String::as_str));
         let key = vec![
@@ -60,6 +67,7 @@ impl Linker {
             lld,
             key,
             side_files,
+            is_tuned,
         })
     }
 

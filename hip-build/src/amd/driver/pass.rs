@@ -41,6 +41,8 @@ pub struct Pass {
     pub side_files: SideFiles,
     /// Whether the optimiser runs.
     pub optimises: bool,
+    /// Whether the optimiser leaves some of its work to the link, as under the new offload driver.
+    pub prepares_for_lto: bool,
 }
 
 impl Pass {
@@ -102,6 +104,7 @@ impl Pass {
             headers,
             forces_includes: front_end.pairs().any(forces_include),
             optimises: front_end.optimises(),
+            prepares_for_lto: front_end.args.iter().any(|arg| arg.starts_with("-flto")),
             clang: side_files.discard(clang),
             side_files,
         }))

@@ -5,15 +5,17 @@ use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::files;
 use hip_toolchain::{ErrorKind, Result};
 
-use super::exports;
+use super::{exports, lone};
 use crate::amd::compile::DeviceCode;
 use crate::amd::driver::{ArchCommands, Commands};
-use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
+use crate::engine::job::{Artifact, Context, KeyPart, Name, Outcome, Product};
 use crate::groups::Group;
 use crate::ids::ArchId;
 use crate::session::{Job, Label, Session, side_files, tool};
 
 pub const CODE_OBJECT: Name = Name("code-object");
+/// The flags from [`lone`], one on each line, if the link was made with them.
+const SHORTCUT: Name = Name("shortcut");
 
 /// The key has the inputs' content, so an edit that leaves a file's bitcode as it was relinks nothing.
 pub fn new(
@@ -26,13 +28,16 @@ pub fn new(
     let ArchCommands { target, linker, .. } = &commands.archs[arch];
     let (program, units) = (&device.program, &group.inputs[arch]);
     let mut key = linker.key.clone();
-    let mut inputs = Vec::new();
+    let (mut inputs, mut code_size) = (Vec::new(), 0);
     for &unit in units {
         let bitcode = &device.units[unit].bitcode[arch];
         let name = format!("the device code of `{}`", program.unit(unit).name);
         key.push(KeyPart::new(name, bitcode.digest.clone()));
         inputs.push(bitcode.path.clone());
+        code_size += program.interface(unit, arch).code_size;
     }
+    let shortcut = lone::flags(commands, device, group, arch);
+    key.push(KeyPart::new("the optimiser", Digest::of_parts(&shortcut)));
     let interfaces = units.iter().map(|&unit| program.interface(unit, arch));
     let version_script = match &session.config.exported_kernels {
         Some(wanted) => exports::version_script(interfaces, wanted)?,
@@ -64,10 +69,31 @@ pub fn new(
         }
         let lld = linker.side_files.direct(lld, scratch, scratch);
         let mut product = Product::single(CODE_OBJECT, Artifact::File(output));
-        product.diagnostics = tool::run(lld, ErrorKind::Link, &title)?;
+        let run = |lld| tool::run(lld, ErrorKind::Link, &title);
+        // If the shortcut fails, only clang's own link shows whether the code is wrong.
+        product.diagnostics = match (!shortcut.is_empty()).then(|| run(lld.clone().args(&shortcut)))
+        {
+            Some(Ok(diagnostics)) => {
+                let flags = Artifact::Bytes(shortcut.join("\n").into_bytes());
+                product.outputs.push((SHORTCUT, flags));
+                diagnostics
+            }
+            Some(Err(error)) if !error.remedies().is_empty() => return Err(error),
+            _ => run(lld)?,
+        };
         (product.outputs).extend(linker.side_files.collect(scratch, &name)?);
         Ok(product)
     };
     let label = Label::new(JobKind::Link, subject, Some(target));
-    Ok(label.job(group.owned.len() as u64, key, &session.own().inputs, work))
+    Ok(label.job(code_size, key, &session.own().inputs, work))
+}
+
+/// The flags that a finished link had, beyond those of its [`Linker`](crate::amd::driver::Linker).
+pub fn shortcut_taken(outcome: &Outcome) -> Result<Vec<String>> {
+    let Some(flags) = outcome.optional_output(SHORTCUT) else {
+        return Ok(Vec::new());
+    };
+    Ok(Vec::from_iter(
+        flags.read_text()?.lines().map(str::to_owned),
+    ))
 }

@@ -7,6 +7,7 @@ mod exports;
 mod inquiry;
 mod ir;
 mod job;
+mod lone;
 mod takeover;
 
 use std::collections::BTreeMap;
@@ -125,6 +126,7 @@ impl Links {
     /// kept already.
     pub fn keep(
         &self,
+        session: &mut Session,
         keep: &mut Keep,
         commands: &Commands,
         program: &Program,
@@ -141,9 +143,13 @@ impl Links {
                     .map(|&unit| path(&program.unit(unit).name, "bc"));
                 let inputs = inputs.collect::<Result<Vec<Utf8PathBuf>>>()?;
                 let (code_object, assembly) = (path(name, "co")?, path(name, "s")?);
+                let outcome = session.wait(self.jobs[id][arch_id])?;
+                let shortcut = job::shortcut_taken(&outcome)?;
                 let link_to = |output| {
-                    arch.linker
-                        .command(inputs.iter().map(Utf8PathBuf::as_path), output)
+                    (arch
+                        .linker
+                        .command(inputs.iter().map(Utf8PathBuf::as_path), output))
+                    .args(&shortcut)
                 };
                 keep.copy(&code_objects[id][arch_id], &code_object)?;
                 keep.list(&link_to(&code_object));

@@ -1,21 +1,11 @@
-//! Finds calls through pointers in function bodies.
+//! Finds what function bodies call.
 //!
 //! A call refers to its callee by the distance between their value numbers. So every value is counted
 //! as LLVM counts it: the module's symbols, its constants, and then each function's own values.
 
 use super::codes::*;
+use super::types::Type;
 use crate::format::bitstream::{Block, Item, Stream};
-
-/// What value numbering needs to know of a type.
-#[derive(Clone, Copy)]
-pub enum Type {
-    Void,
-    Function {
-        returns_value: bool,
-        parameters: u64,
-    },
-    Other,
-}
 
 /// The values and types that exist before a function body begins.
 #[derive(Default)]
@@ -27,23 +17,8 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn read_types(&mut self, stream: &mut Stream, block: Block) -> Option<()> {
-        stream.records(block, |code, operands| {
-            let new = match (code, operands) {
-                (TYPE_CODE_NUMENTRY | TYPE_CODE_STRUCT_NAME, _) => return Some(()),
-                (TYPE_CODE_VOID, _) => Type::Void,
-                (TYPE_CODE_FUNCTION, [_variadic, result, parameters @ ..]) => Type::Function {
-                    returns_value: !matches!(self.types.get(*result as usize), Some(Type::Void)),
-                    parameters: parameters.len() as u64,
-                },
-                _ => Type::Other,
-            };
-            self.types.push(new);
-            Some(())
-        })
-    }
-
-    /// Whether a body has only calls of named functions and inline assembly.
+    /// Whether a body has only calls of named functions and inline assembly. Up to the first other
+    /// call, it marks each symbol that `is_called`.
     ///
     /// Returns `None` at a record or type that this reader does not know.
     pub fn calls_only_directly(
@@ -51,6 +26,7 @@ impl Scope {
         stream: &mut Stream,
         block: &mut Block,
         function_type: u64,
+        is_called: &mut [bool],
     ) -> Option<bool> {
         let (_, parameters) = self.signature(function_type)?;
         let mut next_value = self.globals + self.constants + parameters;
@@ -65,7 +41,9 @@ impl Scope {
                 Item::Record(FUNC_CODE_INST_CALL) => {
                     let (called_type, distance) = callee(&stream.operands)?;
                     let callee = next_value.checked_sub(distance)?;
-                    if callee >= self.globals && !assembly.contains(&callee) {
+                    if let Some(is_called) = is_called.get_mut(callee as usize) {
+                        *is_called = true;
+                    } else if !assembly.contains(&callee) {
                         return Some(false);
                     }
                     next_value += u64::from(self.signature(called_type)?.0);
@@ -82,7 +60,7 @@ impl Scope {
                 returns_value,
                 parameters,
             } => Some((returns_value, parameters)),
-            Type::Void | Type::Other => None,
+            Type::Void | Type::Other(_) => None,
         }
     }
 }

@@ -17,8 +17,16 @@ pub const MODULE_CODE_IFUNC: u64 = 18;
 
 pub const TYPE_CODE_NUMENTRY: u64 = 1;
 pub const TYPE_CODE_VOID: u64 = 2;
+pub const TYPE_CODE_FLOAT: u64 = 3;
+pub const TYPE_CODE_INTEGER: u64 = 7;
+pub const TYPE_CODE_HALF: u64 = 10;
+pub const TYPE_CODE_ARRAY: u64 = 11;
+pub const TYPE_CODE_VECTOR: u64 = 12;
+pub const TYPE_CODE_STRUCT_ANON: u64 = 18;
 pub const TYPE_CODE_STRUCT_NAME: u64 = 19;
+pub const TYPE_CODE_STRUCT_NAMED: u64 = 20;
 pub const TYPE_CODE_FUNCTION: u64 = 21;
+pub const TYPE_CODE_BFLOAT: u64 = 23;
 
 pub const CST_CODE_SETTYPE: u64 = 1;
 pub const CST_CODE_INTEGER: u64 = 4;

@@ -8,6 +8,7 @@ mod codes;
 mod module;
 mod module_flags;
 mod symbol;
+mod types;
 mod values;
 
 pub use array::Array;

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::calls::{self, Scope};
 use super::codes::*;
 use super::symbol::{self, Symbol};
+use super::types;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::bitstream::{BLOCKINFO_BLOCK_ID, Block, Item, Stream};
 
@@ -15,6 +16,11 @@ const MAGIC: &[u8] = b"BC\xC0\xDE";
 pub struct Module {
     /// Its variables, functions and aliases, in the order of LLVM's value numbers.
     pub symbols: Vec<Symbol>,
+    /// The size in bytes of each symbol in turn: a function's bitcode, or a variable's data without
+    /// padding. It is 0 for a symbol that the module does not define.
+    pub sizes: Vec<u64>,
+    /// For each symbol in turn, whether a function calls it. Incomplete if `calls_indirectly` is set.
+    pub is_called: Vec<bool>,
     /// Whether it may call through a pointer. True too if a function has an unknown instruction.
     pub calls_indirectly: bool,
     /// Whether more than padding follows the module, as when `ld -r` has joined several.
@@ -83,31 +89,42 @@ fn read_module(stream: &mut Stream, mut block: Block) -> Option<(Module, Vec<Nam
     let (mut module, mut names) = (Module::default(), Vec::new());
     let mut scope = Scope::default();
     // Function bodies come in the order of their functions' records.
-    let mut body_types = VecDeque::new();
+    let mut bodies = VecDeque::new();
     loop {
         match stream.next(&mut block)? {
             Item::End => return Some((module, names)),
             Item::Record(code) if is_global_value(code) => {
                 let (&[offset, length, type_id], fields) = stream.operands.split_first_chunk()?;
-                module.symbols.push(symbol::read(code, fields)?);
-                names.push((offset, length));
+                let symbol = symbol::read(code, fields)?;
                 if code == MODULE_CODE_FUNCTION && symbol::has_body(fields) {
-                    body_types.push_back(type_id);
+                    bodies.push_back((module.symbols.len(), type_id));
                 }
+                let size = types::size_of(&scope.types, type_id);
+                module.sizes.push(if symbol.defined { size } else { 0 });
+                module.symbols.push(symbol);
+                module.is_called.push(false);
+                names.push((offset, length));
                 scope.globals += 1;
             }
             Item::Record(_) => {}
             Item::Block(mut inner) => match inner.id {
                 BLOCKINFO_BLOCK_ID => stream.read_block_info(&inner)?,
-                TYPE_BLOCK_ID_NEW => scope.read_types(stream, inner)?,
+                TYPE_BLOCK_ID_NEW => types::read(stream, inner, &mut scope.types)?,
                 CONSTANTS_BLOCK_ID => {
                     scope.constants =
                         calls::read_constants(stream, inner, scope.constants, &mut Vec::new())?;
                 }
-                FUNCTION_BLOCK_ID if !module.calls_indirectly => {
-                    let direct =
-                        scope.calls_only_directly(stream, &mut inner, body_types.pop_front()?);
-                    module.calls_indirectly = direct != Some(true);
+                FUNCTION_BLOCK_ID => {
+                    let (index, type_id) = bodies.pop_front()?;
+                    if module.symbols[index].defined {
+                        module.sizes[index] = stream.bytes_left_in(&inner);
+                    }
+                    if !module.calls_indirectly {
+                        let is_called = &mut module.is_called;
+                        let direct =
+                            scope.calls_only_directly(stream, &mut inner, type_id, is_called);
+                        module.calls_indirectly = direct != Some(true);
+                    }
                     stream.skip(&inner);
                 }
                 _ => stream.skip(&inner),

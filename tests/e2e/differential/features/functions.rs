@@ -41,6 +41,15 @@ pub fn function_in_header(w: &mut Writer) {
     w.evaluate("f$(x)");
 }
 
+/// Each file that calls it has a weak definition. The call is never reached.
+pub fn hips_abort(w: &mut Writer) {
+    let inlining = w.inlining();
+    w.share(&format!(
+        "static {inlining} __device__ u32 f$(u32 x) {{ if (x == 1 << 30) abort(); return x * @; }}"
+    ));
+    w.evaluate("f$(x)");
+}
+
 /// A function of another file, which may call on into a third.
 pub fn external_function(w: &mut Writer) {
     let (inlining, mut body) = (w.inlining(), w.body());

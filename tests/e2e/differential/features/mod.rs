@@ -33,13 +33,14 @@ macro_rules! feature {
 }
 
 /// Each with its weight.
-const FEATURES: [(usize, Feature); 22] = [
+const FEATURES: [(usize, Feature); 23] = [
     (
         3,
         feature!(functions::function_in_header, ties_files: false),
     ),
     (3, feature!(functions::external_function, ties_files: true)),
     (2, feature!(functions::weak_function, ties_files: true)),
+    (2, feature!(functions::hips_abort, ties_files: false)),
     (1, feature!(functions::local_functions, ties_files: false)),
     (1, feature!(functions::function_pointer, ties_files: true)),
     (1, feature!(functions::virtual_call, ties_files: true)),
@@ -54,7 +55,7 @@ const FEATURES: [(usize, Feature); 22] = [
     (2, feature!(variables::local_variable, ties_files: false)),
     (2, feature!(variables::variable_in_header, ties_files: true)),
     (1, feature!(variables::static_in_function, ties_files: true)),
-    (1, feature!(variables::constant_table, ties_files: false)),
+    (3, feature!(variables::constant_table, ties_files: false)),
     (3, feature!(variables::shared_memory, ties_files: true)),
     (1, feature!(variables::named_in_assembly, ties_files: true)),
     (2, feature!(headers::lambdas, ties_files: false)),

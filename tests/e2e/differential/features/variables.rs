@@ -172,7 +172,15 @@ pub fn static_in_function(w: &mut Writer) {
 }
 
 pub fn constant_table(w: &mut Writer) {
-    let table = "u32 table$[4] = {@, @, @, @};";
+    // Link groups would rather merge than repeat the larger one.
+    let length = w.pick(&["4", "40000"]);
+    let table = format!("u32 table$[{length}] = {{@, @, @, @}};");
+    if w.one_in(2) {
+        w.share(&format!(
+            "inline __device__ u32 row$(u32 x) {{ static const {table} return table$[x % {length} / 4]; }}"
+        ));
+        return w.evaluate("row$(x)");
+    }
     let prefix = w.pick(&[
         "constexpr",
         "inline constexpr",
@@ -182,12 +190,12 @@ pub fn constant_table(w: &mut Writer) {
         "extern const __constant__",
     ]);
     if prefix.starts_with("extern") {
-        w.share(&format!("{prefix} u32 table$[4];"));
+        w.share(&format!("{prefix} u32 table$[{length}];"));
         w.source(w.home, &format!("{prefix} {table}"));
     } else {
         w.share(&format!("{prefix} {table}"));
     }
-    w.evaluate("table$[x % 4] + table$[1]");
+    w.evaluate(&format!("table$[x % {length} / 4] + table$[1]"));
     if prefix.starts_with("extern") && w.one_in(3) {
         let file = w.any_user();
         w.step(
