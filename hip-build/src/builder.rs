@@ -239,8 +239,8 @@ impl Build {
     /// Names the header that is best precompiled, as `#include` spells it or by its path.
     ///
     /// hip-build finds what the files have in common by itself, so this is seldom needed. The header
-    /// is precompiled if that is safe and saves time, for the files that include it before anything
-    /// but other headers. For a library of one file, which cannot save time, it always is.
+    /// is precompiled if that is safe and saves as much time as any other would, for the files that
+    /// include it before anything but other headers. With `HIP_BUILD_FORCE_PCH=1`, it need only be safe.
     ///
     /// ```no_run
     /// hip_build::Build::new().dir("kernels").precompile("rocprim/rocprim.hpp").compile("kernels");

@@ -191,10 +191,15 @@ def tiny(session: Session) -> Iterator[Row]:
 
 
 def tiny_precompiled(session: Session) -> Iterator[Row]:
-    """The same crate with HIP's header precompiled, on request"""
+    """The same crate with `precompile` of HIP's header"""
     workload = workloads.tiny()
     precompiled = dataclasses.replace(workload, precompile="hip/hip_runtime.h")
-    yield from clean_and_edit(session.project(HipBuild, precompiled, tag="pch"), session.project(CMake, workload))
+    ours, peer = session.project(HipBuild, precompiled, tag="pch"), session.project(CMake, workload)
+    yield from clean_and_edit(ours, peer, clean=1, edit=1)
+    forced = session.project(HipBuild, precompiled, tag="forced")
+    forced.env["HIP_BUILD_FORCE_PCH"] = "1"
+    for row in clean_and_edit(forced, ours):
+        yield dataclasses.replace(row, measurement=f"with HIP_BUILD_FORCE_PCH: {row.measurement}", against="without")
 
 
 def nvidia(session: Session) -> Iterator[Row]:

@@ -149,6 +149,14 @@ impl Inputs {
         result
     }
 
+    /// The set whose digest a record holds, if its facts are still true.
+    pub fn recall(&self, record: &Digest) -> Option<InputSet> {
+        let digest = Digest::parse(&self.cache.records(record).next()?)?;
+        self.check(&digest).ok()?;
+        let text = self.cache.text(&digest)?.into();
+        Some(InputSet { digest, text })
+    }
+
     /// As [`Inputs::check`], for a set that is not in a store.
     pub fn check_text(&self, text: &str) -> Result<(), Stale> {
         let facts: Vec<Fact> = text

@@ -7,7 +7,7 @@ pub mod inputs;
 pub mod job;
 mod key_log;
 pub mod pool;
-mod record;
+pub mod record;
 pub mod runner;
 pub mod snapshot;
 

@@ -55,6 +55,10 @@ impl SearchPath {
         Self { inputs, folders }
     }
 
+    pub(super) fn folders(&self) -> &[(SearchFolder, String)] {
+        &self.folders
+    }
+
     /// The file that an `#include` in `includer` finds, as the compiler would spell it.
     pub fn resolve(&self, name: HeaderName, includer: &str) -> Option<String> {
         let (name, folders) = self.folders_for(name, includer)?;

@@ -13,7 +13,8 @@ use hip_toolchain::support::{SortedSet, lock, os};
 use super::directives::{self, HeaderName, Search};
 use super::search::SearchPath;
 use crate::engine::inputs::{Fact, InputSet, Inputs};
-use crate::engine::job::{Name, Outcome, Product};
+use crate::engine::job::{KeyPart, Name, Outcome, Product};
+use crate::engine::record;
 use crate::engine::snapshot::Found;
 
 /// The input set about the source file and the headers outside system folders.
@@ -123,13 +124,36 @@ impl Tracker {
     fn system_set(&self, paths: &[&str], started: SystemTime) -> (InputSet, bool) {
         let key = Digest::of_parts(paths);
         let mut sets = lock(&self.system_sets);
-        let known = sets.entry(key).or_insert_with(|| {
+        let known = sets.entry(key).or_insert_with_key(|key| {
+            // Scanning hundreds of headers again would be a twentieth of a small edit's time.
+            let (inputs, record) = (&self.search.inputs, self.record_for(key));
+            if let Some(set) = inputs.recall(&record) {
+                return (set, false);
+            }
             let mut collector = Collector::new(self, started);
             paths.iter().for_each(|path| collector.add_header(path));
             collector.add_computed_includes(paths);
-            (InputSet::new(&collector.facts), collector.volatile)
+            let set = InputSet::new(&collector.facts);
+            if !collector.volatile {
+                inputs.cache.put_record(&record, set.digest.as_str());
+            }
+            (set, collector.volatile)
         });
         known.clone()
+    }
+
+    /// The key of the system set for a list of headers. It has all that the set's facts do not show.
+    fn record_for(&self, headers: &Digest) -> Digest {
+        let rules = format!(
+            "{:?} {:?} {}",
+            self.search.folders(),
+            self.third_party_folders,
+            self.clock == Clock::Real
+        );
+        record::key_digest(&[
+            KeyPart::new("the headers", headers.clone()),
+            KeyPart::new("the search", Digest::of(rules.as_bytes())),
+        ])
     }
 }
 

@@ -3,24 +3,19 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::discovery::{faults, llvm_libraries};
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::process::{Invocation, Output};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::engine::inputs::Inputs;
 
 /// Runs a tool and returns its warnings. If it fails, `title` is the first line of the error.
 pub fn run(invocation: Invocation, kind: ErrorKind, title: &str) -> Result<String> {
-    const SIGKILL: i32 = 9;
     let output = with_faster_malloc(invocation.clone()).run()?;
     let printed = output.stdout.clone() + &output.stderr;
     if output.status.success() {
         return Ok(printed);
     }
-    // The killed process may be the tool, a child of clang's driver, or a child of a wrapper script.
-    let was_killed = output.signal() == Some(SIGKILL)
-        || printed.contains("command: Killed")
-        || output.status.code() == Some(128 + SIGKILL);
-    let error = if was_killed {
+    let error = if was_killed(&output) {
         Error::new(kind, format!("{title}: `{}` was killed\n{printed}", invocation.program))
             .help("it probably ran out of memory: build with fewer jobs, as in `cargo build -j2`; finished jobs are kept")
     } else if output.signal().is_some() || printed.trim().is_empty() {
@@ -38,11 +33,19 @@ pub fn run(invocation: Invocation, kind: ErrorKind, title: &str) -> Result<Strin
     Err(faults::with_remedies(error, &printed))
 }
 
+/// The killed process may be the tool, a child of clang's driver, or a child of a wrapper script.
+pub fn was_killed(output: &Output) -> bool {
+    const SIGKILL: i32 = 9;
+    output.signal() == Some(SIGKILL)
+        || output.stderr.contains("command: Killed")
+        || output.status.code() == Some(128 + SIGKILL)
+}
+
 /// Short compiler runs spend much of their time in page faults. Growing the heap in large steps of
 /// huge pages avoids most. Other C libraries, and older glibc, ignore `GLIBC_TUNABLES`.
 ///
 /// A user's own value is left alone. It cannot change a result, so Cargo need not watch it.
-fn with_faster_malloc(invocation: Invocation) -> Invocation {
+pub fn with_faster_malloc(invocation: Invocation) -> Invocation {
     const NAME: &str = "GLIBC_TUNABLES";
     match std::env::var_os(NAME) {
         Some(_) => invocation,

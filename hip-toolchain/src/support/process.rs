@@ -22,6 +22,10 @@ pub const RUNTIME_FOLDER_VARIABLE: &str = "HIP_BUILD_RUNTIME_FOLDER";
 /// The dynamic loader's search path for shared libraries.
 pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
+/// Where a child finds the file from [`Invocation::lending`].
+pub const LENT_FILE: &str = "/dev/fd/99";
+const LENT_DESCRIPTOR: i32 = 99;
+
 /// A program with its arguments. It is started directly, never through a shell.
 #[derive(Clone, Debug)]
 pub struct Invocation {
@@ -32,6 +36,7 @@ pub struct Invocation {
     folder: Option<Utf8PathBuf>,
     input: Option<Utf8PathBuf>,
     output: Option<Utf8PathBuf>,
+    lent: Option<Utf8PathBuf>,
     cpu_seconds: Option<u64>,
     variables: Vec<(String, Option<String>)>,
 }
@@ -56,6 +61,7 @@ impl Invocation {
             folder: None,
             input: None,
             output: None,
+            lent: None,
             cpu_seconds: None,
             variables: Vec::new(),
         }
@@ -96,6 +102,13 @@ impl Invocation {
         self
     }
 
+    /// Lets [`Invocation::run`]'s process read a file as [`LENT_FILE`], wherever the file is.
+    #[must_use]
+    pub fn lending(mut self, file: Option<Utf8PathBuf>) -> Self {
+        self.lent = file;
+        self
+    }
+
     /// Has [`Invocation::run`]'s process killed once it has used that many seconds of CPU time.
     #[must_use]
     pub fn cpu_limit(mut self, seconds: u64) -> Self {
@@ -132,6 +145,10 @@ impl Invocation {
         }
         if let Some(file) = &self.output {
             command.stdout(std::fs::File::create(file).cannot("write", file)?);
+        }
+        if let Some(file) = &self.lent {
+            let file = std::fs::File::open(file).cannot("read", file)?;
+            os::lend_file(&mut command, file, LENT_DESCRIPTOR);
         }
         if let Some(seconds) = self.cpu_seconds {
             os::limit_cpu_time(&mut command, seconds);
@@ -267,6 +284,14 @@ mod tests {
     fn a_cpu_limit_is_inherited() {
         let shell = Invocation::new("sh").args(["-c", "ulimit -t"]);
         assert_eq!(shell.cpu_limit(7).run().unwrap().stdout, "7\n");
+    }
+
+    #[test]
+    fn a_lent_file_has_a_fixed_path() {
+        let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
+        let cat = Invocation::new("cat").arg(LENT_FILE);
+        let output = cat.lending(Some(manifest.into())).run().unwrap();
+        assert_eq!(output.stdout, std::fs::read_to_string(manifest).unwrap());
     }
 
     #[test]

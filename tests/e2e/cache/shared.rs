@@ -111,6 +111,7 @@ fn another_checkouts_headers_are_never_taken_for_ours() {
     let cache = hip_tests::scratch_folder();
     let kernels = |outer: &str, nested: &str| {
         let mut project = Project::new(Toolchain::System);
+        project.env("HIP_BUILD_FORCE_PCH", "1");
         // The shell's name for the folder leads through a link.
         let link = project.path("../link");
         std::os::unix::fs::symlink(project.root(), &link).unwrap();

@@ -234,7 +234,8 @@ fn a_lone_file_is_precompiled_only_on_request() {
         ".compile",
         r#".precompile("hip/hip_runtime.h").compile"#,
     );
-    assert_eq!(precompiles(&project, &["build", "--release"]), 2);
+    // That would make the build slower.
+    assert_eq!(precompiles(&project, &["build", "--release"]), 0);
 }
 
 /// Gives nothing before `common.h`, and must not be read again after it.
@@ -308,6 +309,17 @@ fn what_files_have_in_common_is_precompiled_once(toolchain: Toolchain) {
     let build = project.build();
     assert_eq!(build.all_jobs().len(), 3, "{:?}", build.all_jobs());
     project.assert_as_clean(&build);
+
+    // The header is chained onto the base's, which an edit of it spares. Both serve another `OUT_DIR`.
+    project.replace("include/common.h", "+ value", "+ value + 1");
+    let precompiled = project.build().jobs(JobKind::Precompile);
+    assert!(
+        precompiled.len() == 2 && precompiled.iter().all(|job| job.contains("common.h")),
+        "{precompiled:?}"
+    );
+    project.replace("kernels/d.hip", "= result", "= result + 2");
+    let build = project.cargo(&["clippy"]);
+    assert_eq!(build.all_jobs().len(), 3, "{:?}", build.all_jobs());
     let explained = project.cargo_hip(&["explain"]);
     for phrase in ["common.h (gfx90a, host), for 5 files", "too few files"] {
         assert!(explained.stdout.contains(phrase), "{explained}");

@@ -280,8 +280,10 @@ fn a_header_that_includes_its_includer_is_not_used() {
 
 on_toolchains!([system, rocm7]: a_failed_build_shows_plain_clangs_error);
 fn a_failed_build_shows_plain_clangs_error(toolchain: Toolchain) {
-    let project = Project::fixture(toolchain, "light");
-    project.remove("kernels/b.hip");
+    let mut project = Project::fixture(toolchain, "light");
+    project
+        .env("HIP_BUILD_FORCE_PCH", "1")
+        .remove("kernels/b.hip");
     project.replace("build.rs", ".compile", r#".precompile("value.h").compile"#);
     project.replace("kernels/a.hip", "= value", "= scaled(*p)");
     for (body, error) in [

@@ -5,7 +5,7 @@ use hip_toolchain::Result;
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Rocm;
 use hip_toolchain::support::files;
-use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::process::{Invocation, LENT_FILE};
 use hip_toolchain::target::Target;
 
 use super::dry_run::Command;
@@ -178,10 +178,10 @@ pub fn depfile_flags(depfile: &Utf8Path) -> impl Iterator<Item = &str> {
     ])
 }
 
-/// Reads what [`depfile_flags`] asked for. Standard input, from which precompiled headers are made,
-/// is left out.
+/// Reads what [`depfile_flags`] asked for. Standard input and the lent file, from which precompiled
+/// headers are made, are left out.
 pub fn files_read(depfile: &Utf8Path) -> Result<Vec<String>> {
     let mut read = depfile::parse(&String::from_utf8_lossy(&files::read(depfile)?));
-    read.retain(|path| path != "-" && !path.ends_with("<stdin>"));
+    read.retain(|path| path != "-" && path != LENT_FILE && !path.ends_with("<stdin>"));
     Ok(read)
 }

@@ -4,7 +4,8 @@ use hip_toolchain::Result;
 use hip_toolchain::support::os;
 use hip_toolchain::support::process::Invocation;
 
-use super::job::{FILES, HEADER, NO_MODULES, REASON};
+use super::header::{Header, REASON};
+use super::maker::NO_MODULES;
 use super::obstacle::Obstacle;
 use super::preamble::Includers;
 use crate::amd::driver::{Pass, to_front_end};
@@ -26,12 +27,9 @@ pub struct Ticket {
 /// One compile's use of its precompiled header.
 #[derive(Default)]
 pub struct Precompiled {
-    /// Empty if the header cannot be used.
+    /// Absent if it cannot be used.
+    header: Option<Header>,
     flags: Vec<String>,
-    /// The files in it.
-    files: Vec<String>,
-    /// The warnings that parsing those files caused.
-    diagnostics: String,
     label: String,
     /// Why it is not the one that was chosen.
     reason: Option<String>,
@@ -40,30 +38,26 @@ pub struct Precompiled {
 impl Precompiled {
     /// Takes the result of a precompile job.
     pub fn load(outcome: &Outcome, pass: &Pass, ticket: Ticket) -> Result<Self> {
-        let text = |name| {
-            outcome
-                .optional_output(name)
-                .map(Blob::read_text)
-                .transpose()
-        };
-        let (reason, list) = (text(REASON)?, text(FILES)?.unwrap_or_default());
+        let reason = outcome
+            .optional_output(REASON)
+            .map(Blob::read_text)
+            .transpose()?;
         let (label, includers) = match reason {
             Some(_) => ticket.base,
             None => ticket.chosen,
         };
         let mut found = Self {
-            files: list.lines().map(str::to_owned).collect(),
-            diagnostics: outcome.diagnostics.clone(),
-            label,
-            flags: Vec::new(),
             reason,
+            ..Self::default()
         };
-        match outcome.optional_output(HEADER) {
-            Some(_) if may_notice(pass, &found.files, &includers) => {
+        if let Some(header) = Header::load(outcome)? {
+            found.label = label;
+            if may_notice(pass, &header.files, &includers) {
                 found.give_up(&Obstacle::SeesIncluder);
+            } else {
+                found.flags = flags(pass, header.blob.path.as_str());
+                found.header = Some(header);
             }
-            Some(header) => found.flags = flags(pass, header.path.as_str()),
-            None => found.label.clear(),
         }
         Ok(found)
     }
@@ -82,9 +76,10 @@ impl Precompiled {
         clang: Invocation,
         run: &dyn Fn(Invocation) -> Result<String>,
     ) -> Result<String> {
-        if !self.flags.is_empty() {
-            match run(clang.clone().args(&self.flags)) {
-                Ok(diagnostics) => return Ok(self.diagnostics.clone() + &diagnostics),
+        if let Some(header) = &self.header {
+            let lower = header.lower.as_ref().map(|it| it.path.clone());
+            match run(clang.clone().args(&self.flags).lending(lower)) {
+                Ok(diagnostics) => return Ok(header.warnings.clone() + &diagnostics),
                 Err(error) => self.give_up(&Obstacle::from_errors(error.message())),
             }
         }
@@ -95,8 +90,8 @@ impl Precompiled {
     /// Clang 15 to 24 list them by themselves, but nothing promises that, and a compiler that did
     /// not would otherwise get stale cache hits. Returns the compile's [`DEVIATION`].
     pub fn finish(self, read: &mut Vec<String>) -> Option<(Name, Artifact)> {
-        if self.files.len() > read.len() {
-            read.extend(self.files);
+        if let Some(header) = self.header.filter(|it| it.files.len() > read.len()) {
+            read.extend(header.files);
         }
         let text = format!("{}\n{}", self.label, self.reason?);
         Some((DEVIATION, Artifact::Bytes(text.into_bytes())))

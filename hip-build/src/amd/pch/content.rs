@@ -13,8 +13,9 @@ pub struct Content {
     pub label: String,
     /// Its `#include` lines.
     pub source: String,
-    /// Whether those name only the toolchain's headers.
-    pub is_toolchains: bool,
+    /// Whether to try instantiating its templates in the precompiled header. If that turns out to be
+    /// unsafe, the header has to be made again.
+    pub tries_instances: bool,
 }
 
 impl Content {
@@ -28,13 +29,16 @@ impl Content {
         Self {
             label,
             source: preamble.source(),
-            is_toolchains: headers.all(|it| pass.headers.is_toolchain_header(&it.path)),
+            // Host code in a user's header nearly always uses templates.
+            tries_instances: pass.arch.is_some()
+                || headers.all(|it| pass.headers.is_toolchain_header(&it.path)),
         }
     }
 
     /// The same in every checkout.
     pub fn digest(&self, pass: &Pass) -> Digest {
-        let pieces = self.source.split('"');
+        let tries = self.tries_instances.then_some("instances");
+        let pieces = self.source.split('"').chain(tries);
         Digest::of_parts(pieces.map(|piece| pass.inputs.roots.portable(piece)))
     }
 }

@@ -6,14 +6,17 @@
 //! | `preamble.rs` | Which headers a file starts with |
 //! | `sharing.rs` | Which of them many files have in common |
 //! | `survey.rs` | Whether files reach those in the same state, and the preprocessor allows it |
-//! | `job.rs`, `ast_dump.rs` | How the header is made, and whether its code allows it |
+//! | `job.rs`, `header.rs` | Which jobs make the header, and what they store |
+//! | `maker.rs`, `ast_dump.rs` | How it is made, and whether its code allows it |
 //! | `consume.rs` | How a compile uses it |
 
 mod ast_dump;
 mod ast_file;
 mod consume;
 mod content;
+mod header;
 mod job;
+mod maker;
 mod obstacle;
 mod preamble;
 mod sharing;
@@ -37,6 +40,10 @@ use crate::config::Precompiling;
 use crate::engine::job::KeyPart;
 use crate::ids::JobId;
 use crate::session::{Library, Session};
+
+/// A header with templates of the user's often instantiates one, and is then made twice. That costs
+/// as much as this many files would have saved, if half of such headers do.
+const FILES_TO_RISK_A_SECOND_TRY: usize = 24;
 
 /// The precompiled header that one compile is to use.
 pub struct Choice {
@@ -84,8 +91,7 @@ impl Planner {
     pub fn start(&mut self, session: &mut Session, library: &Library, pass: &Arc<Pass>) -> Plan {
         let (sources, named) = (&library.config.sources, &library.config.precompile);
         let mode = session.config.precompiling;
-        // A lone file gains only when it is edited, which is for its author to say.
-        let is_forced = mode == Precompiling::Forced || sources.len() == 1 && !named.is_empty();
+        let is_forced = mode == Precompiling::Forced;
         let files = if mode == Precompiling::Off {
             Err(Obstacle::TurnedOff)
         } else if pass.forces_includes {
@@ -180,6 +186,11 @@ impl Plan {
                     let preambles = sharers.iter().map(|it| &it.1.preamble);
                     let shortest = preambles.min_by_key(|it| it.headers.len());
                     wanted = shortest.map(|preamble| Content::new(pass, preamble));
+                    if let (Some(wanted), Ok(summary)) = (&mut wanted, &shared.summary) {
+                        wanted.tries_instances &= !summary.mentions_templates
+                            || shared.is_forced
+                            || sharers.len() >= FILES_TO_RISK_A_SECOND_TRY;
+                    }
                     own = &shared.preamble;
                     // The base stands in for all of them if the header turns out to be unsafe.
                     if sharers.iter().any(|it| it.0.base.headers.is_empty()) {
@@ -196,9 +207,14 @@ impl Plan {
         }
         let base_includers = base.includers.clone();
         let base = Content::new(pass, base);
-        let key = job::key_part(pass, wanted.as_ref(), &base);
-        let mut add = || session.add_deferred(job::new(pass, wanted.clone(), base.clone()));
-        let job = known_or_new(&mut self.jobs, &key.digest, &mut add);
+        let mut key = job::key_part(pass, None, &base);
+        let mut add = || session.add_deferred(job::base(pass, base.clone()));
+        let mut job = known_or_new(&mut self.jobs, &key.digest, &mut add);
+        if let Some(wanted) = &wanted {
+            key = job::key_part(pass, Some(wanted), &base);
+            let mut add = || session.add_deferred(job::shared(pass, wanted.clone(), &base, job));
+            job = known_or_new(&mut self.jobs, &key.digest, &mut add);
+        }
         let label = wanted.as_ref().unwrap_or(&base).label.clone();
         let usage = Usage::new(pass, &label, reason);
         let ticket = Ticket {

@@ -23,7 +23,8 @@ pub type Sharers<'a> = Vec<(usize, &'a Preamble)>;
 pub type IsNamed<'a> = &'a dyn Fn(&Preamble) -> bool;
 
 /// Puts each file into at most one set, the most promising sets first. A set whose header is named
-/// goes before the others, and with `takes_all_named` need not be promising.
+/// goes before others that promise as much. With `takes_all_named` it goes before all, however little
+/// it promises.
 pub fn find<'a>(
     starts: &'a [Start],
     is_named: IsNamed,
@@ -38,7 +39,7 @@ pub fn find<'a>(
     sort_by(&mut free, &|a, b| last(a.1).cmp(last(b.1)));
     let mut sets = Vec::new();
     loop {
-        let (mut best, mut best_rank) = (&[][..], (false, 0, 0));
+        let (mut best, mut best_rank) = (&[][..], (false, 0, false, 0));
         for set in free.chunk_by(|a, b| last(a.1) == last(b.1)) {
             let (file, preamble) = set[0];
             let is_named = is_named(preamble);
@@ -57,8 +58,8 @@ pub fn find<'a>(
             let position = longer.iter().take_while(|it| last(it) != last(preamble));
             let position = position.count();
             let rank = match is_named {
-                true => (true, score, position),
-                false => (false, score, usize::MAX - position),
+                true => (is_forced, score, true, position),
+                false => (false, score, false, usize::MAX - position),
             };
             if best.is_empty() || rank > best_rank {
                 (best, best_rank) = (set, rank);
@@ -177,7 +178,8 @@ mod tests {
     }
 
     #[test]
-    fn a_named_header_wins_and_can_be_forced() {
+    fn a_named_header_wins_a_tie_and_can_be_forced() {
+        assert_eq!(shared(&["A b! C"; 3], false), [("C".into(), vec![0, 1, 2])]);
         assert_eq!(shared(&["A b!"; 3], false), [("b!".into(), vec![0, 1, 2])]);
         assert_eq!(shared(&["a! b! c"], true), [("b!".into(), vec![0])]);
     }

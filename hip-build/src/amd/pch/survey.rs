@@ -14,7 +14,7 @@ use crate::amd::driver::{self, Pass};
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Outcome, Product};
 use crate::session::{Job, Label};
 
-/// A [`Summary`], as its three fields with spaces between them.
+/// A [`Summary`], as its fields with spaces between them.
 const SUMMARY: Name = Name("summary");
 /// In place of a summary, the text of an [`Obstacle`].
 const OBSTACLE: Name = Name("obstacle");
@@ -72,6 +72,8 @@ pub struct Summary {
     /// How many bytes of tokens its base has, and how many the other headers add.
     pub base_size: usize,
     pub extra_size: usize,
+    /// Whether one of the user's headers has the word `template`.
+    pub mentions_templates: bool,
 }
 
 pub fn job(pass: &Arc<Pass>, content: Content, base: &Content) -> Job {
@@ -91,10 +93,9 @@ pub fn job(pass: &Arc<Pass>, content: Content, base: &Content) -> Job {
         let output = match summary {
             Ok(it) => {
                 let digest = with_files(&job_pass, &it.digest, &read);
-                (
-                    SUMMARY,
-                    format!("{digest} {} {}", it.base_size, it.extra_size),
-                )
+                let templates = read.iter().any(|path| mentions_templates(&job_pass, path));
+                let text = format!("{digest} {} {} {templates}", it.base_size, it.extra_size);
+                (SUMMARY, text)
             }
             Err(obstacle) => (OBSTACLE, obstacle.to_string()),
         };
@@ -104,6 +105,12 @@ pub fn job(pass: &Arc<Pass>, content: Content, base: &Content) -> Job {
         })
     };
     label.job(0, key, &pass.inputs, work)
+}
+
+fn mentions_templates(pass: &Pass, path: &str) -> bool {
+    !pass.headers.is_toolchain_header(path)
+        && std::fs::read(pass.inputs.roots.locate(path))
+            .is_ok_and(|text| os::find(&text, b"template").is_some())
 }
 
 /// A header with `#pragma once` that gave nothing has still been used up, so the files count too.
@@ -129,6 +136,7 @@ pub fn load(outcome: &Outcome) -> Result<Result<Summary, String>> {
             digest: Digest::parse(fields.next()?)?,
             base_size: fields.next()?.parse().ok()?,
             extra_size: fields.next()?.parse().ok()?,
+            mentions_templates: fields.next()?.parse().ok()?,
         })
     };
     Ok(parse().ok_or(text))
@@ -231,6 +239,7 @@ fn summarize(output: &str) -> Result<Summary, Obstacle> {
         digest: Digest::of(all.as_bytes()),
         base_size,
         extra_size: tokens.len() - base_size,
+        mentions_templates: false,
     })
 }
 

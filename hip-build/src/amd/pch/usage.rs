@@ -5,7 +5,7 @@ use hip_toolchain::report::{HeaderUse, Report};
 use hip_toolchain::support::SortedSet;
 
 use super::consume::DEVIATION;
-use super::job::ASSERT_FAIL;
+use super::maker::ASSERT_FAIL;
 use super::obstacle::Obstacle;
 use crate::amd::driver::Pass;
 use crate::engine::job::Outcome;

@@ -52,6 +52,8 @@ pub fn end_with_this_process(_command: &mut Command) {}
 
 pub fn limit_cpu_time(_command: &mut Command, _seconds: u64) {}
 
+pub fn lend_file(_command: &mut Command, _file: File, _number: i32) {}
+
 pub fn lead_own_group(_command: &mut Command) {}
 
 pub fn kill_group(child: &mut Child) {

@@ -64,6 +64,22 @@ pub fn limit_cpu_time(command: &mut Command, seconds: u64) {
     };
 }
 
+/// Has the child inherit `file` as the descriptor `number`.
+pub fn lend_file(command: &mut Command, file: File, number: i32) {
+    // SAFETY: the closure owns the file, and makes only system calls that are safe after `fork`.
+    unsafe {
+        command.pre_exec(move || {
+            // `dup2` leaves the close-on-exec flag set if the file has that number already.
+            match libc::dup2(file.as_raw_fd(), number) < 0
+                || libc::fcntl(number, libc::F_SETFD, 0) < 0
+            {
+                true => Err(io::Error::last_os_error()),
+                false => Ok(()),
+            }
+        })
+    };
+}
+
 /// Waits for a shared lock, where the file system has locks. Closing the file releases it.
 pub fn lock_shared(file: &File) {
     // SAFETY: the descriptor is open for as long as `file` is borrowed.
