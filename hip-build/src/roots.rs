@@ -79,6 +79,12 @@ impl Roots {
         }
     }
 
+    /// The name and the folder of the root that holds an absolute path.
+    pub fn root_of<'a>(&'a self, path: &'a str) -> Option<(&'a str, &'a str)> {
+        let (name, rest) = self.split(path)?;
+        Some((name, &path[..path.len() - rest.len()]))
+    }
+
     /// The absolute form of a portable path, in this checkout.
     pub fn absolute(&self, portable: &str) -> String {
         if portable.starts_with('/') {

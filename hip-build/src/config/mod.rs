@@ -4,6 +4,7 @@ pub mod exports;
 pub mod flags;
 pub mod library;
 pub mod options;
+pub mod out_dirs;
 
 use std::sync::Arc;
 
@@ -99,7 +100,7 @@ impl Config {
         for export in &imports {
             imported_includes.extend(export.includes.iter().map(Utf8PathBuf::to_string));
         }
-        let roots = roots(&imports, &env)?;
+        let roots = roots(options, &imports, &env)?;
         let flags = Flags::resolve(options, host_compiler::flags(&env, &target)?, &env)?;
         let library = Library::resolve(options, name, roots, &imported_includes, flags, &env)?;
         check_combination(options, output, &library, &env)?;
@@ -194,13 +195,26 @@ pub fn library_name(given: &str) -> Result<&str> {
     Ok(name)
 }
 
-/// Returns the folders that move with a checkout: those of this package and of its imports.
-fn roots(imports: &[Export], env: &Env) -> Result<Roots> {
-    let mut others = vec![("OUT_DIR".to_owned(), env.cargo("OUT_DIR")?.into())];
+/// Returns the folders that move with a checkout: those of this package and of its imports, and the
+/// `OUT_DIR`s of other dependencies that the script names.
+fn roots(options: &Options, imports: &[Export], env: &Env) -> Result<Roots> {
+    let out_dir = Utf8Path::new(env.cargo("OUT_DIR")?);
+    let mut others = vec![("OUT_DIR".to_owned(), out_dir.to_owned())];
     for export in imports {
         let name = format!("{}-{}", export.package, export.version);
         others.push((format!("{name}-OUT_DIR"), export.out_dir.clone()));
         others.push((name, export.package_dir.clone()));
+    }
+    let paths = [&options.files, &options.dirs, &options.includes];
+    let flags = [&options.flags, &options.host_flags, &options.device_flags];
+    let paths = paths.into_iter().flatten().filter_map(|path| path.to_str());
+    for word in paths.chain(flags.into_iter().flatten().map(String::as_str)) {
+        if let Some((package, folder)) = out_dirs::mentioned_in(word, out_dir) {
+            let name = format!("{package}-OUT_DIR");
+            if !others.iter().any(|it| it.0 == name || it.1 == folder) {
+                others.push((name, folder.to_owned()));
+            }
+        }
     }
     Ok(Roots::new(env.cargo("CARGO_MANIFEST_DIR")?.into(), others))
 }

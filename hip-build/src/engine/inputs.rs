@@ -24,8 +24,8 @@ pub enum Fact {
     Absent(String),
     /// The job tested that this file exists, and did not read it.
     Present(String),
-    /// The result holds the absolute path of the package.
-    PackageAt(String),
+    /// The result holds this absolute path, which was that of the root with this name.
+    RootAt(String, String),
     /// This file makes the tool use other files that it does not list. The result is always stale.
     Untracked(String),
 }
@@ -38,7 +38,7 @@ impl Fact {
         Some(match tag {
             "-" => Self::Absent(path),
             "+" => Self::Present(path),
-            "@" => Self::PackageAt(path),
+            _ if tag.starts_with('@') => Self::RootAt(path, tag[1..].to_owned()),
             "?" => Self::Untracked(path),
             digest => Self::Content(path, Digest::parse(digest)?),
         })
@@ -49,18 +49,18 @@ impl Fact {
             Self::Content(path, _)
             | Self::Absent(path)
             | Self::Present(path)
-            | Self::PackageAt(path)
+            | Self::RootAt(path, _)
             | Self::Untracked(path) => path,
         }
     }
 
-    fn tag(&self) -> &str {
+    fn tag(&self) -> [&str; 2] {
         match self {
-            Self::Content(_, digest) => digest.as_str(),
-            Self::Absent(_) => "-",
-            Self::Present(_) => "+",
-            Self::PackageAt(_) => "@",
-            Self::Untracked(_) => "?",
+            Self::Content(_, digest) => ["", digest.as_str()],
+            Self::Absent(_) => ["-", ""],
+            Self::Present(_) => ["+", ""],
+            Self::RootAt(_, name) => ["@", name],
+            Self::Untracked(_) => ["?", ""],
         }
     }
 }
@@ -76,7 +76,8 @@ impl InputSet {
     pub fn new(facts: &SortedSet<Fact>) -> Self {
         let mut text = String::new();
         for fact in facts {
-            let _ = writeln!(text, "{} {}", fact.tag(), fact.path());
+            let [sign, word] = fact.tag();
+            let _ = writeln!(text, "{sign}{word} {}", fact.path());
         }
         Self {
             digest: Digest::of(text.as_bytes()),
@@ -84,11 +85,13 @@ impl InputSet {
         }
     }
 
-    /// The set for a result that is valid only in this checkout.
-    pub fn package_at(roots: &Roots) -> Self {
-        Self::new(&SortedSet::from_iter([Fact::PackageAt(
-            roots.package().to_string(),
-        )]))
+    /// The set for a result that is valid only while the roots that hold these paths stay where they are.
+    pub fn roots_of(roots: &Roots, paths: &[&str]) -> Self {
+        let mut facts = SortedSet::new();
+        for (name, folder) in paths.iter().filter_map(|path| roots.root_of(path)) {
+            facts.insert(Fact::RootAt(folder.to_owned(), name.to_owned()));
+        }
+        Self::new(&facts)
     }
 }
 
@@ -110,7 +113,7 @@ impl fmt::Display for Stale {
             Self::Changed(path) => write!(f, "`{path}` changed"),
             Self::Gone(path) => write!(f, "`{path}` is gone"),
             Self::Appeared(path) => write!(f, "`{path}` appeared"),
-            Self::OtherCheckout(path) => write!(f, "`{path}` is another checkout"),
+            Self::OtherCheckout(path) => write!(f, "`{path}` is another checkout or `OUT_DIR`"),
             Self::Untracked(path) => write!(f, "`{path}` uses files that cannot be tracked"),
             Self::Damaged => f.write_str("its cache entry was pruned or damaged"),
         }
@@ -184,7 +187,7 @@ impl Inputs {
     fn watch(&self, facts: Vec<Fact>) {
         for fact in facts
             .iter()
-            .filter(|fact| !matches!(fact, Fact::PackageAt(_)))
+            .filter(|fact| !matches!(fact, Fact::RootAt(..)))
         {
             self.env.watch(self.roots.absolute(fact.path()));
         }
@@ -200,7 +203,9 @@ impl Inputs {
             },
             Fact::Absent(_) if self.snapshot.look(&path) != Found::Nothing => Stale::Appeared,
             Fact::Present(_) if !self.snapshot.is_file(&path) => Stale::Gone,
-            Fact::PackageAt(_) if path != self.roots.package() => Stale::OtherCheckout,
+            Fact::RootAt(_, name) if self.roots.root_of(&path) != Some((name, &path)) => {
+                Stale::OtherCheckout
+            }
             Fact::Untracked(_) => Stale::Untracked,
             _ => return Ok(()),
         };

@@ -5,24 +5,9 @@ use std::fmt;
 
 use hip_toolchain::format::bitcode::{Address, Kind, Linkage, Symbol};
 
-use super::interface::{is_state, is_vtable};
+use super::interface::{IN_EVERY_FILE, is_state, is_vtable};
 use super::program::Program;
 use crate::ids::{ArchId, IdVec, UnitId};
-
-/// The weak functions that HIP's and clang's headers define alike in every file. C and C++ reserve
-/// their names. Any other weak symbol resolves to its first definition, as in a link of the whole
-/// program.
-const IN_EVERY_FILE: [&str; 8] = [
-    // `abort`, as HIP 5.2 declares it.
-    "_Z5abortv",
-    "__assert_fail",
-    "__assertfail",
-    "__cxa_deleted_virtual",
-    "__cxa_pure_virtual",
-    "abort",
-    "free",
-    "malloc",
-];
 
 /// Why two units are in one group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

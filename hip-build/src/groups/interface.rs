@@ -5,6 +5,21 @@ use hip_toolchain::format::bitcode::{Address, Kind, Linkage, Module, Symbol};
 /// Clang's array of the kernels and variables that a file's host code uses ahead of any definition.
 pub const GPU_USED_EXTERNAL: &str = "__clang_gpu_used_external";
 
+/// The weak functions that HIP's and clang's headers define alike in every file. C and C++ reserve
+/// their names. Any other weak symbol resolves to its first definition, as in a link of the whole
+/// program.
+pub const IN_EVERY_FILE: [&str; 8] = [
+    // `abort`, as HIP 5.2 declares it.
+    "_Z5abortv",
+    "__assert_fail",
+    "__assertfail",
+    "__cxa_deleted_virtual",
+    "__cxa_pure_virtual",
+    "abort",
+    "free",
+    "malloc",
+];
+
 /// A module's symbols, without those that can never tie it to another module.
 ///
 /// Compile jobs store it beside the device code, so that a later build does not read that again.
@@ -12,20 +27,21 @@ pub const GPU_USED_EXTERNAL: &str = "__clang_gpu_used_external";
 pub struct Interface {
     pub symbols: Vec<Symbol>,
     pub calls_indirectly: bool,
-    pub global_callees: GlobalCallees,
+    pub visible_functions: VisibleFunctions,
     /// Whether it has code that runs when its code object is loaded or unloaded.
     pub has_constructors: bool,
-    /// The bytes of its functions' bitcode, and of the constants that are not `tables`.
+    /// The bytes of its functions' bitcode and of its constants, apart from the `mergeable` ones.
     pub code_size: u64,
-    pub tables: Vec<Table>,
+    pub mergeable: Vec<Mergeable>,
 }
 
-/// Which functions a module may call that another module could define or call too. The optimiser has
-/// had to be careful with those.
+/// The functions of a module, kernels aside, that another module could define or call too. The
+/// optimiser has had to be careful with those, and with all that they use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GlobalCallees {
+pub enum VisibleFunctions {
+    /// Only those [`IN_EVERY_FILE`], and it calls none of them.
     None,
-    /// Only [`ABORT`].
+    /// The same, but it calls [`ABORT`].
     Abort,
     Any,
 }
@@ -33,14 +49,14 @@ pub enum GlobalCallees {
 /// HIP defines it as a weak function that traps.
 pub const ABORT: &str = "abort";
 
-/// A constant of at least [`MIN_TABLE_SIZE`] bytes that many files can define, and a link keeps once.
+/// A function or constant of at least [`MIN_MERGEABLE_SIZE`] bytes that many files can define, and a link keeps once.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Table {
+pub struct Mergeable {
     pub size: u64,
     pub name: String,
 }
 
-const MIN_TABLE_SIZE: u64 = 1 << 10;
+const MIN_MERGEABLE_SIZE: u64 = 1 << 10;
 /// No code object is larger. The limit keeps sums of sizes from overflowing.
 const MAX_SYMBOL_SIZE: u64 = 1 << 32;
 
@@ -65,10 +81,10 @@ const ADDRESSES: &[(u8, Address)] = &[
     (b'u', Address::UnusedHere),
     (b'n', Address::NeverMatters),
 ];
-const CALLEES: &[(u8, GlobalCallees)] = &[
-    (b'0', GlobalCallees::None),
-    (b'a', GlobalCallees::Abort),
-    (b'*', GlobalCallees::Any),
+const VISIBLE: &[(u8, VisibleFunctions)] = &[
+    (b'0', VisibleFunctions::None),
+    (b'a', VisibleFunctions::Abort),
+    (b'*', VisibleFunctions::Any),
 ];
 const FLAGS: &[(u8, bool)] = &[(b'0', false), (b'1', true)];
 
@@ -77,20 +93,21 @@ impl Interface {
         let has_constructors = (module.symbols.iter()).any(|symbol| {
             ["llvm.global_ctors", "llvm.global_dtors"].contains(&symbol.name.as_str())
         });
-        let (mut code_size, mut tables) = (0, Vec::new());
+        let (mut code_size, mut mergeable) = (0, Vec::new());
         for (symbol, &size) in module.symbols.iter().zip(&module.sizes) {
             let size = size.min(MAX_SYMBOL_SIZE);
             let is_mergeable = matches!(symbol.linkage, Linkage::Inline | Linkage::Weak);
-            match symbol.kind {
-                Kind::Constant if size >= MIN_TABLE_SIZE && is_mergeable => tables.push(Table {
-                    size,
-                    name: symbol.name.clone(),
-                }),
-                Kind::Constant | Kind::Function | Kind::Kernel => code_size += size,
-                Kind::HostVisible | Kind::Variable | Kind::Shared | Kind::Alias => {}
+            if !matches!(symbol.kind, Kind::Constant | Kind::Function | Kind::Kernel) {
+                continue;
+            }
+            if is_mergeable && size >= MIN_MERGEABLE_SIZE {
+                let name = symbol.name.clone();
+                mergeable.push(Mergeable { size, name });
+            } else {
+                code_size += size;
             }
         }
-        let global_callees = global_callees(&module);
+        let visible_functions = visible_functions(&module);
         let mut symbols = module.symbols;
         symbols.retain(|symbol| {
             let is_compilers = ["llvm.", "__hip_cuid_", GPU_USED_EXTERNAL]
@@ -106,23 +123,23 @@ impl Interface {
         Self {
             symbols,
             calls_indirectly: module.calls_indirectly,
-            global_callees,
+            visible_functions,
             has_constructors,
             code_size,
-            tables,
+            mergeable,
         }
     }
 
-    /// The stored form. Its first line has three letters and the code's size. A table's line has `T`, its
-    /// size and its name, and a symbol's has four letters and its name.
+    /// The stored form. Its first line has three letters and the code's size. A mergeable definition's line has
+    /// `T`, its size and its name, and a symbol's has four letters and its name.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = vec![
             encode(FLAGS, self.calls_indirectly),
             encode(FLAGS, self.has_constructors),
-            encode(CALLEES, self.global_callees),
+            encode(VISIBLE, self.visible_functions),
         ];
         bytes.extend_from_slice(self.code_size.to_string().as_bytes());
-        for Table { size, name } in &self.tables {
+        for Mergeable { size, name } in &self.mergeable {
             bytes.extend_from_slice(format!("\nT{size} {}", name.replace('\n', " ")).as_bytes());
         }
         for symbol in &self.symbols {
@@ -143,11 +160,11 @@ impl Interface {
         let text = String::from_utf8_lossy(bytes);
         let mut lines = text.split('\n');
         let code_size = lines.next().and_then(|line| line[3..].parse().ok());
-        let (mut symbols, mut tables) = (Vec::new(), Vec::new());
+        let (mut symbols, mut mergeable) = (Vec::new(), Vec::new());
         for line in lines {
             if let Some((size, name)) = line.strip_prefix('T').and_then(|it| it.split_once(' ')) {
                 let (size, name) = (size.parse().unwrap_or(0), name.to_owned());
-                tables.push(Table { size, name });
+                mergeable.push(Mergeable { size, name });
             } else if let [kind, linkage, defined, address, ..] = *line.as_bytes() {
                 symbols.push(Symbol {
                     name: line[4..].to_owned(),
@@ -162,10 +179,15 @@ impl Interface {
             symbols,
             calls_indirectly: decode(FLAGS, bytes[0]),
             has_constructors: decode(FLAGS, bytes[1]),
-            global_callees: decode(CALLEES, bytes[2]),
+            visible_functions: decode(VISIBLE, bytes[2]),
             code_size: code_size.unwrap_or(0),
-            tables,
+            mergeable,
         }
+    }
+
+    /// The bytes of all its code and constants.
+    pub fn size(&self) -> u64 {
+        self.code_size + self.mergeable.iter().map(|it| it.size).sum::<u64>()
     }
 
     /// The variables that the module defines and that a program can change.
@@ -174,19 +196,22 @@ impl Interface {
     }
 }
 
-fn global_callees(module: &Module) -> GlobalCallees {
+fn visible_functions(module: &Module) -> VisibleFunctions {
     if module.calls_indirectly {
-        return GlobalCallees::Any;
+        return VisibleFunctions::Any;
     }
-    let mut found = GlobalCallees::None;
+    let mut found = VisibleFunctions::None;
     for (symbol, &is_called) in module.symbols.iter().zip(&module.is_called) {
-        if !is_called || symbol.linkage == Linkage::Local || symbol.name.starts_with("llvm.") {
+        let (name, is_weak) = (symbol.name.as_str(), symbol.linkage == Linkage::Weak);
+        let is_function = matches!(symbol.kind, Kind::Function | Kind::Alias);
+        if !is_function || symbol.linkage == Linkage::Local || name.starts_with("llvm.") {
             continue;
         }
-        if symbol.name != ABORT || symbol.linkage != Linkage::Weak {
-            return GlobalCallees::Any;
+        match is_called {
+            false if is_weak && IN_EVERY_FILE.contains(&name) => {}
+            true if is_weak && name == ABORT => found = VisibleFunctions::Abort,
+            _ => return VisibleFunctions::Any,
         }
-        found = GlobalCallees::Abort;
     }
     found
 }

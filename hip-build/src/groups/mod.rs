@@ -16,7 +16,7 @@ pub use divide::{Constraints, OptionalMerges, Strategy, divide};
 pub use graph::{Cause, Duplicate};
 pub use group::{Group, Grouping};
 pub use interface::{
-    ABORT, GPU_USED_EXTERNAL, GlobalCallees, Interface, is_section_bound, is_state, is_vtable,
+    ABORT, GPU_USED_EXTERNAL, Interface, VisibleFunctions, is_section_bound, is_state, is_vtable,
 };
 pub use program::{Program, Unit};
 pub use registration::registered_elsewhere;

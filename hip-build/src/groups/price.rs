@@ -7,7 +7,7 @@
 use hip_toolchain::support::sort;
 
 use super::group::Grouping;
-use super::interface::Table;
+use super::interface::Mergeable;
 use super::program::Program;
 use crate::ids::{ArchId, GroupId, IdVec, UnitId};
 
@@ -22,7 +22,7 @@ const FREE_SIZE: u64 = 32 << 10;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Part<'a> {
     Code(UnitId),
-    Table(&'a Table),
+    Mergeable(&'a Mergeable),
 }
 
 /// If the groups cost too much, returns those that hold the part which is most to blame. Only groups
@@ -43,14 +43,14 @@ fn too_costly_for(
 ) -> Option<Vec<GroupId>> {
     let size_of = |part| match part {
         Part::Code(unit) => program.interface(unit, arch).code_size,
-        Part::Table(table) => table.size,
+        Part::Mergeable(definition) => definition.size,
     };
     let mut holdings = Vec::new();
     for (id, group) in grouping.iter() {
         for &unit in &group.inputs[arch] {
             holdings.push((Part::Code(unit), id));
-            for table in &program.interface(unit, arch).tables {
-                holdings.push((Part::Table(table), id));
+            for definition in &program.interface(unit, arch).mergeable {
+                holdings.push((Part::Mergeable(definition), id));
             }
         }
     }

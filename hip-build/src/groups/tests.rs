@@ -337,7 +337,7 @@ fn an_interface_survives_the_cache() {
         file.has_a_constructor(),
     ] {
         let interface = Interface::of(file.module);
-        assert_eq!((interface.symbols.len(), interface.tables.len()), (6, 1));
+        assert_eq!((interface.symbols.len(), interface.mergeable.len()), (6, 1));
         assert_eq!(Interface::from_bytes(&interface.to_bytes()), interface);
     }
 }
@@ -436,6 +436,15 @@ fn a_large_table_is_not_repeated_wherever_it_comes_from() {
     assert_eq!(links(&from_a_header(1)).len(), 2);
     // Beside that much code, the copies hardly count.
     assert_eq!(links(&from_a_header(100)).len(), 20);
+}
+
+#[test]
+fn a_large_inline_function_is_not_repeated() {
+    let with_it = |file: File| {
+        file.defines(Linkage::Inline, Kind::Function, "big")
+            .of_kib(200)
+    };
+    assert_eq!(links(&kernel_files(8, 1, with_it)).len(), 1);
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn facts(product: &Product, name: Name) -> Vec<String> {
         Fact::Absent(path) => format!("absent {path}"),
         Fact::Present(path) => format!("present {path}"),
         Fact::Untracked(path) => format!("untracked {path}"),
-        Fact::PackageAt(path) => format!("package at {path}"),
+        Fact::RootAt(path, _) => format!("root at {path}"),
     };
     set(product, name).lines().map(describe).collect()
 }

@@ -145,7 +145,9 @@ impl Tracker {
     /// The key of the system set for a list of headers. It has all that the set's facts do not show.
     fn record_for(&self, headers: &Digest) -> Digest {
         let rules = format!(
-            "{:?} {:?} {}",
+            "{:?} {:?} {:?} {}",
+            // They decide what the portable paths in its facts stand for.
+            self.search.inputs.roots,
             self.search.folders(),
             self.third_party_folders,
             self.clock == Clock::Real

@@ -135,7 +135,8 @@ fn compile(pass: &Pass, source: &str, name: &str, context: &Context) -> Result<P
     read.retain(|path| !path.ends_with(DEFINES_FILE));
     let mut product = pass.headers.track(Some(source), &read, context.started);
     // nvcc 12.1 names file-local symbols after the absolute path of their file.
-    let checkout = InputSet::package_at(&pass.headers.search.inputs.roots);
+    let roots = &pass.headers.search.inputs.roots;
+    let checkout = InputSet::roots_of(roots, &[roots.package().as_str()]);
     product.input_sets.push((Name("checkout"), checkout));
     Ok(Product {
         outputs: vec![

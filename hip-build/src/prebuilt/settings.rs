@@ -21,7 +21,9 @@ pub fn check(session: &Session, index: &Index, runtime: Option<&Runtime>) -> Res
     };
     let current = of_build(session);
     for (current, packed) in current.iter().zip(&index.settings) {
-        if current != packed {
+        // Early packs have the absolute path of a dependency's `OUT_DIR`.
+        let portable = (packed.0.clone(), config.library.roots.anonymize(&packed.1));
+        if current != packed && *current != portable {
             return Err(changed(current.0.clone(), &packed.1, &current.1));
         }
     }

@@ -33,7 +33,7 @@ pub fn facts(
                 Fact::Content(..) => is_users || is_relative || is_third_party(),
                 Fact::Present(_) => is_users && is_relative,
                 Fact::Absent(_) => is_relative,
-                Fact::PackageAt(_) => false,
+                Fact::RootAt(..) => false,
                 Fact::Untracked(path) => return Err(untracked(&library.display(path))),
             };
             facts.extend(is_kept.then_some(fact));

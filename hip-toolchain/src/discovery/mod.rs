@@ -16,7 +16,7 @@ mod version;
 pub use chosen::Chosen;
 pub use cuda::{Cuda, find_nvcc};
 pub use llvm_libraries::llvm_libraries;
-pub use rocm::Rocm;
+pub use rocm::{Rocm, clang_major};
 pub use runtime::Runtime;
 pub use toolchain::Toolchain;
 pub use tools::{Tools, version_line};

@@ -136,7 +136,7 @@ impl Rocm {
     /// Checks that `linker` is an lld of the same major version as the compiler, whose version line
     /// is `compiler_version`.
     pub fn check_linker(&self, linker: &Utf8Path, compiler_version: &str) -> Result<()> {
-        let major = major_after(compiler_version, " version ");
+        let major = clang_major(compiler_version);
         let package = major.map_or("lld".to_owned(), |major| format!("lld-{major}"));
         let remedy = format!(
             "install the lld that belongs to this clang; on Debian and Ubuntu it is the package `{package}`"
@@ -201,6 +201,11 @@ impl Tools for Rocm {
             .filter(|arch| arch.as_amd().is_some_and(|id| is_supported(id.processor())));
         Ok(supported.cloned().collect())
     }
+}
+
+/// Returns the major version in the first line of `clang --version`.
+pub fn clang_major(version_line: &str) -> Option<u32> {
+    major_after(version_line, " version ")
 }
 
 fn major_after(text: &str, marker: &str) -> Option<u32> {

@@ -137,3 +137,25 @@ fn another_checkouts_headers_are_never_taken_for_ours() {
     assert_eq!(first, ["a1", "b1"]);
     assert_eq!(kernels("a2", "b2").0, ["a2", "b2"]);
 }
+
+#[test]
+fn a_system_folder_in_another_checkout_is_tracked_where_it_is() {
+    let mut first = Project::new(Toolchain::System);
+    let third = first.path("third");
+    first
+        .env("HIP_BUILD_CACHE", first.path("../cache"))
+        .env(
+            "HIPFLAGS",
+            format!("-nogpuinc -nogpulib -isystem{}", third.display()),
+        )
+        .write("third/table.h", "#define VALUE 111")
+        .write(
+            "kernels/a.hip",
+            "#include <table.h>\n__attribute__((device)) int value = VALUE;",
+        );
+    let second = first.checkout();
+    first.build();
+    second.build();
+    first.replace("third/table.h", "111", "222");
+    assert_eq!(second.build().record().probe("gfx90a").read("value"), 222);
+}

@@ -56,8 +56,18 @@ fn a_file_that_links_alone_has_the_kernels_of_a_build_without_rdc(toolchain: Too
 
     assert!(skips_the_optimiser(&build));
 
+    // Only the link knows that no other file calls this, with arguments of its own.
+    let offering = project.hip(
+        "kernels/a.hip",
+        "__device__ int offered(int x) { return x; }\n__global__ void a() {}",
+    );
+    assert!(!skips_the_optimiser(
+        &offering.remove("kernels/b.hip").build()
+    ));
+
     // A link flag may be meant for the optimiser.
     project
+        .hip("kernels/a.hip", "__global__ void a() {}")
         .build_script(r#"Build::new().dir("kernels").link_flag("--lto-O2").compile("kernels");"#);
     assert!(!skips_the_optimiser(&project.build()));
 }

@@ -335,3 +335,20 @@ fn a_header_that_shows_how_it_was_spelled_is_shared_only_by_that_spelling() {
     assert_eq!(probe.launch("a"), length("include/common.h"));
     assert_eq!(probe.launch("b"), length("kernels/../include/common.h"));
 }
+
+on_toolchains!([system, rocm6]: a_shared_header_can_use_hips_built_in_variables);
+fn a_shared_header_can_use_hips_built_in_variables(toolchain: Toolchain) {
+    let header =
+        format!("#pragma once\n{INCLUDE}\ninline __device__ int lane() {{ return threadIdx.x; }}");
+    let project = precompiling(toolchain, &header).with_shared_cache();
+    project.write(
+        "kernels/a.hip",
+        "#include <heavy.h>\n__global__ void a(int* p) { *p = lane() + threadIdx.x + 1; }",
+    );
+    let build = project.build();
+    assert_eq!(
+        choices(&build),
+        [("kernels/a.hip".into(), "heavy.h".into())]
+    );
+    assert_eq!(build.record().probe(toolchain.arch()).launch("a"), 1);
+}

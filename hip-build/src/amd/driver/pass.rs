@@ -5,7 +5,7 @@ use std::sync::Arc;
 use camino::Utf8Path;
 use hip_toolchain::Result;
 use hip_toolchain::arch::TargetId;
-use hip_toolchain::discovery::Rocm;
+use hip_toolchain::discovery::{Rocm, Version};
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::support::{SortedSet, files};
@@ -25,6 +25,7 @@ pub struct Pass {
     /// `None` for the host.
     pub arch: Option<TargetId>,
     pub clang: Invocation,
+    pub hip_version: Version,
     /// Turns this pass's IR into text with `-S`, and into bitcode with `-c`.
     pub ir_converter: Invocation,
     /// The digest of the compiler's programs.
@@ -96,6 +97,7 @@ impl Pass {
         headers.third_party_folders = third_party_folders(rocm, library, front_end);
         Ok(Arc::new(Self {
             arch: arch.cloned(),
+            hip_version: rocm.hip_version,
             ir_converter: flags::ir_converter(rocm, front_end.value_of("-triple")),
             compiler: programs.identify(inputs, &[&clang.program, &front_end.program]),
             flags: Digest::of_parts(portable_args),

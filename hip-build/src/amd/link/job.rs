@@ -34,7 +34,7 @@ pub fn new(
         let name = format!("the device code of `{}`", program.unit(unit).name);
         key.push(KeyPart::new(name, bitcode.digest.clone()));
         inputs.push(bitcode.path.clone());
-        code_size += program.interface(unit, arch).code_size;
+        code_size += program.interface(unit, arch).size();
     }
     let shortcut = lone::flags(commands, device, group, arch);
     key.push(KeyPart::new("the optimiser", Digest::of_parts(&shortcut)));

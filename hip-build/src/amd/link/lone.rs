@@ -1,12 +1,14 @@
 //! Spares a file that links alone its second optimisation.
 //!
 //! With relocatable device code, clang optimises each file and lld then optimises all of it again.
-//! That finds nothing in a file that gets no code from others and calls only its own local functions.
+//! That finds nothing in a file that gets no code from others and offers them no function.
 //! Its link then generates code and no more, which gives the kernels of a build without `-fgpu-rdc`.
+
+use hip_toolchain::discovery::clang_major;
 
 use crate::amd::compile::DeviceCode;
 use crate::amd::driver::Commands;
-use crate::groups::{ABORT, GlobalCallees, Group};
+use crate::groups::{ABORT, Group, VisibleFunctions};
 use crate::ids::ArchId;
 
 /// The flags that replace lld's optimiser, or none if the group needs it.
@@ -14,20 +16,21 @@ pub fn flags(commands: &Commands, device: &DeviceCode, group: &Group, arch: Arch
     let [unit] = group.inputs[arch][..] else {
         return Vec::new();
     };
+    let has_attributor = clang_major(&commands.version) >= Some(19);
     let commands = &commands.archs[arch];
     let pass = &commands.passes[device.program.unit(unit).library];
     let is_finished = pass.optimises && !pass.prepares_for_lto && !device.units[unit].is_foreign;
     if !is_finished || commands.linker.is_tuned {
         return Vec::new();
     }
-    match device.program.interface(unit, arch).global_callees {
-        GlobalCallees::None => vec!["--lto-newpm-passes=globaldce".to_owned()],
+    match device.program.interface(unit, arch).visible_functions {
+        VisibleFunctions::None => vec!["--lto-newpm-passes=globaldce".to_owned()],
         // Clang cannot inline a weak function. Once lld has, the attributor finds which inputs the
-        // callers no longer need. Up to lld 17 that pass has no name, so this link fails at once.
-        GlobalCallees::Abort => vec![
+        // callers no longer need. Older releases of lld crash at that pass's name.
+        VisibleFunctions::Abort if has_attributor => vec![
             format!("-plugin-opt=-force-attribute={ABORT}:alwaysinline"),
             "--lto-newpm-passes=forceattrs,always-inline,globaldce,amdgpu-attributor".to_owned(),
         ],
-        GlobalCallees::Any => Vec::new(),
+        VisibleFunctions::Abort | VisibleFunctions::Any => Vec::new(),
     }
 }

@@ -28,7 +28,7 @@ pub fn base(pass: &Arc<Pass>, base: Content) -> Job {
             None => maker.into_product(),
             Some(obstacle) => {
                 let reason = format!("{}: {obstacle}", base.label);
-                Ok(with_reason(maker.into_product_with(None), reason))
+                Ok(with_reason(maker.into_product_with(&[]), reason))
             }
         }
     };
@@ -41,9 +41,6 @@ pub fn shared(pass: &Arc<Pass>, wanted: Content, base: &Content, base_job: JobId
     let label = Label::new(JobKind::Precompile, &wanted.label, pass.arch.as_ref());
     let mut key = pass.key();
     key.push(key_part(pass, Some(&wanted), base));
-    // A header from another `OUT_DIR` would not be the file that a compile includes again.
-    let maps = (pass.clang.args.iter()).filter(|it| it.contains("-prefix-map="));
-    key.push(KeyPart::new("the folders", Digest::of_parts(maps)));
     let (job_pass, has_hip_header) = (Arc::clone(pass), !base.source.is_empty());
     let work = move |context: &Context| {
         let base = context
@@ -52,11 +49,15 @@ pub fn shared(pass: &Arc<Pass>, wanted: Content, base: &Content, base_job: JobId
             .map(Header::load)
             .transpose()?
             .flatten();
-        let mut maker = Maker::new(&job_pass, context, base.clone())?;
+        // HIP 5's `threadIdx.x` is a static member of a template. If the upper header instantiates
+        // it, clang does not save that it is a device constant, and every kernel fails to compile.
+        let can_chain = !has_hip_header || job_pass.hip_version.0 > 5;
+        let mut maker = Maker::new(&job_pass, context, base.clone().filter(|_| can_chain))?;
         match maker.make_shared(&wanted, has_hip_header)? {
             None => maker.into_product(),
             Some(obstacle) => {
-                let mut product = maker.into_product_with(base.as_ref().map(|it| &it.files[..]));
+                let mut product =
+                    maker.into_product_with(base.as_ref().map_or(&[], |it| &it.files));
                 if let Some(base) = base {
                     base.pass_on(&mut product)?;
                 }

@@ -73,7 +73,7 @@ impl<'a> Maker<'a> {
             started: context.started,
             output: context.scratch.join("out.pch"),
             modules_macro: modules_macro(pass, &context.scratch.join("out.hip"))?,
-            all_read: lower.iter().flat_map(|it| it.files.clone()).collect(),
+            all_read: SortedSet::new(),
             lower,
             lower_has_hip: false,
             read: Vec::new(),
@@ -99,24 +99,28 @@ impl<'a> Maker<'a> {
         Ok(Product {
             outputs,
             diagnostics,
-            ..self.into_product_with(Some(&read))
+            ..self.into_product_with(&read)
         })
     }
 
     /// A product with no outputs, which depends on all that was read. `held` are the files of the
     /// header that it is to have.
-    pub fn into_product_with(self, held: Option<&[String]>) -> Product {
+    pub fn into_product_with(mut self, held: &[String]) -> Product {
+        self.all_read.extend(held.iter().cloned());
         let mut product = match self.all_read.is_empty() {
             // With `-nogpuinc`, not even clang's wrapper is read.
             true => Product::default(),
             false => self.pass.headers.track(None, &self.all_read, self.started),
         };
         product.volatile |= self.is_volatile;
-        if self.has_users_headers(held.unwrap_or_default()) {
-            // A precompiled header refers to its files by their absolute paths.
-            let checkout = InputSet::package_at(&self.pass.inputs.roots);
-            product.input_sets.push((Name("checkout"), checkout));
-        }
+        // A precompiled header refers to its files by their absolute paths, and clang reads them again.
+        let roots = &self.pass.inputs.roots;
+        let mut paths = Vec::from_iter(held.iter().map(String::as_str));
+        paths.extend(
+            self.has_users_headers(held)
+                .then(|| roots.package().as_str()),
+        );
+        (product.input_sets).push((Name("checkout"), InputSet::roots_of(roots, &paths)));
         product
     }
 

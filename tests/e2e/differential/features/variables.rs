@@ -173,7 +173,7 @@ pub fn static_in_function(w: &mut Writer) {
 
 pub fn constant_table(w: &mut Writer) {
     // Link groups would rather merge than repeat the larger one.
-    let length = w.pick(&["4", "40000"]);
+    let length = w.pick(&["4", "120000"]);
     let table = format!("u32 table$[{length}] = {{@, @, @, @}};");
     if w.one_in(2) {
         w.share(&format!(
