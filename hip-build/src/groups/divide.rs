@@ -117,31 +117,12 @@ pub fn divide(
             }
         }
     }
-    let mut grouping = divider.groups(program);
+    let grouping = divider.groups(program);
     check_duplicates(program, &graphs, &grouping)?;
-    while strategy == Strategy::Groups {
-        let may_merge = |group: GroupId| match constraints.optional_merges {
-            OptionalMerges::Any => true,
-            OptionalMerges::WithoutState => {
-                (grouping[group].owned.iter()).all(|&unit| divider.pinned[unit].is_none())
-            }
-            OptionalMerges::None => false,
-        };
-        let Some(costly) = price::too_costly(program, &grouping, &may_merge) else {
-            break;
-        };
-        for pair in costly.chunks_exact(2) {
-            let units = [pair[0], pair[1]].map(|group| grouping[group].first());
-            divider.merge_all(units[0], units.into_iter(), Cause::Price);
-        }
-        let merged = divider.groups(program);
-        // Two libraries may each have their own symbol of one name, as long as the two never meet.
-        if check_duplicates(program, &graphs, &merged).is_err() {
-            break;
-        }
-        grouping = merged;
-    }
-    Ok(grouping)
+    Ok(match strategy {
+        Strategy::Groups => divider.bound_price(program, grouping, constraints.optional_merges),
+        _ => grouping,
+    })
 }
 
 /// Whether a unit defines a kernel, or a variable that the host can reach.
@@ -247,6 +228,37 @@ impl<'a> Divider<'a> {
         (edge.tie.map(because))
             .or(self.pinned[edge.target])
             .or(has_kernels.map(because))
+    }
+
+    /// Merges groups in pairs for as long as they cost too much.
+    fn bound_price(
+        &mut self,
+        program: &Program,
+        mut grouping: Grouping,
+        allowed: OptionalMerges,
+    ) -> Grouping {
+        loop {
+            let may_merge = |group: GroupId| match allowed {
+                OptionalMerges::Any => true,
+                OptionalMerges::WithoutState => {
+                    (grouping[group].owned.iter()).all(|&unit| self.pinned[unit].is_none())
+                }
+                OptionalMerges::None => false,
+            };
+            let Some(costly) = price::too_costly(program, &grouping, &may_merge) else {
+                return grouping;
+            };
+            for pair in costly.chunks_exact(2) {
+                let units = [pair[0], pair[1]].map(|group| grouping[group].first());
+                self.merge_all(units[0], units.into_iter(), Cause::Price);
+            }
+            let merged = self.groups(program);
+            // Two libraries may each have their own symbol of one name, as long as the two never meet.
+            if check_duplicates(program, self.graphs, &merged).is_err() {
+                return grouping;
+            }
+            grouping = merged;
+        }
     }
 
     fn groups(&self, program: &Program) -> Grouping {
