@@ -1,7 +1,8 @@
 //! Compiles this crate a second time, as the shared library that programs preload.
 //!
 //! `cargo install` installs only executables, and stable Cargo cannot hand one crate's shared
-//! library to another. So the library is built here and embedded. It is optimised in any profile.
+//! library to another. So the library is built here and embedded. It is optimised in any profile,
+//! which takes a minute. `HIP_SIM_OPT_LEVEL=0` saves that where its speed does not matter.
 
 use std::env;
 use std::path::PathBuf;
@@ -23,6 +24,7 @@ fn can_use_avx2() -> bool {
 
 fn main() {
     println!("cargo::rerun-if-changed=src");
+    println!("cargo::rerun-if-env-changed=HIP_SIM_OPT_LEVEL");
     println!("cargo::rustc-check-cfg=cfg(preload, embedded, needs_avx2)");
     let is_supported = variable("CARGO_CFG_TARGET_OS") == "linux"
         && variable("CARGO_CFG_TARGET_ENV") == "gnu"
@@ -31,11 +33,17 @@ fn main() {
         return;
     }
 
+    let level = env::var("HIP_SIM_OPT_LEVEL").unwrap_or_else(|_| "3".to_owned());
     let mut rustc = Command::new(variable("RUSTC"));
     rustc
         .args(["src/lib.rs", "--crate-name=hip_sim", "--crate-type=cdylib"])
         .args(["--edition=2024", "--cfg=preload", "--cap-lints=allow"])
-        .args(["-Copt-level=3", "-Cpanic=abort", "-Cstrip=debuginfo"])
+        .arg(format!("-Copt-level={level}"))
+        .args([
+            "-Cdebug-assertions=off",
+            "-Cpanic=abort",
+            "-Cstrip=debuginfo",
+        ])
         .args(["--target", &variable("TARGET"), "-o"])
         .arg(PathBuf::from(variable("OUT_DIR")).join("libhip_sim.so"));
     if let Ok(linker) = env::var("RUSTC_LINKER") {

@@ -75,6 +75,7 @@ impl Terminal {
         (self.project)
             .env("CARGO_INSTALL_ROOT", self.home.path())
             .env("CARGO_TARGET_DIR", target)
+            .env("HIP_SIM_OPT_LEVEL", "0")
             .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
         match is_installing {
             true => self.project.env("ROCM_PATH", "/no/rocm/here"),

@@ -58,8 +58,8 @@ fn too_costly_for(
     holdings.dedup();
     let mut sizes: IdVec<GroupId, u64> = grouping.ids().map(|_| 0).collect();
     let (mut split_size, mut whole_size) = (0, 0);
-    let parts = holdings.chunk_by(|a, b| a.0 == b.0);
-    for holders in parts.clone() {
+    let parts = || holdings.chunk_by(|a, b| a.0 == b.0);
+    for holders in parts() {
         let size = size_of(holders[0].0);
         whole_size += size;
         for &(_, group) in holders {
@@ -69,7 +69,7 @@ fn too_costly_for(
     }
     let is_too_large = split_size > limit(whole_size) + FREE_SIZE;
     let (mut worst, mut worst_waste) = (None, 0);
-    for holders in parts {
+    for holders in parts() {
         let (part, mut relinks, mut groups) = (holders[0].0, 0, Vec::new());
         for &(_, group) in holders {
             relinks += LINK_START + sizes[group];
