@@ -9,6 +9,7 @@ from pathlib import Path
 # A measurement is repeated until it has this many samples or has taken this long.
 MAX_SAMPLES = 5
 REPEAT_SECONDS = 8.0
+TURNS = 3
 
 
 class BenchError(Exception):
@@ -40,3 +41,9 @@ def median_of(sample: Callable[[], float]) -> float:
     while len(samples) < MAX_SAMPLES and time.perf_counter() - start < REPEAT_SECONDS:
         samples.append(sample())
     return statistics.median(samples)
+
+
+def in_turns(*samplers: Callable[[], float]) -> list[float]:
+    """The median of each. Taking turns spreads any drift in the machine's speed over all sides."""
+    rounds = [[sample() for sample in samplers] for _ in range(TURNS)]
+    return [statistics.median(samples) for samples in zip(*rounds)]

@@ -2,8 +2,8 @@
 
 import dataclasses
 import shutil
-import statistics
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import ggml
@@ -12,7 +12,7 @@ import kernels
 import toolchains
 import workloads
 from ggml_results import ggml_results
-from measure import BenchError, median_of, run, seconds
+from measure import BenchError, in_turns, median_of, run, seconds
 from projects import CC, HIP_BUILD, CcCuda, CcHipcc, CMake, HipBuild, Project, WholeLink, write_crate
 from results import Row, below, faster, growth, none
 from session import Session
@@ -20,7 +20,6 @@ from simulator import simulator
 
 ADDED_ARCH = "gfx908"
 GGML_ARCHS = ["gfx1100", "gfx90a"]
-FIRST_BUILDS = 3
 
 
 def clean_and_edit(ours: Project, peer: Project, clean: float | None = None, edit: float | None = None) -> Iterator[Row]:
@@ -132,13 +131,6 @@ def ggml_projects(session: Session, workload: workloads.Workload, archs: list[st
     return session.project(HipBuild, workload, toolchain, tag), session.project(CMake, workload, toolchain, tag)
 
 
-def ggml_ops(session: Session, archs: list[str]) -> Iterator[Row]:
-    ours, peer = ggml_projects(session, ggml.ops(session.ggml), archs)
-    yield from clean_and_edit(ours, peer, clean=1.7, edit=4)
-    our_time, peer_time = (side.seconds_for(ggml.HOST_EDIT) for side in (ours, peer))
-    yield faster("host code of common.cuh edited", our_time, peer.label, peer_time, 2)
-
-
 def ggml_heavy(session: Session, archs: list[str]) -> Iterator[Row]:
     ours, peer = ggml_projects(session, ggml.heavy(session.ggml), archs)
     yield faster("clean build", ours.clean_seconds, peer.label, peer.clean_seconds, 1.1)
@@ -146,7 +138,11 @@ def ggml_heavy(session: Session, archs: list[str]) -> Iterator[Row]:
 
 def ops(session: Session) -> Iterator[Row]:
     """A quarter of ggml's operations, for gfx1100 (always on rocm6, which has hipBLAS)"""
-    return ggml_ops(session, GGML_ARCHS[:1])
+    ours, peer = ggml_projects(session, ggml.ops(session.ggml), GGML_ARCHS[:1])
+    ours.clean_seconds, peer.clean_seconds = in_turns(ours.sample_clean, peer.sample_clean)
+    yield from clean_and_edit(ours, peer, clean=1.7, edit=4)
+    our_time, peer_time = (side.seconds_for(ggml.HOST_EDIT) for side in (ours, peer))
+    yield faster("host code of common.cuh edited", our_time, peer.label, peer_time, 2)
 
 
 def heavy(session: Session) -> Iterator[Row]:
@@ -156,7 +152,7 @@ def heavy(session: Session) -> Iterator[Row]:
 
 def ggml_for_two_archs(session: Session) -> Iterator[Row]:
     """The operations and then the template instances, for gfx1100 and gfx90a"""
-    yield from ggml_ops(session, GGML_ARCHS)
+    yield from clean_and_edit(*ggml_projects(session, ggml.ops(session.ggml), GGML_ARCHS), clean=1.7, edit=4)
     yield from ggml_heavy(session, GGML_ARCHS)
 
 
@@ -218,9 +214,7 @@ def first_build(session: Session) -> Iterator[Row]:
         ("dev, not incremental", "dev", {"CARGO_INCREMENTAL": "0"}),
     ]
     for label, profile, variables in forms:
-        # Taking turns spreads any drift in the machine's speed over both sides.
-        pairs = [[side.sample_first_build(profile, variables) for side in (ours, peer)] for _ in range(FIRST_BUILDS)]
-        our_time, peer_time = (statistics.median(times) for times in zip(*pairs))
+        our_time, peer_time = in_turns(*(partial(side.sample_first_build, profile, variables) for side in (ours, peer)))
         yield growth(f"first build, {label}", our_time, peer.label, peer_time, 2)
 
 
