@@ -49,7 +49,8 @@ pub enum VisibleFunctions {
 /// HIP defines it as a weak function that traps.
 pub const ABORT: &str = "abort";
 
-/// A function or constant of at least [`MIN_MERGEABLE_SIZE`] bytes that many files can define, and a link keeps once.
+/// A function or constant of at least [`MIN_MERGEABLE_SIZE`] bytes that many files can define, and a
+/// link keeps once.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mergeable {
     pub size: u64,
@@ -97,7 +98,10 @@ impl Interface {
         for (symbol, &size) in module.symbols.iter().zip(&module.sizes) {
             let size = size.min(MAX_SYMBOL_SIZE);
             let is_mergeable = matches!(symbol.linkage, Linkage::Inline | Linkage::Weak);
-            if !matches!(symbol.kind, Kind::Constant | Kind::Function | Kind::Kernel) {
+            // Nearly every link drops those that are in every file.
+            if !matches!(symbol.kind, Kind::Constant | Kind::Function | Kind::Kernel)
+                || IN_EVERY_FILE.contains(&symbol.name.as_str())
+            {
                 continue;
             }
             if is_mergeable && size >= MIN_MERGEABLE_SIZE {
@@ -130,8 +134,8 @@ impl Interface {
         }
     }
 
-    /// The stored form. Its first line has three letters and the code's size. A mergeable definition's line has
-    /// `T`, its size and its name, and a symbol's has four letters and its name.
+    /// The stored form. Its first line has three letters and the code's size. A mergeable
+    /// definition's line has `T`, its size and its name, and a symbol's has four letters and its name.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = vec![
             encode(FLAGS, self.calls_indirectly),

@@ -445,6 +445,8 @@ fn a_large_inline_function_is_not_repeated() {
             .of_kib(200)
     };
     assert_eq!(links(&kernel_files(8, 1, with_it)).len(), 1);
+    let with_hips = |file: File| file.weak_function("__assert_fail").of_kib(200);
+    assert_eq!(links(&kernel_files(8, 1, with_hips)).len(), 8);
 }
 
 #[test]

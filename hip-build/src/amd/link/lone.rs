@@ -1,8 +1,8 @@
 //! Spares a file that links alone its second optimisation.
 //!
 //! With relocatable device code, clang optimises each file and lld then optimises all of it again.
-//! That finds nothing in a file that gets no code from others and offers them no function.
-//! Its link then generates code and no more, which gives the kernels of a build without `-fgpu-rdc`.
+//! That finds little in a file that gets no code from others and offers them no function. Its link
+//! then generates code and no more, which gives the kernels of a build without `-fgpu-rdc`.
 
 use hip_toolchain::discovery::clang_major;
 
