@@ -2,7 +2,8 @@
 //!
 //! With relocatable device code, clang optimises each file and lld then optimises all of it again.
 //! That finds little in a file that gets no code from others and offers them no function. Its link
-//! then generates code and no more, which gives the kernels of a build without `-fgpu-rdc`.
+//! then generates code and no more, which nearly always gives the kernels of a build without
+//! `-fgpu-rdc`. That build makes inline functions local first, and so can inline them differently.
 
 use hip_toolchain::discovery::clang_major;
 
