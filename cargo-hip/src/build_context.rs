@@ -1,13 +1,12 @@
 //! What a build started from here would see: its packages, its environment and its arch lists.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
-use std::time::{Duration, UNIX_EPOCH};
 
 use camino::Utf8Path;
-use hip_toolchain::arch::{self, Arch, ArchSource, List, Origin, Platform, Request};
-use hip_toolchain::discovery::{Runtime, Toolchain};
+use hip_toolchain::arch::{self, Arch, List, Origin, Platform, Request};
+use hip_toolchain::discovery::{Runtime, Toolchain, is_system_folder};
 use hip_toolchain::manifest::Tables;
 use hip_toolchain::selection::SelectionError;
 use hip_toolchain::support::env::Env;
@@ -15,7 +14,8 @@ use hip_toolchain::support::process::{LIBRARY_PATH, RUNTIME_FOLDER_VARIABLE};
 use hip_toolchain::{Result, selection};
 
 use crate::cargo::config::Config;
-use crate::cargo::{Package, Selection, Workspace, reports};
+use crate::cargo::{Package, Selection};
+use crate::last_run::LastRun;
 use crate::output::Output;
 
 #[derive(Debug)]
@@ -46,14 +46,14 @@ impl BuildContext {
         arch: &[String],
         out: &Output,
     ) -> Result<Request, SelectionError> {
+        let last = LastRun::of(package, &self.selection, arch.is_empty().then_some(out))?;
         if !arch.is_empty() {
             let list = List::joined(Origin::ArchOption, arch);
             let tables = Tables::read(&self.env, &package.dir)?;
-            let platform = arch::platform_from_env(&self.env)?;
+            let platform = last.chosen.named_platform(&self.env)?;
             return selection::resolve(&self.env, &package.dir, &list, &tables, platform);
         }
-        let from_builder = self.list_in_script(package, out)?;
-        let mut request = selection::request(&self.env, &package.dir, from_builder.as_deref())?;
+        let mut request = last.request(&self.env, &package.dir)?;
         let (written, pinned) = (&request.written, self.with_pin_file(&request.written));
         request.origin = (request.origin).replacen(&written.to_string(), &pinned, 1);
         Ok(request)
@@ -70,7 +70,7 @@ impl BuildContext {
 
     /// Returns the platform that a build would use, even if the arch list is missing or wrong.
     pub fn platform(&self, folder: &Utf8Path) -> Result<Platform> {
-        let implied = || Some(selection::request(&self.env, folder, None).ok()?.platform);
+        let implied = || Some(LastRun::default().request(&self.env, folder).ok()?.platform);
         Ok(arch::platform_from_env(&self.env)?
             .or_else(implied)
             .unwrap_or(Platform::Amd))
@@ -123,20 +123,9 @@ impl BuildContext {
     /// Returns the environment variables with which programs find the HIP runtime, or `None` if
     /// they find it anyway.
     fn runtime_variables(&self) -> Option<[(&'static str, OsString); 2]> {
-        let runtime = Runtime::find(&self.env).ok()?.path;
-        let folder = runtime.parent()?.as_std_path();
-        let is_searched = folder.starts_with("/usr/lib") || folder == Path::new("/usr/lib64");
-        let given = std::env::var_os(LIBRARY_PATH).filter(|path| !path.is_empty());
-        let mut folders: Vec<_> = given.iter().flat_map(std::env::split_paths).collect();
-        if is_searched || folders.iter().any(|listed| listed == folder) {
-            return None;
-        }
-        folders.push(folder.to_owned());
-        let path = std::env::join_paths(folders).ok()?;
-        Some([
-            (LIBRARY_PATH, path),
-            (RUNTIME_FOLDER_VARIABLE, folder.into()),
-        ])
+        let runtime = Runtime::find(&self.env).ok()?;
+        let is_listed = library_path().iter().any(|it| it == runtime.folder());
+        library_path_variables(runtime.folder()).filter(|_| !is_listed)
     }
 
     /// Returns the Cargo configuration file whose `[env]` table sets the variable of `origin`, if
@@ -155,40 +144,24 @@ impl BuildContext {
             None => origin.to_string(),
         }
     }
+}
 
-    /// Returns the archs that the build script passed to `Build::archs`. Only running the script
-    /// can tell, so they come from the report of its last run.
-    fn list_in_script(&self, package: &Package, out: &Output) -> Result<Option<Vec<String>>> {
-        let calls_archs =
-            |script: &_| std::fs::read_to_string(script).is_ok_and(|text| text.contains(".archs("));
-        let Some(script) = package
-            .hip_script
-            .as_ref()
-            .filter(|script| calls_archs(script))
-        else {
-            return Ok(None);
-        };
-        let edited = script
-            .metadata()
-            .and_then(|metadata| metadata.modified())
-            .ok();
-        let mut reports = reports::latest(&Workspace::load(&self.selection)?, None, None);
-        reports.retain(|report| {
-            report.package_dir == package.dir
-                && report.arch_source == ArchSource::BuildScript
-                && edited <= Some(UNIX_EPOCH + Duration::from_millis(report.started_ms))
-        });
-        if reports.is_empty() {
-            out.note(format_args!(
-                "{script} may call `Build::archs`, which outranks the manifest: build once, and its list shows here"
-            ));
-            return Ok(None);
-        }
-        Ok(Some(
-            reports
-                .into_iter()
-                .flat_map(|report| report.archs)
-                .collect(),
-        ))
+/// Returns the environment variables with which programs find the libraries in `folder`, or `None`
+/// if the loader looks there by default.
+pub fn library_path_variables(folder: &Utf8Path) -> Option<[(&'static str, OsString); 2]> {
+    let mut folders = library_path();
+    if !folders.iter().any(|listed| listed == folder) {
+        folders.push(folder.into());
     }
+    let path = std::env::join_paths(folders).ok()?;
+    let variables = [
+        (LIBRARY_PATH, path),
+        (RUNTIME_FOLDER_VARIABLE, folder.into()),
+    ];
+    (!is_system_folder(folder)).then_some(variables)
+}
+
+fn library_path() -> Vec<PathBuf> {
+    let given = std::env::var_os(LIBRARY_PATH).filter(|path| !path.is_empty());
+    given.iter().flat_map(std::env::split_paths).collect()
 }

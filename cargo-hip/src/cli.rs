@@ -53,6 +53,7 @@ pub enum Verb {
     /// Run `cargo bench`, with the HIP runtime on the library path
     Bench(forward::RunArgs),
     Simulate(verbs::simulate::Args),
+    Env(verbs::env::Args),
     Arch(verbs::arch::Args),
     Doctor(verbs::doctor::Args),
     New(verbs::new::NewArgs),
@@ -79,6 +80,7 @@ impl Verb {
             Self::Test(args) => forward::build_and_run("test", args, out),
             Self::Bench(args) => forward::build_and_run("bench", args, out),
             Self::Simulate(args) => verbs::simulate::run(&args, out),
+            Self::Env(args) => verbs::env::run(&args, out),
             Self::Arch(args) => verbs::arch::run(&args, out),
             Self::Doctor(args) => verbs::doctor::run(&args, out),
             Self::New(args) => verbs::new::new(&args, out),

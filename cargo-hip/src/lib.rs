@@ -4,6 +4,8 @@ pub mod binary;
 mod build_context;
 mod cargo;
 mod cli;
+mod dependencies;
+mod last_run;
 mod output;
 mod toml_file;
 mod units;

@@ -44,12 +44,21 @@ id! {
     LibraryId
 }
 id! {
+    /// One set of flags of one library: its own, or those of some of its files.
+    FlagSetId
+}
+id! {
     /// A job that was added to a runner.
     JobId
 }
 
 impl LibraryId {
     /// The library being built.
+    pub const OWN: Self = Self(0);
+}
+
+impl FlagSetId {
+    /// The flags of the library being built.
     pub const OWN: Self = Self(0);
 }
 

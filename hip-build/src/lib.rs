@@ -45,12 +45,14 @@ mod ids;
 mod linking;
 mod nvidia;
 mod object;
+mod optional_flags;
 mod pipeline;
 mod prebuilt;
 mod roots;
 mod session;
 
-pub use builder::Build;
+pub use builder::{Build, SourceFile, Toolchain};
+pub use hip_toolchain::arch::Platform;
 pub use hip_toolchain::{Error, ErrorKind};
 
 /// What `cargo hip doctor` and `cargo hip new` need from this crate. It may change in any release.

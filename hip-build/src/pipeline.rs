@@ -1,74 +1,81 @@
 //! A build from start to end: check the configuration, run a back end, and emit the result.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::arch::Platform;
+use hip_toolchain::arch::{Arch, Platform, platform_from_env};
 use hip_toolchain::report::{self, FallbackKind, Report};
+use hip_toolchain::support::SortedSet;
 use hip_toolchain::support::env::Env;
-use hip_toolchain::support::{SortedSet, files, lock};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::config::options::{Options, Output};
-use crate::config::{self, Config};
+use crate::config::{self, Config, Skip, archs};
 use crate::emit::cargo::Directives;
+use crate::emit::paths::Paths;
+use crate::emit::script::Script;
 use crate::engine::cache::Cache;
 use crate::engine::snapshot::Snapshot;
 use crate::session::{Built, Session, Splitting, open_cache};
-use crate::{amd, emit, nvidia};
+use crate::{amd, emit, nvidia, optional_flags};
 
 /// A build starts over if a file changes while it runs, up to this many times in all.
 const MAX_ATTEMPTS: usize = 3;
 
-/// Builds one library or module, and returns its path.
+/// Builds one library or module and returns its path, or for several modules that of their index.
 pub fn run(
     options: &Options,
     name: &str,
     output: Output,
     env: &Arc<Env>,
-    directives: &mut Directives,
+    script: &mut Script,
 ) -> Result<Utf8PathBuf> {
-    // Two builds at once would both spend the one token that a build script comes with.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = lock(&ONE_AT_A_TIME);
     let began = Instant::now();
     let name = config::library_name(name)?;
-    let path = config::output_path(env.cargo("OUT_DIR")?.into(), name, output);
-    if env.get("DOCS_RS").is_some() {
-        directives.describe_build("", "");
-        // `include_bytes!` needs a file.
-        return (output == Output::Module)
-            .then(|| files::write(&path, &[]))
-            .transpose()
-            .map(|_| path);
-    }
+    let paths = Paths::new(env.cargo("OUT_DIR")?.into(), name, output);
+    script.forget_earlier_runs(&paths.out_dir);
     // A script that carries on after a failure must not find the previous build's output.
-    let _ = std::fs::remove_file(&path);
-
-    let config = Config::resolve(options, name, output, Arc::clone(env))?;
-    let cache = Arc::new(open_cache(&config)?);
-    let mut report = new_report(&config, &path);
-    let result = build(&config, &cache, &mut report, began, directives)
-        .and_then(|mut built| emit::output(&config, &mut built, &path, directives).map(|()| built));
-    match &result {
-        Ok(built) => report.archs = built.archs.iter().map(ToString::to_string).collect(),
-        Err(error) => report.error = Some(error.to_string()),
+    paths.remove();
+    if let Some(reason) = Skip::from_env(env)? {
+        emit::placeholder::write(options, &paths, reason, env, script)?;
+        return Ok(paths.returned());
     }
+
+    let mut config = Config::resolve(options, name, output, Arc::clone(env))
+        .map_err(|error| archs::blame_missing_toolchain(error, options, env))?;
+    if output == Output::Modules {
+        emit::modules::check_names(&config.sources)?;
+    }
+    warn_of_choices(&config, options, script);
+    optional_flags::probe(&mut config)?;
+    let cache = Arc::new(open_cache(&config)?);
+    let mut report = new_report(&config, options, &paths.output);
+    let result = build(&config, &cache, &mut report, began, &mut script.directives)
+        .and_then(|built| emit::output(&config, built, &paths, &mut report, script));
+    report.error = result.as_ref().err().map(Error::to_string);
     cache.prune(result.is_ok());
     report.duration_us = began.elapsed().as_micros() as u64;
     let reported = emit::write_json(&report::path(&config.out_dir, name), &report);
-    result.and(reported).map(|()| path)
+    result.and(reported).map(|()| paths.returned())
 }
 
-/// Adds the `rerun-if` lines for all that [`run`] has looked at, whether or not it succeeded.
-pub fn watch(name: &str, env: &Env, directives: &mut Directives) {
-    if let (Some(out_dir), Ok(name)) = (
-        env.peek("OUT_DIR").map(Utf8Path::new),
-        config::library_name(name),
-    ) {
-        let work_dir = out_dir.join(report::WORK_FOLDER).join(name);
-        emit::watch::add(env, out_dir, &work_dir, directives);
+/// Says where the build is not for the GPUs that its user may expect.
+fn warn_of_choices(config: &Config, options: &Options, script: &mut Script) {
+    if let Some(request) = config.archs.as_ref().ok().filter(|it| it.is_fallback) {
+        let archs: Vec<String> = request.archs().iter().map(Arch::to_string).collect();
+        script.warn_once(format!(
+            "no GPU was found for `native`, so this is built for `fallback-archs`: {}; `HIP_ARCHS` can name others",
+            archs.join(", ")
+        ));
+    }
+    let from_env = platform_from_env(&config.env).ok().flatten();
+    if let Some((chosen, named)) = options.selection.platform.zip(from_env) {
+        if chosen != named {
+            script.warn_once(format!(
+                "building for the platform `{chosen}`, which the build script chose, though `HIP_PLATFORM` is `{named}`"
+            ));
+        }
     }
 }
 
@@ -84,9 +91,11 @@ fn build(
     let mut split_link_error = None;
     let mut retry = Splitting::HasFailed;
     let mut suspects = SortedSet::new();
+    let mut needs_device_link = false;
     loop {
         let mut session = Session::new(config, cache, &snapshot, report, began)?;
         session.suspects.clone_from(&suspects);
+        session.needs_device_link = needs_device_link;
         if let Some(error) = &split_link_error {
             session.splitting = retry;
             let (name, detail) = (&config.library.name, Error::to_string(error));
@@ -100,8 +109,10 @@ fn build(
         let left_libraries_out = config.platform == Platform::Amd
             && session.imports().next().is_some()
             && retry != Splitting::NeedsLibraries;
-        let has_new_suspects = session.suspects.len() > suspects.len();
+        let has_learnt = session.suspects.len() > suspects.len()
+            || session.needs_device_link != needs_device_link;
         suspects.clone_from(&session.suspects);
+        needs_device_link = session.needs_device_link;
         let warnings = session.finish();
         let built = match built {
             Err(error) if was_split && error.kind() == ErrorKind::Link => {
@@ -113,7 +124,7 @@ fn build(
                 retry = Splitting::NeedsLibraries;
                 continue;
             }
-            Err(error) if has_new_suspects && error.kind() == ErrorKind::Link => continue,
+            Err(error) if has_learnt && error.kind() == ErrorKind::Link => continue,
             // A group's error is about fewer files, so says more.
             Err(error) if error.kind() == ErrorKind::Link => {
                 Err(split_link_error.take().unwrap_or(error))
@@ -135,16 +146,20 @@ fn build(
     }
 }
 
-fn new_report(config: &Config, output: &Utf8Path) -> Report {
+fn new_report(config: &Config, options: &Options, output: &Utf8Path) -> Report {
     let (library, request) = (&config.library, config.archs.as_ref().ok());
     Report {
         format: report::FORMAT,
         package: library.package.clone(),
         package_dir: library.roots.package().to_owned(),
         library: library.name.clone(),
+        features: (config.env.peek("CARGO_CFG_FEATURE").into_iter())
+            .flat_map(|list| list.split(',').map(str::to_owned))
+            .collect(),
         output: output.to_owned(),
         target: config.target.triple.clone(),
         platform: config.platform,
+        platform_from_script: options.selection.platform.is_some(),
         archs: request
             .iter()
             .flat_map(|request| &request.wanted)

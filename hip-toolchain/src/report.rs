@@ -32,14 +32,22 @@ pub struct Report {
     pub package_dir: Utf8PathBuf,
     /// The name given to `compile`.
     pub library: String,
-    /// The archive or module that was written.
+    /// The package's Cargo features.
+    pub features: Vec<String>,
+    /// The archive or module that was written, or the folder of several modules.
     pub output: Utf8PathBuf,
+    /// The modules that were written.
+    pub modules: Vec<Module>,
     /// Cargo's target triple.
     pub target: String,
     /// The GPU vendor.
     pub platform: Platform,
-    /// The archs that the library was built for.
+    /// Whether `Build::platform` chose it.
+    pub platform_from_script: bool,
+    /// The archs in force.
     pub archs: Vec<String>,
+    /// The files that `only_archs` limits to fewer.
+    pub limited_files: Vec<LimitedFile>,
     /// Where the arch list came from, as a phrase for people.
     pub arch_origin: String,
     /// Where the arch list came from, for programs.
@@ -70,6 +78,8 @@ pub struct Report {
     pub sources: Vec<Utf8PathBuf>,
     /// The compiler and the flags of the host pass, without those that name one file.
     pub host_command: Vec<String>,
+    /// The same for each source that has flags of its own.
+    pub file_commands: Vec<(Utf8PathBuf, Vec<String>)>,
 }
 
 json_struct!(Report {
@@ -77,10 +87,14 @@ json_struct!(Report {
     package,
     package_dir,
     library,
+    features or Vec::new(),
     output,
+    modules or Vec::new(),
     target,
     platform,
+    platform_from_script or false,
     archs,
+    limited_files or Vec::new(),
     arch_origin,
     arch_source,
     compiler,
@@ -95,8 +109,31 @@ json_struct!(Report {
     precompiled or Vec::new(),
     fallbacks or Vec::new(),
     sources,
-    host_command
+    host_command,
+    file_commands or Vec::new()
 });
+
+/// A file of device code alone.
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// The file.
+    pub path: Utf8PathBuf,
+    /// The archs that it has code for, which `only_archs` can reduce to none.
+    pub archs: Vec<String>,
+}
+
+json_struct!(Module { path, archs });
+
+/// A source that is built for only some of the archs in force.
+#[derive(Clone, Debug)]
+pub struct LimitedFile {
+    /// The source file.
+    pub file: String,
+    /// Those archs.
+    pub archs: Vec<String>,
+}
+
+json_struct!(LimitedFile { file, archs });
 
 /// How far a prebuilt pack served a build.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -276,6 +313,8 @@ pub enum FallbackKind {
     UnreadRegistration,
     /// A file's bitcode was left in clang's order, so its bytes can differ from build to build.
     UnsortedBitcode,
+    /// nvcc compiled the files again without relocatable device code, because they did not link.
+    NotRelocatable,
 }
 
 json_enum!(FallbackKind {
@@ -283,6 +322,7 @@ json_enum!(FallbackKind {
     GroupLostName = "group-lost-name",
     UnreadRegistration = "unread-registration",
     UnsortedBitcode = "unsorted-bitcode",
+    NotRelocatable = "not-relocatable",
 });
 
 /// One line of the progress file, in JSON.

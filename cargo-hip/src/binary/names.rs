@@ -107,6 +107,14 @@ pub fn some_symbols<'a>(symbols: impl ExactSizeIterator<Item = &'a String>) -> S
     some_of(symbols.map(|symbol| format!("`{}`", demangled(symbol))))
 }
 
+/// Lists the archs that `only_archs` has left.
+pub fn archs_or_none(archs: &[String]) -> String {
+    match archs {
+        [] => "no arch".to_owned(),
+        _ => archs.join(", "),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,11 +2,13 @@
 
 pub mod child;
 pub mod config;
+mod features;
 mod progress;
 pub mod reports;
 mod run;
 mod workspace;
 
+pub use features::Features;
 pub use reports::Profile;
 pub use run::{Built, Cargo, portable_list};
-pub use workspace::{Package, Selection, Workspace, current_dir};
+pub use workspace::{Package, Selection, Workspace, current_dir, package_name};

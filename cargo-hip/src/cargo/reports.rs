@@ -1,6 +1,6 @@
 //! Finds the reports that hip-build leaves in `OUT_DIR`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::format::json;
@@ -61,7 +61,15 @@ pub fn of_selection(selection: &Selection, profile: &Profile) -> Result<Vec<Repo
     if let Some(folder) = &profile.target_dir {
         workspace.build_dir.clone_from(folder);
     }
-    let mut reports = latest(&workspace, profile.folder(), selection.target.as_deref());
+    let selected = workspace.selected(selection).unwrap_or_default();
+    let has_features = |report: &Report| {
+        let package = selected.iter().find(|it| it.dir == report.package_dir);
+        let features = &selection.features;
+        !features.are_given()
+            || package.is_none_or(|it| features.are_those_of(report, &it.features))
+    };
+    let target = selection.target.as_deref();
+    let mut reports = latest(&workspace, profile.folder(), target, &has_features);
     let names = match selection.package.as_slice() {
         [] => with_dependencies(&workspace, selection)?,
         specs => specs
@@ -81,8 +89,13 @@ pub fn of_selection(selection: &Selection, profile: &Profile) -> Result<Vec<Repo
     if reports.is_empty() {
         workspace.selected(selection)?;
         let message = format!(
-            "`{}` holds no hip-build build of these packages",
-            workspace.build_dir
+            "`{}` holds no hip-build build of these packages{}",
+            workspace.build_dir,
+            if selection.features.are_given() {
+                " with these features"
+            } else {
+                ""
+            }
         );
         return Err(Error::new(ErrorKind::Config, message).help("run `cargo hip build` first"));
     }
@@ -129,18 +142,30 @@ pub fn in_out_dir(out_dir: &Utf8Path) -> Vec<Report> {
         .collect()
 }
 
-/// Returns the newest report of each library, newest first, without building anything.
+/// Returns the reports of each package's newest build that is `wanted`, newest first, without
+/// building anything.
 ///
 /// `profile` is the name of a profile's folder, such as `debug`.
-pub fn latest(workspace: &Workspace, profile: Option<&str>, target: Option<&str>) -> Vec<Report> {
+pub fn latest(
+    workspace: &Workspace,
+    profile: Option<&str>,
+    target: Option<&str>,
+    wanted: &dyn Fn(&Report) -> bool,
+) -> Vec<Report> {
     let out_dirs = profile_dirs(&workspace.build_dir)
         .filter(|folder| profile.is_none_or(|name| folder.ends_with(name)))
         .flat_map(|folder| out_dirs(&folder.join("build")));
     let mut reports: Vec<Report> = out_dirs.flat_map(|folder| in_out_dir(&folder)).collect();
-    reports.retain(|report| target.is_none_or(|triple| report.target == triple));
+    reports.retain(|report| target.is_none_or(|triple| report.target == triple) && wanted(report));
     reports.sort_by_key(|report| std::cmp::Reverse(report.started_ms));
-    let mut seen = BTreeSet::new();
-    reports.retain(|report| seen.insert((report.package_dir.clone(), report.library.clone())));
+    let mut newest = BTreeMap::new();
+    reports.retain(|report| {
+        let out_dir = report.output.with_file_name("");
+        *newest
+            .entry(report.package_dir.clone())
+            .or_insert(out_dir.clone())
+            == out_dir
+    });
     reports
 }
 

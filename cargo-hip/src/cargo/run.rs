@@ -102,7 +102,14 @@ impl Cargo {
             match message.cannot("read in", &folder)? {
                 Message::CompilerArtifact(artifact) => built.artifacts.push(artifact),
                 Message::BuildScriptExecuted(script) => {
-                    built.reports.extend(reports::in_out_dir(&script.out_dir));
+                    // A script that has stopped calling hip-build has left its old reports.
+                    let has_built = script
+                        .env
+                        .iter()
+                        .any(|(name, _)| name == "HIP_BUILD_PLATFORM");
+                    let mut reports = reports::in_out_dir(&script.out_dir);
+                    reports.retain(|report| has_built || report.error.is_some());
+                    built.reports.extend(reports);
                     built.scripts.push(script);
                 }
                 _ => {}

@@ -1,10 +1,13 @@
 //! The workspace, and the packages that a command selects in it.
 
+use std::collections::BTreeMap;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo_metadata::{DependencyKind, Metadata, MetadataCommand};
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result, spelling};
 
+use super::features::Features;
 use crate::toml_file::TomlFile;
 
 const MANIFEST: &str = "Cargo.toml";
@@ -24,6 +27,8 @@ pub struct Selection {
     /// The Rust target triple
     #[arg(long, value_name = "TRIPLE", global = true)]
     pub target: Option<String>,
+    #[command(flatten)]
+    pub features: Features,
 }
 
 /// What `cargo metadata` says about the workspace's own members.
@@ -42,6 +47,10 @@ pub struct Package {
     pub dir: Utf8PathBuf,
     /// The package's build script, if hip-build is a build dependency.
     pub hip_script: Option<Utf8PathBuf>,
+    /// The manifest's `[features]`.
+    pub features: BTreeMap<String, Vec<String>>,
+    /// The files of the manifest's `readme` and `license-file`.
+    pub documents: Vec<Utf8PathBuf>,
     is_default: bool,
 }
 
@@ -122,6 +131,7 @@ impl Selection {
                     .iter()
                     .map(|triple| format!("--target={triple}")),
             )
+            .chain(self.features.cargo_flags())
             .collect()
     }
 }
@@ -134,23 +144,9 @@ impl Workspace {
             build_directory,
         } = ask_cargo(&selection.manifest()?)?;
         let defaults = &metadata.workspace_default_members;
-        let members = metadata.packages.iter().map(|package| {
-            let mut dependencies = package.dependencies.iter();
-            let uses_hip =
-                dependencies.any(|d| d.name == "hip-build" && d.kind == DependencyKind::Build);
-            let script = package
-                .targets
-                .iter()
-                .find(|target| target.is_custom_build());
-            Package {
-                name: package.name.clone(),
-                version: package.version.to_string(),
-                dir: folder_of(&package.manifest_path).to_owned(),
-                hip_script: script
-                    .filter(|_| uses_hip)
-                    .map(|target| target.src_path.clone()),
-                is_default: defaults.contains(&package.id),
-            }
+        let members = metadata.packages.iter().map(|package| Package {
+            is_default: defaults.contains(&package.id),
+            ..Package::from_metadata(package)
         });
         Ok(Self {
             members: members.collect(),
@@ -192,6 +188,27 @@ impl Workspace {
 }
 
 impl Package {
+    pub fn from_metadata(package: &cargo_metadata::Package) -> Self {
+        let mut dependencies = package.dependencies.iter();
+        let uses_hip =
+            dependencies.any(|d| d.name == "hip-build" && d.kind == DependencyKind::Build);
+        let script = package
+            .targets
+            .iter()
+            .find(|target| target.is_custom_build());
+        Self {
+            name: package.name.clone(),
+            version: package.version.to_string(),
+            dir: folder_of(&package.manifest_path).to_owned(),
+            hip_script: script
+                .filter(|_| uses_hip)
+                .map(|target| target.src_path.clone()),
+            features: package.features.clone(),
+            documents: (package.readme().into_iter().chain(package.license_file())).collect(),
+            is_default: false,
+        }
+    }
+
     pub fn manifest(&self) -> Utf8PathBuf {
         self.dir.join(MANIFEST)
     }
@@ -222,6 +239,8 @@ impl Package {
             version: String::new(),
             dir,
             hip_script: None,
+            features: BTreeMap::new(),
+            documents: Vec::new(),
             is_default: true,
         }
     }

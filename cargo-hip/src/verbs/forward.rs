@@ -10,7 +10,8 @@ use hip_toolchain::arch::{List, NATIVE};
 
 use super::simulate;
 use crate::build_context::BuildContext;
-use crate::cargo::{Cargo, Selection, portable_list};
+use crate::cargo::{Cargo, Features, Selection, portable_list};
+use crate::dependencies;
 use crate::output::{self, Output};
 
 const BUILD_VERBS: [&str; 4] = ["build", "b", "check", "c"];
@@ -80,7 +81,11 @@ pub fn build(verb: &str, args: Args, out: &Output) -> Result<ExitCode> {
     let mut cargo = Cargo::new(verb, out);
     cargo.set_archs(&args.arch, &seen.selection())?;
     cargo.command.args(&args.for_cargo);
-    cargo.hand_over(&out.adjusted(&seen.output_options()))
+    let out = out.adjusted(&seen.output_options());
+    if args.arch.is_empty() {
+        dependencies::warn_of_other_archs(&seen.selection(), &seen.0, &out);
+    }
+    cargo.hand_over(&out)
 }
 
 pub fn build_and_run(verb: &str, args: RunArgs, out: &Output) -> Result<ExitCode> {
@@ -91,6 +96,7 @@ pub fn build_and_run(verb: &str, args: RunArgs, out: &Output) -> Result<ExitCode
     let out = out.adjusted(&seen.output_options());
     let context = BuildContext::load_for_running(&selection, &mut cargo.command);
     let Some(list) = arch_list(&arch, args.simulate, &selection)? else {
+        dependencies::warn_of_other_archs(&selection, &seen.0, &out);
         // If the configuration is broken, Cargo is about to say so.
         cargo.command.args(&for_cargo);
         return cargo.hand_over(&out);
@@ -145,6 +151,13 @@ impl<'a> CargoArguments<'a> {
             workspace: self.has("--workspace") || self.has("--all"),
             manifest_path: self.values("--manifest-path").last().map(Into::into),
             target: self.values("--target").last().map(Into::into),
+            features: Features {
+                features: (self.values("--features").chain(self.values("-F")))
+                    .map(str::to_owned)
+                    .collect(),
+                all_features: self.has("--all-features"),
+                no_default_features: self.has("--no-default-features"),
+            },
         }
     }
 

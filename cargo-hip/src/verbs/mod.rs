@@ -6,6 +6,7 @@ pub mod compile_commands;
 pub mod completions;
 pub mod disasm;
 pub mod doctor;
+pub mod env;
 pub mod explain;
 mod file_archs;
 pub mod forward;

@@ -113,7 +113,7 @@ fn build(
         package: vec![package.name.clone()],
         workspace: false,
         manifest_path: Some(package.manifest()),
-        target: args.selection.target.clone(),
+        ..args.selection.clone()
     };
     let mut cargo = Cargo::new("check", out);
     cargo.set_archs(&args.arch, &args.selection)?;

@@ -107,7 +107,8 @@ fn remedy(kind: GapKind) -> &'static str {
             "build every crate for the same archs, with `cargo hip build --arch LIST` or `HIP_ARCHS`"
         }
         GapKind::MissingKernel => {
-            "put an `#if` on the arch inside a kernel's body, not around the kernel"
+            "put an `#if` on the arch inside a kernel's body, not around the kernel, \
+             or limit its file with `only_archs`"
         }
         GapKind::WrongBundle => {
             "link each file's host code with the device code of that same file, \

@@ -32,6 +32,9 @@ pub fn find_missing<'a>(
     host: &'a HostCode,
 ) -> Result<Vec<Missing<'a>>> {
     let mut missing = Vec::new();
+    if host.registered.is_empty() {
+        return Ok(missing);
+    }
     for (arch, target) in commands.archs.iter() {
         let mut exports = Vec::new();
         for image in images {
@@ -122,7 +125,8 @@ pub fn warn(
     if session.config.library.flags.warnings == Some(false) {
         return Ok(());
     }
-    for Missing { unit, names, .. } in missing {
+    let is_intended = |it: &Missing| program.unit(it.unit).left_out.contains(&it.arch);
+    for Missing { unit, names, .. } in missing.iter().filter(|it| !is_intended(it)) {
         // Clang registers a `const __device__` table that a `__host__ __device__` function reads, and
         // folds it away in device code. That is common, and harmless.
         let (mut shown, object) = (names.to_vec(), program.unit(*unit).member_name());
@@ -135,7 +139,7 @@ pub fn warn(
         // The archs that lack the same names give the same line, which is shown once.
         let mut archs = Vec::new();
         for other in missing {
-            if other.unit == *unit && other.names == *names {
+            if other.unit == *unit && other.names == *names && !is_intended(other) {
                 archs.push(commands.archs[other.arch].target.to_string());
             }
         }

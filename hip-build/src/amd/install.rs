@@ -5,8 +5,7 @@ use hip_toolchain::discovery::{Rocm, Runtime, Tools, Version, faults};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::link;
-use crate::config::Config;
-use crate::config::options::Output;
+use crate::config::{Config, archs};
 use crate::session::Session;
 
 /// A missing part is not yet a failure: a pack needs no compiler, and a module no runtime.
@@ -30,7 +29,7 @@ impl Install {
     /// Fails if the output needs a runtime and there is none.
     pub fn runtime_to_link(&self, config: &Config) -> Result<Option<&Runtime>> {
         match &self.runtime {
-            _ if config.output == Output::Module => Ok(None),
+            _ if config.output.is_device_only() => Ok(None),
             Ok(runtime) => Ok(Some(runtime)),
             // The target's runtime may be in a sysroot that only the linker knows.
             Err(_) if config.target.is_cross => Ok(None),
@@ -72,17 +71,10 @@ impl Install {
     }
 }
 
-/// The requested archs, without the members of families that the compiler does not know.
-///
-/// Asking the compiler costs a process, so a list that names each arch outright is simply tried.
+/// See [`archs::supported`]. A device library may have none.
 pub fn supported_archs(config: &Config, rocm: &Rocm) -> Result<Vec<TargetId>> {
     let archs = match &config.archs {
-        Ok(request) if request.wanted.iter().all(|wanted| wanted.required) => request
-            .wanted
-            .iter()
-            .map(|wanted| wanted.arch.clone())
-            .collect(),
-        Ok(request) => rocm.narrow(request)?,
+        Ok(request) => archs::supported(request, rocm)?,
         Err(_) => Vec::new(),
     };
     Ok(archs.iter().filter_map(Arch::as_amd).cloned().collect())

@@ -9,7 +9,7 @@
 //! |---|---|
 //! | The flags of a pass or of lld, and what their keys hold | `driver/` |
 //! | Which headers are precompiled, how, and when that is unsafe | `pch/` |
-//! | How a file is compiled, or a foreign object read | `compile/` |
+//! | How a file is compiled or a foreign object read, and what stands in for one that is left out | `compile/` |
 //! | Which files link together | `crate::groups` |
 //! | What both back ends need around a link: limits on groups, sharing between crates, errors | `crate::linking` |
 //! | The device link, and bundles | `link/` |
@@ -27,25 +27,26 @@ mod pch;
 
 use compile::{Compiles, DeviceCode};
 use driver::Commands;
+pub use driver::trial;
 use hip_toolchain::arch::{Arch, TargetId};
 use hip_toolchain::discovery::{Rocm, Tools};
 use hip_toolchain::{Error, ErrorKind, Result};
 use install::Install;
 use link::Links;
 
-use crate::config::options::Output;
 use crate::groups::Constraints;
+use crate::ids::FlagSetId;
 use crate::linking::{self, Linked, instances, markers};
 use crate::object::elf::Binding;
 use crate::prebuilt::{self, HeadersRead, Miss, Obstacle, Offer, Unpacked};
-use crate::session::{Built, Content, GroupLayout, Keep, Session, Splitting};
+use crate::session::{Built, Content, GroupLayout, Keep, Module, Session, Splitting};
 
 pub fn build(session: &mut Session) -> Result<Built> {
     let config = session.config;
     let install = Install::find(config);
     if let Ok(rocm) = &install.rocm {
-        // Editors need this command even where no host pass runs: for a module, or with a pack.
-        session.report.host_command = driver::host_command(session, rocm).words();
+        // Editors need these commands even where no host pass runs: for a module, or with a pack.
+        driver::report_host_commands(session, rocm);
     }
     let (archs, linked) = match from_pack(session, &install)? {
         Some(Unpacked { archs, linked }) => {
@@ -54,14 +55,21 @@ pub fn build(session: &mut Session) -> Result<Built> {
         }
         None => from_source(session, &install)?,
     };
-    let runtime = install.runtime_to_link(config)?;
-    session.report.runtime = runtime.map(|runtime| runtime.path.clone());
-    let runtime_folder = runtime.map(|runtime| runtime.folder_to_link_from(&config.work_dir()));
+    let linked_runtime = install.runtime_to_link(config)?;
+    session.report.runtime = linked_runtime.map(|runtime| runtime.path.clone());
+    // A module's crate may link the runtime and other libraries by itself.
+    let (runtime, mut runtime_folders) = (install.runtime(), Vec::new());
+    if let Some(runtime) = runtime {
+        runtime_folders.push(runtime.folder_to_link_from(&config.work_dir())?);
+        runtime_folders.push(runtime.folder().to_owned());
+        runtime_folders.dedup();
+    }
     let mut built = Built {
         layout: linked.layout.clone(),
         content: bundle_and_embed(session, &install, linked)?,
         archs: archs.into_iter().map(Arch::Amd).collect(),
-        runtime_folders: Vec::from_iter(runtime_folder.transpose()?),
+        runtime_folders,
+        run_path: runtime.map(|runtime| runtime.folder().to_owned()),
         runtime_libraries: vec!["dylib=amdhip64".to_owned()],
     };
     std::mem::take(&mut session.host_runtimes).add_to(&mut built);
@@ -81,18 +89,20 @@ fn from_source(session: &mut Session, install: &Install) -> Result<(Vec<TargetId
     Ok((archs, linked))
 }
 
-/// With `prebuilt`, only device code is compiled: the host objects exist, and expect that layout.
+/// With `packed`, only device code is compiled: the host objects exist, and expect that layout.
 fn compile_and_link(
     session: &mut Session,
     rocm: &Rocm,
     archs: &[TargetId],
-    prebuilt: Option<&GroupLayout>,
+    packed: Option<&Linked>,
 ) -> Result<(Linked, HeadersRead)> {
-    let with_host = prebuilt.is_none() && session.config.output != Output::Module;
+    let prebuilt = packed.map(|packed| &packed.layout);
+    let with_host = packed.is_none() && !session.config.output.is_device_only();
     let mut commands = driver::probe(session, rocm, archs, with_host)?;
     let mut compiles = compile::start(session, rocm, &commands)?;
-    let device = compiles.wait_for_device_code(session, &commands)?;
-    link::match_foreign_abi(&mut commands, &device)?;
+    let members = packed.map_or(&[][..], |packed| &packed.members);
+    let device = compiles.wait_for_device_code(session, &commands, members)?;
+    link::match_foreign_abi(session, &mut commands, &device)?;
     let linked = link_and_register(session, rocm, &commands, &mut compiles, &device, prebuilt)
         .map_err(|error| {
             let suspects = pch::suspects(&device.program, session.report, error.message());
@@ -126,10 +136,10 @@ fn link_and_register(
     }
     let mut links = start_links(session, &Constraints::default())
         .or_else(|error| compiles.wait_for_host_passes(session).and(Err(error)))?;
-    let host = match &commands.host {
+    let host = match &commands.hosts[FlagSetId::OWN] {
         Some(pass) => {
             let objects = compiles.wait_for_host_objects(session)?;
-            host::add_registration(session, rocm, pass, program, objects)?
+            host::add_registration(session, rocm, pass, program, &device.merged, objects)?
         }
         None => host::without_objects(program, prebuilt),
     };
@@ -215,7 +225,7 @@ fn add_archs(
     if rocm.version_line()? != packed.compiler {
         return Ok(Some(Obstacle::OtherCompiler(packed.compiler.clone())));
     }
-    let (added, _) = compile_and_link(session, rocm, archs, Some(&packed.layout))?;
+    let (added, _) = compile_and_link(session, rocm, archs, Some(packed))?;
     if added.layout.groups != packed.layout.groups {
         return Ok(Some(Obstacle::OtherGroups));
     }
@@ -227,17 +237,28 @@ fn add_archs(
 
 fn bundle_and_embed(session: &mut Session, install: &Install, linked: Linked) -> Result<Content> {
     let config = session.config;
-    let is_module = config.output == Output::Module;
+    let is_device_only = config.output.is_device_only();
     let (mut members, mut images) = (linked.members, linked.images);
     // In a library, the runtime never learns of an image that no host code registers.
-    images.retain(|image| is_module || !image.registered_by.is_empty());
-    let mut bundles = link::bundle_all(session, install.rocm.as_ref().ok(), images)?;
-    if is_module {
-        let bundle = bundles.pop().ok_or_else(|| {
-            Error::new(ErrorKind::Config, "the module has no kernel")
-                .help("add a file that defines a `__global__` function")
-        })?;
-        return Ok(Content::Module(bundle.bytes));
+    images.retain(|image| is_device_only || !image.registered_by.is_empty());
+    let bundles = link::bundle_all(session, install.rocm.as_ref().ok(), images)?;
+    if is_device_only {
+        let library = &config.library;
+        let is_limited = library.sources.len() < config.sources.len()
+            || (library.sources.iter()).any(|it| library.filters_of(it).next().is_some());
+        if bundles.is_empty() && !is_limited {
+            return Err(Error::new(ErrorKind::Config, "the module has no kernel")
+                .help("add a file that defines a `__global__` function"));
+        }
+        let mut modules = Vec::new();
+        for bundle in bundles {
+            modules.push(Module {
+                bytes: bundle.bytes,
+                archs: bundle.archs.into_iter().map(Arch::Amd).collect(),
+                ptx: None,
+            });
+        }
+        return Ok(Content::Modules(modules));
     }
     for bundle in bundles {
         let binding = |cuid: &str| match markers::is_optional(&members, cuid) {

@@ -10,7 +10,7 @@ use hip_toolchain::{Error, ErrorKind, Result, json_struct};
 use super::library::Library;
 
 /// The version of [`Export`]'s format.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// The prefix of the metadata keys whose values are paths of export files.
 pub const KEY_PREFIX: &str = "hip_build_export_";

@@ -4,10 +4,10 @@ use hip_toolchain::support::env::Env;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::{Error, ErrorKind, Result, json_struct};
 
-use super::options::Options;
+use super::options::{FileOptions, Options};
 
 /// All the settings, other than paths, that decide how a library's files are compiled.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flags {
     pub std: String,
     /// `NAME` or `NAME=value`.
@@ -17,6 +17,11 @@ pub struct Flags {
     pub host: Vec<String>,
     pub device: Vec<String>,
     pub link: Vec<String>,
+    /// Those of `common` and `host` that are from `flag_if_supported`.
+    pub optional: Vec<String>,
+    /// Those of `optional` that the compiler does not take. They stay in the other lists, which a
+    /// pack's settings are made from where there is no compiler to ask.
+    pub refused: Vec<String>,
     /// The flags of `CXXFLAGS` that every pass must agree on.
     pub inherited_common: Vec<String>,
     /// The other flags of `CXXFLAGS`, for the host pass only. They may be meant for another
@@ -37,6 +42,8 @@ json_struct!(Flags {
     host,
     device,
     link,
+    optional,
+    refused,
     inherited_common,
     inherited_host,
     profile,
@@ -48,8 +55,13 @@ json_struct!(Flags {
 
 impl Flags {
     /// Collects the flags. `inherited` are those of `CXXFLAGS`.
-    pub fn resolve(options: &Options, mut inherited: Vec<String>, env: &Env) -> Result<Self> {
-        let mut common = options.flags.clone();
+    pub fn resolve(
+        options: &Options,
+        file: &FileOptions,
+        inherited: &[String],
+        env: &Env,
+    ) -> Result<Self> {
+        let (mut common, mut inherited) = (file.flags.clone(), inherited.to_vec());
         if let Some((variable, _)) = env.get_for_target("HIPFLAGS") {
             common.extend(env.get_words(&variable)?);
         }
@@ -60,8 +72,8 @@ impl Flags {
                 .debug
                 .map(|debug| if debug { "-g" } else { "-g0" }.to_owned()),
         );
-        host.extend(options.host_flags.iter().cloned());
-        let (hardening, mut defines) = partition(options.defines.clone(), is_hardening_macro);
+        host.extend(file.host_flags.iter().cloned());
+        let (hardening, mut defines) = partition(file.defines.clone(), is_hardening_macro);
         host.extend(hardening.iter().map(|define| format!("-D{define}")));
         if !has_debug_assertions(env) {
             defines.insert(0, "NDEBUG".to_owned());
@@ -75,20 +87,29 @@ impl Flags {
             defines,
             common: without_lto(common),
             host: without_lto(host),
-            device: options.device_flags.clone(),
+            device: file.device_flags.clone(),
             link: options.link_flags.clone(),
+            optional: file.optional_flags.clone(),
+            refused: Vec::new(),
             inherited_common,
             inherited_host: without_lto(inherited_host),
             profile: profile_flags(env),
             device_debug: env
                 .switch("HIP_BUILD_DEVICE_DEBUG")?
                 .unwrap_or(options.device_debug),
-            fast_math: options.fast_math,
+            fast_math: file.fast_math.unwrap_or(false),
             warnings: options.warnings,
             rdc: !options.no_rdc,
         };
         flags.given().try_for_each(refuse_if_managed)?;
         Ok(flags)
+    }
+
+    /// Returns one of the lists without the flags that are [refused](Self::refused).
+    pub fn accepted(&self, list: &[String]) -> Vec<String> {
+        let mut accepted = list.to_vec();
+        accepted.retain(|flag| !self.refused.contains(flag));
+        accepted
     }
 
     /// Returns whether assertions are off.
@@ -232,7 +253,8 @@ mod tests {
 
     fn resolve(name: &str, value: &str) -> Result<Flags> {
         let env = Env::from_pairs([(name, value)]);
-        Flags::resolve(&Options::default(), env.get_words("CXXFLAGS")?, &env)
+        let (options, inherited) = (Options::default(), env.get_words("CXXFLAGS")?);
+        Flags::resolve(&options, &options.all_files, &inherited, &env)
     }
 
     #[test]

@@ -1,27 +1,28 @@
 //! Turns the builder's options, the manifest and the environment into one checked [`Config`].
 
+pub mod archs;
 pub mod exports;
 pub mod flags;
 pub mod library;
 pub mod options;
 pub mod out_dirs;
+pub mod sources;
 
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::arch::{self, Platform, Request};
+use hip_toolchain::arch::{Platform, Request};
 use hip_toolchain::discovery::host_compiler;
 use hip_toolchain::format::pack;
-use hip_toolchain::selection::{self, SelectionError};
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::{files, os};
 use hip_toolchain::target::Target;
 use hip_toolchain::{Error, ErrorKind, Result, report};
 
 use self::exports::Export;
-use self::flags::Flags;
 use self::library::Library;
 use self::options::{Options, Output};
+use self::sources::Source;
 use crate::roots::Roots;
 
 /// Which headers are precompiled.
@@ -39,6 +40,8 @@ pub struct Config {
     pub output: Output,
     pub target: Target,
     pub library: Library,
+    /// All sources, even those that are only for the other vendor.
+    pub sources: Vec<Source>,
     pub imports: Vec<Export>,
     pub exported_includes: Vec<Utf8PathBuf>,
     pub exported_kernels: Option<Vec<String>>,
@@ -46,6 +49,8 @@ pub struct Config {
     /// The archs, or the error for having none. Only a device library gets this far without archs,
     /// since one that holds only functions needs none.
     pub archs: Result<Request>,
+    pub ptx: bool,
+    pub cudart: Cudart,
     pub out_dir: Utf8PathBuf,
     pub compress: bool,
     pub cache: bool,
@@ -54,6 +59,49 @@ pub struct Config {
     pub keep: bool,
     pub launcher: Option<Utf8PathBuf>,
     pub packs: Packs,
+    pub rpath: bool,
+    pub cargo_metadata: bool,
+}
+
+/// How CUDA's runtime is linked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cudart {
+    Static,
+    Shared,
+    /// The crate links it by itself.
+    None,
+}
+
+impl Cudart {
+    fn parse(given: Option<&str>) -> Result<Self> {
+        match given {
+            None | Some("static") => Ok(Self::Static),
+            Some("shared") => Ok(Self::Shared),
+            Some("none") => Ok(Self::None),
+            Some(other) => Err(Error::new(
+                ErrorKind::Config,
+                format!("`cudart` was given {other:?}"),
+            )
+            .help(r#"give it "static", "shared" or "none""#)),
+        }
+    }
+}
+
+/// Why nothing is built.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skip {
+    DocsRs,
+    /// By `HIP_BUILD_SKIP`.
+    Requested,
+}
+
+impl Skip {
+    pub fn from_env(env: &Env) -> Result<Option<Self>> {
+        if env.get("DOCS_RS").is_some() {
+            return Ok(Some(Self::DocsRs));
+        }
+        Ok((env.switch("HIP_BUILD_SKIP")? == Some(true)).then_some(Self::Requested))
+    }
 }
 
 /// How a build uses prebuilt packs.
@@ -96,27 +144,21 @@ impl Config {
     pub fn resolve(options: &Options, name: &str, output: Output, env: Arc<Env>) -> Result<Self> {
         let target = Target::from_env(&env)?;
         let imports = exports::imports(&env)?;
-        let mut imported_includes = Vec::new();
-        for export in &imports {
-            imported_includes.extend(export.includes.iter().map(Utf8PathBuf::to_string));
-        }
         let roots = roots(options, &imports, &env)?;
-        let flags = Flags::resolve(options, host_compiler::flags(&env, &target)?, &env)?;
-        let library = Library::resolve(options, name, roots, &imported_includes, flags, &env)?;
-        check_combination(options, output, &library, &env)?;
-        let package = library.roots.package();
-        let archs = match selection::request(&env, package, options.archs.as_deref()) {
-            Ok(request) => Ok(request),
-            Err(SelectionError::NoArchs(error)) if output == Output::DeviceLibrary => {
-                Err(mention_packs(error, package))
-            }
-            Err(SelectionError::NoArchs(error)) => return Err(mention_packs(error, package)),
-            Err(SelectionError::Invalid(error)) => return Err(error),
+        let inherited = host_compiler::flags(&env, &target)?;
+        let mut library = Library::resolve(options, name, roots, &inherited, &env)?;
+        for export in &imports {
+            (library.includes).extend(export.includes.iter().map(Utf8PathBuf::to_string));
+        }
+        let sources = sources::list(options, &library.roots, &env)?;
+        check_combination(options, output, &library, &sources, &env)?;
+        let (platform, archs) = match archs::select(options, &env)? {
+            (_, Err(error)) if output != Output::DeviceLibrary => return Err(error),
+            selected => selected,
         };
-        let platform = match &archs {
-            Ok(request) => request.platform,
-            Err(_) => arch::platform_from_env(&env)?.unwrap_or(Platform::Amd),
-        };
+        for source in &sources {
+            library.add_source(source, options, &inherited, platform, &env)?;
+        }
         let exported_includes = (options.exported_includes.iter())
             .map(|folder| files::utf8(library.roots.package().as_std_path().join(folder)))
             .collect::<Result<_>>()?;
@@ -142,6 +184,8 @@ impl Config {
             exported_kernels: options.exported_kernels.clone(),
             platform,
             archs,
+            ptx: options.ptx,
+            cudart: Cudart::parse(options.cudart.as_deref())?,
             out_dir: env.cargo("OUT_DIR")?.into(),
             compress: options.compress,
             cache: is_on("HIP_BUILD_NO_CACHE", options.no_cache)?,
@@ -152,7 +196,10 @@ impl Config {
             keep: env.switch("HIP_BUILD_KEEP")?.unwrap_or(false),
             launcher,
             packs: Packs::from_env(&env)?,
+            rpath: options.rpath,
+            cargo_metadata: !options.no_cargo_metadata,
             library,
+            sources,
             env,
         })
     }
@@ -168,14 +215,6 @@ impl Config {
     pub fn request(&self) -> Result<&Request> {
         self.archs.as_ref().map_err(Error::clone)
     }
-}
-
-/// Returns the path of the archive or module that a build writes.
-pub fn output_path(out_dir: &Utf8Path, name: &str, output: Output) -> Utf8PathBuf {
-    out_dir.join(match output {
-        Output::Library | Output::DeviceLibrary => format!("lib{name}.a"),
-        Output::Module => format!("{name}.hipfb"),
-    })
 }
 
 /// Checks the name given to `compile`. Like `cc`, it also accepts `libNAME.a` for `NAME`.
@@ -205,10 +244,21 @@ fn roots(options: &Options, imports: &[Export], env: &Env) -> Result<Roots> {
         others.push((format!("{name}-OUT_DIR"), export.out_dir.clone()));
         others.push((name, export.package_dir.clone()));
     }
-    let paths = [&options.files, &options.dirs, &options.includes];
-    let flags = [&options.flags, &options.host_flags, &options.device_flags];
-    let paths = paths.into_iter().flatten().filter_map(|path| path.to_str());
-    for word in paths.chain(flags.into_iter().flatten().map(String::as_str)) {
+    let mut words = Vec::new();
+    for paths in [&options.files, &options.dirs, &options.includes] {
+        words.extend(paths.iter().filter_map(|path| path.to_str()));
+    }
+    let mut file_options = vec![&options.all_files];
+    for (path, options) in &options.file_options {
+        words.extend(path.to_str());
+        file_options.push(options);
+    }
+    for file in file_options {
+        for flags in [&file.flags, &file.host_flags, &file.device_flags] {
+            words.extend(flags.iter().map(String::as_str));
+        }
+    }
+    for word in words {
         if let Some((package, folder)) = out_dirs::mentioned_in(word, out_dir) {
             let name = format!("{package}-OUT_DIR");
             if !others.iter().any(|it| it.0 == name || it.1 == folder) {
@@ -219,26 +269,17 @@ fn roots(options: &Options, imports: &[Export], env: &Env) -> Result<Roots> {
     Ok(Roots::new(env.cargo("CARGO_MANIFEST_DIR")?.into(), others))
 }
 
-/// Adds advice to the error for having no archs, if the crate has packs. A published crate has lost
-/// its workspace's arch list, and its users cannot edit its manifest.
-fn mention_packs(error: Error, package: &Utf8Path) -> Error {
-    if !package.join(pack::FOLDER).is_dir() {
-        return error;
-    }
-    error.help(
-        "for all the archs of its prebuilt kernels, set `HIP_ARCHS=all HIP_BUILD_PREBUILT=require`",
-    )
-}
-
 /// Rejects options that make no sense together.
 fn check_combination(
     options: &Options,
     output: Output,
     library: &Library,
+    sources: &[Source],
     env: &Env,
 ) -> Result<()> {
     let exports = output == Output::DeviceLibrary || !options.exported_includes.is_empty();
-    let has_code = !library.sources.is_empty() || !library.archives.is_empty();
+    let has_code = !sources.is_empty() || !library.archives.is_empty();
+    let has_ir = sources.iter().any(|source| sources::is_ir(&source.path));
     let (problem, remedy) = if exports && env.peek("CARGO_MANIFEST_LINKS").is_none() {
         (
             "only a package with a `links` key can export headers or device code",
@@ -250,17 +291,19 @@ fn check_combination(
     } else if !has_code && output != Output::DeviceLibrary {
         (
             "there are no source files to compile",
-            "`Build::dir` takes only files named *.hip; add others with `Build::file`".to_owned(),
+            "`Build::dir` takes files named *.hip, or those of `Build::extensions`; `Build::file` takes any".to_owned(),
         )
-    } else if options.no_rdc && (output != Output::Library || !library.archives.is_empty()) {
+    } else if options.no_rdc
+        && (output == Output::DeviceLibrary || !library.archives.is_empty() || has_ir)
+    {
         (
-            "device libraries, device archives and modules need relocatable device code",
+            "device libraries, device archives and LLVM IR need relocatable device code",
             "remove `rdc(false)`".to_owned(),
         )
     } else if options.exported_kernels.is_some() && output != Output::Module {
         (
-            "`export_kernels` applies only to modules",
-            "call `compile_module`, or remove it: a library keeps every kernel".to_owned(),
+            "`export_kernels` applies only to `compile_module`",
+            "call that, or remove it: other outputs keep every kernel".to_owned(),
         )
     } else {
         return Ok(());

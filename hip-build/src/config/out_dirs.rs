@@ -1,7 +1,9 @@
-//! Finds other `OUT_DIR`s from our own.
+//! Finds what is around our `OUT_DIR` in Cargo's target folder.
 //!
-//! They are `build/PACKAGE-HASH/out`, or in Cargo's newer layout `build/PACKAGE/HASH/out`. Cargo
-//! promises neither, but a wrong guess only costs cache hits.
+//! An `OUT_DIR` is `build/PACKAGE-HASH/out`, or in Cargo's newer layout `build/PACKAGE/HASH/out`.
+//! Cargo promises neither, so a wrong guess must never make a wrong program.
+
+use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::support::files;
@@ -24,16 +26,40 @@ pub fn with_twins(out_dir: &Utf8Path, package: &str) -> Vec<Utf8PathBuf> {
 
 /// The `OUT_DIR` in our target folder that a path or a flag leads into, with its package.
 pub fn mentioned_in<'a>(word: &'a str, own: &Utf8Path) -> Option<(&'a str, &'a Utf8Path)> {
-    let build = own
-        .ancestors()
-        .skip(2)
-        .take(2)
-        .find(|it| it.ends_with("build"))?;
+    let build = build_folder(own)?;
     let path = Utf8Path::new(&word[word.find(build.as_str())?..]);
     let depth = own.components().count();
     let out_dir =
         (path.ancestors()).find(|it| it.components().count() == depth && it.ends_with("out"))?;
     Some((package_of(out_dir)?, out_dir))
+}
+
+/// A folder of ours beside `OUT_DIR`, in the one that Cargo keeps for this run of the script.
+///
+/// It is for symbolic links, which sandboxes refuse in `OUT_DIR` and which a copy of it would follow.
+/// Only Cargo has a use for them, so with another build system's `OUT_DIR` there is none.
+pub fn folder_for_links(out_dir: &Utf8Path) -> Option<Utf8PathBuf> {
+    build_folder(out_dir).filter(|_| out_dir.ends_with("out"))?;
+    let folder = out_dir.with_file_name("hip-build-links");
+    files::create_dir(&folder).ok().map(|()| folder)
+}
+
+/// When Cargo started this run of the script. It reruns for any watched file that is newer.
+pub fn script_start(out_dir: &Utf8Path) -> Option<SystemTime> {
+    let mut stamps = ["invoked.timestamp", "run/invoked.timestamp"].into_iter();
+    stamps.find_map(|name| {
+        out_dir
+            .with_file_name(name)
+            .metadata()
+            .ok()?
+            .modified()
+            .ok()
+    })
+}
+
+fn build_folder(out_dir: &Utf8Path) -> Option<&Utf8Path> {
+    let mut candidates = out_dir.ancestors().skip(2).take(2);
+    candidates.find(|it| it.ends_with("build"))
 }
 
 fn package_of(out_dir: &Utf8Path) -> Option<&str> {

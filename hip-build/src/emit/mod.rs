@@ -1,114 +1,86 @@
 //! The last stage: writes the output and tells Cargo about it.
 
 pub mod cargo;
+mod index;
+mod link;
+pub mod modules;
+pub mod paths;
+pub mod placeholder;
+mod rewritten;
+pub mod script;
 pub mod watch;
 
-use std::fs;
-
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use cargo::Directives;
+use hip_toolchain::arch::Arch;
 use hip_toolchain::format::json::{self, Json};
-use hip_toolchain::support::files;
+use hip_toolchain::report::{LimitedFile, Report};
+use hip_toolchain::support::{SortedSet, files};
 use hip_toolchain::{IoContext, Result};
+use paths::Paths;
+use script::Script;
 
+use crate::config::Config;
 use crate::config::exports::{self, DeviceLibrary, Export};
 use crate::config::options::Output;
-use crate::config::{self, Config};
 use crate::linking::{host_code, markers};
 use crate::object::archive;
 use crate::session::{Built, Content};
 
-/// Writes the archive or module to `path`, and adds the directives that link it.
+/// Writes the archive or the modules with their index, and adds the directives that link them.
 pub fn output(
     config: &Config,
-    built: &mut Built,
-    path: &Utf8Path,
-    directives: &mut Directives,
+    mut built: Built,
+    paths: &Paths,
+    report: &mut Report,
+    script: &mut Script,
 ) -> Result<()> {
-    match &mut built.content {
-        Content::Module(bytes) => files::write(path, bytes)?,
+    let (library, path) = (&config.library, paths.output.as_path());
+    let (mut with_code, mut by_file) = (SortedSet::new(), Vec::new());
+    for source in &config.sources {
+        let mut archs = built.archs.clone();
+        let is_compiled = library.sources.contains(&source.path);
+        archs.retain(|arch| is_compiled && library.builds(&source.path, arch));
+        let file = library.roots.portable(&source.path);
+        if archs.len() < built.archs.len() {
+            let (file, archs) = (file.clone(), names(&archs));
+            report.limited_files.push(LimitedFile { file, archs });
+        }
+        with_code.extend(archs.iter().cloned());
+        by_file.push((file, archs));
+    }
+    if config.sources.is_empty() || !library.archives.is_empty() {
+        with_code.extend(built.archs.iter().cloned());
+    }
+    report.archs = names(&built.archs);
+    let archive = match &mut built.content {
+        Content::Modules(made) => {
+            let for_sources = modules::for_sources(config, std::mem::take(made));
+            report.modules = modules::write(paths, &config.sources, for_sources)?;
+            None
+        }
         Content::Archive(members) => {
             host_code::complete(config, members)?;
             files::write_with(path, |out| {
                 archive::write(members, out).cannot("write", path)
             })?;
-            link(config, built, &unique_name(config, path)?, directives);
+            let text = index::of_library(&with_code, &by_file);
+            files::write(&paths.index, text.as_bytes())?;
+            Some(path)
         }
+    };
+    if config.cargo_metadata {
+        link::add(config, &built, archive, &mut script.directives)?;
     }
-    let archs: Vec<String> = built.archs.iter().map(ToString::to_string).collect();
-    directives.describe_build(&archs.join(","), &config.platform.to_string());
+    script.describe_build(&paths.name, &with_code, Some(config.platform));
     if config.env.peek("CARGO_MANIFEST_LINKS").is_some() {
-        export(config, built, path, directives)?;
+        export(config, &built, path, &mut script.directives)?;
     }
     Ok(())
 }
 
-/// Links the archive to a second name that no other library has, and returns that name.
-///
-/// rustc finds archives by name and unpacks those of all dependencies into one folder, so of two
-/// crates that both say `compile("kernels")` it would link one twice and the other not at all.
-fn unique_name(config: &Config, archive: &Utf8Path) -> Result<String> {
-    let name = format!("{}-{}", config.library.name, config.library.id().short());
-    let alias = config::output_path(&config.out_dir, &name, Output::Library);
-    let _ = fs::remove_file(&alias);
-    fs::hard_link(archive, &alias)
-        .or_else(|_| fs::copy(archive, &alias).map(drop))
-        .cannot("write", &alias)?;
-    Ok(name)
-}
-
-fn link(config: &Config, built: &Built, name: &str, directives: &mut Directives) {
-    directives.add("rustc-link-search", format!("native={}", config.out_dir));
-    // Nothing refers to the constructors that register kernels, so a plain link would drop them.
-    directives.add("rustc-link-lib", format!("static:+whole-archive={name}"));
-    for folder in &built.runtime_folders {
-        directives.add("rustc-link-search", format!("native={folder}"));
-    }
-    for library in &built.runtime_libraries {
-        directives.add("rustc-link-lib", library);
-    }
-    let cxx_library = cxx_library(config);
-    if let Some(library) = cxx_library {
-        directives.add("rustc-link-lib", library);
-    }
-    // rustc leaves out a dependency that no Rust code names, though our host code may call into it.
-    // At the end of this package's own link lines, its archive supplies what `host_code` could not.
-    let archives: Vec<&Utf8PathBuf> = config
-        .imports
-        .iter()
-        .filter_map(|export| export.device.as_ref())
-        // An archive that takes over another's link group works only if it is linked whole, for its
-        // markers, and ahead of that other archive. At the end of the line it would be neither.
-        .filter(|device| !device.takes_over_state)
-        .map(|device| &device.archive)
-        .collect();
-    if !archives.is_empty() {
-        archives
-            .iter()
-            .for_each(|archive| directives.add("rustc-link-arg", archive));
-        let shared = cxx_library.filter(|library| !library.contains('='));
-        shared
-            .into_iter()
-            .chain(["m", "c"])
-            .for_each(|library| directives.add("rustc-link-arg", format!("-l{library}")));
-    }
-}
-
-/// The C++ standard library to link. By `cc`'s convention, an empty `CXXSTDLIB` means that the user links it.
-fn cxx_library(config: &Config) -> Option<&str> {
-    match config.env.get_for_target("CXXSTDLIB") {
-        Some((_, library)) => Some(library),
-        None if config.env.iter().any(|(name, _)| name == "CXXSTDLIB") => None,
-        None if config
-            .library
-            .flags
-            .given()
-            .any(|flag| flag == "-stdlib=libc++") =>
-        {
-            Some("c++")
-        }
-        None => Some("stdc++"),
-    }
+fn names(archs: &[Arch]) -> Vec<String> {
+    archs.iter().map(Arch::to_string).collect()
 }
 
 /// Tells the build scripts of dependent crates about exported headers and device code.

@@ -6,20 +6,26 @@ use std::time::{Duration, UNIX_EPOCH};
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::cache::shared;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::env::Env;
+use hip_toolchain::support::env::{Env, Watched};
 use hip_toolchain::support::{SortedSet, files, os};
 use hip_toolchain::{IoContext, Result};
 
 use super::cargo::Directives;
+use super::rewritten;
+use crate::config::out_dirs;
 
 const FOLDER_PREFIX: &str = "absent-";
 
-/// Adds a `rerun-if` line for everything that the build looked at.
-pub fn add(env: &Env, out_dir: &Utf8Path, work_dir: &Utf8Path, directives: &mut Directives) {
-    let watched = env.watched();
+/// Adds a `rerun-if` line for everything that was looked at. With `is_first`, no earlier line of this
+/// run of the script names a folder of links.
+pub fn add(watched: &Watched, env: &Env, is_first: bool, directives: &mut Directives) {
+    let Some(out_dir) = env.peek("OUT_DIR").map(Utf8Path::new) else {
+        return;
+    };
     for variable in &watched.variables {
         directives.add("rerun-if-env-changed", variable);
     }
+    let mut present = Vec::new();
     let mut absent = Vec::new();
     // Files in `OUT_DIR` are written while the script runs, so Cargo would always see them as changed.
     let real = files::real_path(out_dir);
@@ -41,18 +47,34 @@ pub fn add(env: &Env, out_dir: &Utf8Path, work_dir: &Utf8Path, directives: &mut 
             _ if is_generated(&path) => {}
             Ok(metadata) if metadata.is_dir() => {
                 let parts = parts_to_watch(Utf8Path::new(&path), &written, &mut SortedSet::new());
-                for part in parts.unwrap_or_else(|| vec![path]) {
-                    directives.add("rerun-if-changed", part);
-                }
+                present.extend(parts.unwrap_or_else(|| vec![path]));
             }
-            Ok(_) => directives.add("rerun-if-changed", path),
+            Ok(_) => present.push(path),
             Err(_) => absent.push(path),
         }
     }
-    // On a file system without symbolic links, a file that appears later does not rerun the script.
-    if let Ok(folder) = link_to_absent(&absent, work_dir) {
-        directives.add("rerun-if-changed", folder);
+    let ours = out_dirs::folder_for_links(out_dir);
+    if let Some((ours, start)) = ours.as_ref().zip(out_dirs::script_start(out_dir)) {
+        rewritten::warn(&present, start, ours, directives);
     }
+    match ours.and_then(|ours| link_to_absent(&absent, &ours, is_first).ok()) {
+        Some(folder) => present.push(folder.into_string()),
+        None => present.extend(nearest_folders(&absent).into_vec()),
+    }
+    for path in present {
+        directives.add("rerun-if-changed", path);
+    }
+}
+
+/// Stands in for [`link_to_absent`] where no links can be made, at the price of a rerun for any new
+/// entry of these folders.
+fn nearest_folders(absent: &[String]) -> SortedSet<String> {
+    let mut folders = SortedSet::new();
+    for path in absent {
+        let nearest = Utf8Path::new(path).ancestors().find(|it| it.is_dir());
+        folders.extend(nearest.and_then(|it| without_contents(&files::real_path(it))));
+    }
+    folders
 }
 
 /// The paths that stand for a folder with something below it that builds or tools write to: a target
@@ -105,16 +127,16 @@ fn without_contents(real: &Utf8Path) -> Option<String> {
 ///
 /// Given an absent path, Cargo reruns every time; given its parent, after any change below it. But in
 /// a watched folder, Cargo skips a dangling link until it leads somewhere.
-fn link_to_absent(paths: &[String], work_dir: &Utf8Path) -> Result<Utf8PathBuf> {
+fn link_to_absent(paths: &[String], parent: &Utf8Path, is_first: bool) -> Result<Utf8PathBuf> {
     let name = format!("{FOLDER_PREFIX}{}", Digest::of_parts(paths).short());
-    let folder = work_dir.join(&name);
+    let folder = parent.join(&name);
     if !folder.exists() {
-        let partial = work_dir.join(format!("{FOLDER_PREFIX}new"));
-        for old in files::names_in(work_dir)
+        let partial = parent.join(format!("{FOLDER_PREFIX}new"));
+        for old in files::names_in(parent)
             .iter()
-            .filter(|old| old.starts_with(FOLDER_PREFIX))
+            .filter(|old| is_first && old.starts_with(FOLDER_PREFIX))
         {
-            let _ = fs::remove_dir_all(work_dir.join(old));
+            let _ = fs::remove_dir_all(parent.join(old));
         }
         files::create_dir(&partial)?;
         for (index, path) in paths.iter().enumerate() {

@@ -6,12 +6,11 @@
 
 use std::collections::VecDeque;
 
-use hip_toolchain::format::bitcode::Kind;
 use hip_toolchain::support::SortedSet;
 
 use super::graph::{Cause, Duplicate, Edge, Graph, Reason};
 use super::group::{Group, Grouping, Merge};
-use super::interface::is_section_bound;
+use super::interface::{Interface, is_section_bound};
 use super::price;
 use super::program::Program;
 use super::registration::Registration;
@@ -81,8 +80,9 @@ pub fn divide(
             .map(|arch| Graph::new(program, arch))
             .collect(),
     };
+    let is_root = |unit| program.interfaces(unit).any(Interface::has_entry_points);
     let roots: SortedSet<UnitId> = (program.own_units())
-        .filter(|&unit| constraints.registering.contains(&unit) || is_root(program, unit))
+        .filter(|&unit| constraints.registering.contains(&unit) || is_root(unit))
         .collect();
     let mut divider = Divider {
         graphs: &graphs,
@@ -123,14 +123,6 @@ pub fn divide(
         Strategy::Groups => divider.bound_price(program, grouping, constraints.optional_merges),
         _ => grouping,
     })
-}
-
-/// Whether a unit defines a kernel, or a variable that the host can reach.
-fn is_root(program: &Program, unit: UnitId) -> bool {
-    let mut symbols = program
-        .interfaces(unit)
-        .flat_map(|interface| &interface.symbols);
-    symbols.any(|symbol| symbol.defined && matches!(symbol.kind, Kind::Kernel | Kind::HostVisible))
 }
 
 fn why_whole(program: &Program, strategy: Strategy) -> Option<Cause> {

@@ -23,7 +23,7 @@ pub const IN_EVERY_FILE: [&str; 8] = [
 /// A module's symbols, without those that can never tie it to another module.
 ///
 /// Compile jobs store it beside the device code, so that a later build does not read that again.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Interface {
     pub symbols: Vec<Symbol>,
     pub calls_indirectly: bool,
@@ -37,9 +37,10 @@ pub struct Interface {
 
 /// The functions of a module, kernels aside, that another module could define or call too. The
 /// optimiser has had to be careful with those, and with all that they use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum VisibleFunctions {
     /// Only those [`IN_EVERY_FILE`], and it calls none of them.
+    #[default]
     None,
     /// The same, but it calls [`ABORT`].
     Abort,
@@ -192,6 +193,12 @@ impl Interface {
     /// The bytes of all its code and constants.
     pub fn size(&self) -> u64 {
         self.code_size + self.mergeable.iter().map(|it| it.size).sum::<u64>()
+    }
+
+    /// Whether it defines a kernel, or a variable that the host can reach.
+    pub fn has_entry_points(&self) -> bool {
+        let is_for_host = |symbol: &Symbol| matches!(symbol.kind, Kind::Kernel | Kind::HostVisible);
+        (self.symbols.iter()).any(|symbol| symbol.defined && is_for_host(symbol))
     }
 
     /// The variables that the module defines and that a program can change.

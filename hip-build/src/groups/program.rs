@@ -1,7 +1,7 @@
 //! The input of link grouping: units, and the symbols that each has for each arch.
 
 use super::interface::Interface;
-use crate::ids::{ArchId, Id, IdVec, LibraryId, UnitId};
+use crate::ids::{ArchId, FlagSetId, Id, IdVec, LibraryId, UnitId};
 
 /// A source file or a foreign object: what has one host object, and device code for each arch.
 #[derive(Clone, Debug)]
@@ -12,6 +12,11 @@ pub struct Unit {
     /// For messages.
     pub name: String,
     pub library: LibraryId,
+    pub flag_set: FlagSetId,
+    /// Its index among the library's sources. A foreign object has none.
+    pub source: Option<usize>,
+    /// The archs that `only_archs` leaves it out of. It has no symbols there.
+    pub left_out: Vec<ArchId>,
     /// Whether the optimiser has marked the symbols whose addresses the unit never takes.
     pub optimised: bool,
 }
@@ -47,6 +52,10 @@ impl Program {
     pub fn add(&mut self, unit: Unit, interfaces: IdVec<ArchId, Interface>) -> UnitId {
         assert_eq!(interfaces.len(), self.arch_count);
         self.units.push((unit, interfaces))
+    }
+
+    pub fn replace(&mut self, unit: UnitId, arch: ArchId, interface: Interface) {
+        self.units[unit].1[arch] = interface;
     }
 
     pub fn archs(&self) -> impl Iterator<Item = ArchId> + use<> {

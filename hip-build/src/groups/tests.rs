@@ -1,7 +1,7 @@
 use hip_toolchain::format::bitcode::{Address, Kind, Linkage, Module, Symbol};
 
 use super::*;
-use crate::ids::{ArchId, Id, LibraryId, UnitId};
+use crate::ids::{ArchId, FlagSetId, Id, LibraryId, UnitId};
 
 /// A file's device code, built up from what its source would say.
 #[derive(Clone)]
@@ -109,6 +109,9 @@ fn program(archs: &[&[File]]) -> Program {
             cuid: file.name.to_owned(),
             name: file.name.to_owned(),
             library: file.library,
+            flag_set: FlagSetId::OWN,
+            source: Some(index),
+            left_out: Vec::new(),
             optimised: file.optimised,
         };
         let interface = |files: &&[File]| Interface::of(files[index].module.clone());
@@ -487,4 +490,23 @@ fn the_price_merges_no_groups_that_must_stay_apart() {
         file("r").function("right").function("f").of_a_dependency(),
     ];
     assert_eq!(links(&with_a_clash), ["a l", "b r"]);
+}
+
+#[test]
+fn each_module_takes_what_a_linker_would_from_an_archive_of_the_other_sources() {
+    let modules = |files: &[File]| {
+        let program = program(&[files]);
+        let inputs = |group: &Group| names(&program, &group.inputs[ArchId::FIRST]);
+        one_for_each_source(&program, true).map(|all| Vec::from_iter(all.values().map(inputs)))
+    };
+    let mut files = vec![
+        kernel_file("a").calls("f"),
+        kernel_file("b").function("g").static_variable("own"),
+        file("f").function("f").function("g"),
+    ];
+    assert_eq!(modules(&files).unwrap(), ["a f", "b", "f"]);
+    files.push(kernel_file("c").calls("g"));
+    assert!(matches!(modules(&files), Err(Conflict::Duplicate(it)) if it.symbol == "g"));
+    files[3] = kernel_file("c").calls("b");
+    assert!(matches!(modules(&files), Err(Conflict::State { variable, .. }) if variable == "own"));
 }

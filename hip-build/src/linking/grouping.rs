@@ -9,7 +9,7 @@ use crate::ids::UnitId;
 use crate::session::{GroupLayout, Session};
 
 /// Divides a program. Besides what the `host` code needs, the groups of the dependencies and of
-/// a `prebuilt` pack stay whole.
+/// a `prebuilt` pack stay whole. With a module for each source, none of that applies.
 pub fn group(
     session: &Session,
     program: &Program,
@@ -17,6 +17,10 @@ pub fn group(
     host: &Constraints,
     prebuilt: Option<&GroupLayout>,
 ) -> Result<Grouping> {
+    if session.config.output == Output::Modules {
+        return groups::one_for_each_source(program, session.config.library.flags.rdc)
+            .map_err(|conflict| errors::conflict(session, program, &conflict));
+    }
     let imported = session.imports().flat_map(|import| &import.groups);
     let existing = imported.chain(prebuilt.iter().flat_map(|layout| &layout.groups));
     let units = |cuids: &Vec<String>| {

@@ -23,5 +23,6 @@ pub struct Image {
     pub name: String,
     /// The CUIDs of the units whose host code registers this image.
     pub registered_by: Vec<String>,
+    /// A module has an empty one for each arch that `only_archs` leaves it out of.
     pub code_objects: BTreeMap<TargetId, Vec<u8>>,
 }

@@ -58,7 +58,7 @@ impl Sharing {
 pub fn device_code_binding(config: &Config) -> Binding {
     match config.output {
         Output::DeviceLibrary => Binding::Weak,
-        Output::Library | Output::Module => Binding::Strong,
+        Output::Library | Output::Module | Output::Modules => Binding::Strong,
     }
 }
 
@@ -73,7 +73,7 @@ pub fn member(
 ) -> Result<Option<Member>> {
     let markers = Markers::collect(session, program, grouping, sharing);
     match markers.variables.first() {
-        Some(variable) if session.config.output == Output::Module => Err(Error::new(
+        Some(variable) if session.config.output.is_device_only() => Err(Error::new(
             ErrorKind::Link,
             format!("the module's kernels use the device variable {variable}, and a module cannot share it"),
         )

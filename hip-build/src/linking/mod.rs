@@ -9,7 +9,7 @@ mod linked;
 pub mod mangling;
 pub mod markers;
 
-pub use errors::explain_undefined;
+pub use errors::{duplicate, explain_undefined, units_with};
 pub use grouping::{describe, group, layout};
 pub use linked::{Image, Linked};
 pub use markers::device_code_binding;

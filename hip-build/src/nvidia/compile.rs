@@ -3,84 +3,171 @@
 use std::sync::Arc;
 
 use camino::Utf8Path;
-use hip_toolchain::format::bitcode::Module;
+use hip_toolchain::arch::{Arch, Filter, NvidiaArch};
+use hip_toolchain::discovery::Tools;
+use hip_toolchain::format::bitcode::{Kind, Linkage, Module};
+use hip_toolchain::format::bundle::LIMITED_FILE_MARKER;
 use hip_toolchain::format::ptx;
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::text::around;
 use hip_toolchain::{ErrorKind, Result};
 
-use super::nvcc::{Nvcc, Pass, for_host_compiler};
+use super::nvcc::{Mode, Nvcc, Pass, for_host_compiler};
 use crate::engine::cache::Blob;
 use crate::engine::inputs::InputSet;
 use crate::engine::job::{Artifact, Context, Name, Product};
 use crate::groups::{Interface, Program, Unit};
 use crate::headers::depfile;
-use crate::ids::{ArchId, IdVec, LibraryId, UnitId};
+use crate::ids::{ArchId, FlagSetId, IdVec, LibraryId, UnitId};
 use crate::session::{Job, Keep, Label, Library, Session, tool};
 
 /// One link covers all archs, so their symbols are merged, and link grouping sees only this one.
 pub const ALL_ARCHS: ArchId = ArchId::FIRST;
 
 const DEFINES_FILE: &str = "hip-build-defines.h";
-/// Host code, and unlinked device code for all archs.
+/// What the pass's [`Mode`] makes.
 const OBJECT: Name = Name("object");
 const INTERFACE: Name = Name("interface");
+/// For a module, the PTX of the oldest arch that is to have any.
+const PTX: Name = Name("ptx");
+
+/// The functions that the driver supplies to device code.
+const FROM_THE_DRIVER: [&str; 4] = ["__assertfail", "free", "malloc", "vprintf"];
 
 /// The files of the library and of its dependencies' device libraries, compiled.
 pub struct Compiled {
+    pub mode: Mode,
     pub program: Program,
     pub units: IdVec<UnitId, CompiledUnit>,
 }
 
 pub struct CompiledUnit {
+    /// Those of the archs in force that `only_archs` allows.
+    pub archs: Vec<NvidiaArch>,
+    /// Absent if it is for no arch, and its host code is not needed or cannot be had.
+    pub code: Option<Code>,
+}
+
+pub struct Code {
     pub object: Blob,
+    pub ptx: Option<Blob>,
+    /// Whether it is for other archs than those in force.
+    pub is_limited: bool,
     pass: Arc<Pass>,
     source: String,
 }
 
-pub fn all(session: &mut Session, nvcc: &Nvcc) -> Result<Compiled> {
+pub fn all(session: &mut Session, nvcc: &Nvcc, mode: Mode) -> Result<Compiled> {
+    let mut passes: Vec<(FlagSetId, Arc<Pass>)> = Vec::new();
     let mut started = Vec::new();
-    for (id, library) in session.libraries.clone().iter() {
-        let pass = nvcc.pass(session, library)?;
-        if id == LibraryId::OWN {
-            session.report.host_command = pass.nvcc.words();
+    for id in session.libraries.ids() {
+        if id != LibraryId::OWN && mode != Mode::Relocatable {
+            break;
         }
-        for source in &library.config.sources {
-            let unit = Unit {
-                // PTX does not say which addresses are taken.
-                optimised: false,
-                ..library.source_unit(id, source)
-            };
-            let job = session.add(job(library, &pass, source, &unit)?);
-            started.push((unit, job, Arc::clone(&pass), source.clone()));
+        for mut unit in session.source_units(id) {
+            // PTX does not say which addresses are taken.
+            unit.optimised = false;
+            let library = session.flag_sets[unit.flag_set].clone();
+            let source = session.source_of(&unit).unwrap_or_default();
+            let mut archs = nvcc.archs.clone();
+            archs.retain(|arch| library.config.builds(source, &Arch::Nvidia(arch.clone())));
+            let mut compiled_for = archs.clone();
+            if archs.is_empty() && !nvcc.archs.is_empty() {
+                unit.left_out.push(ALL_ARCHS);
+                let Some(other) = arch_for_host_code(session, nvcc, &unit, source)? else {
+                    started.push((unit, archs, None));
+                    continue;
+                };
+                compiled_for.push(other);
+            }
+            let known =
+                (passes.iter()).position(|it| it.0 == unit.flag_set && it.1.archs == compiled_for);
+            if known.is_none() {
+                let pass = nvcc.pass(session, &library, compiled_for, mode)?;
+                session.report_command(unit.flag_set, &pass.nvcc);
+                passes.push((unit.flag_set, pass));
+            }
+            let pass = Arc::clone(&passes[known.unwrap_or(passes.len() - 1)].1);
+            let job = session.add(job(&library, &pass, source, &unit)?);
+            started.push((unit, archs, Some((job, pass, source.to_owned()))));
         }
     }
     let mut compiled = Compiled {
+        mode,
         program: Program::new(1),
         units: IdVec::default(),
     };
-    for (unit, job, pass, source) in started {
-        let outcome = session.wait_for_unit(&unit, job)?;
-        let interface = Interface::from_bytes(&outcome.output(INTERFACE)?.read()?);
+    for (unit, archs, job) in started {
+        let (mut interface, mut code) = (Interface::default(), None);
+        if let Some((job, pass, source)) = job {
+            let outcome = session.wait_for_unit(&unit, job)?;
+            interface = Interface::from_bytes(&outcome.output(INTERFACE)?.read()?);
+            // Files for different archs may define the same functions. nvlink finds a real clash.
+            for symbol in &mut interface.symbols {
+                let is_function = symbol.kind == Kind::Function;
+                if pass.archs != nvcc.archs && is_function && symbol.linkage == Linkage::Strong {
+                    symbol.linkage = Linkage::Weak;
+                }
+            }
+            code = Some(Code {
+                object: outcome.output(OBJECT)?.clone(),
+                ptx: outcome.optional_output(PTX).cloned(),
+                is_limited: pass.archs != nvcc.archs,
+                pass,
+                source,
+            });
+        }
         compiled.program.add(unit, IdVec::from_iter([interface]));
-        let object = outcome.output(OBJECT)?.clone();
-        compiled.units.push(CompiledUnit {
-            object,
-            pass,
-            source,
-        });
+        compiled.units.push(CompiledUnit { archs, code });
     }
     Ok(compiled)
 }
 
+/// nvcc cannot compile host code alone. So that a library still has the host functions of a file that
+/// is for none of the archs in force, it is compiled for one that it names, which the link then drops.
+fn arch_for_host_code(
+    session: &mut Session,
+    nvcc: &Nvcc,
+    unit: &Unit,
+    source: &str,
+) -> Result<Option<NvidiaArch>> {
+    let config = session.config;
+    if config.output.is_device_only() || !unit.is_own() {
+        return Ok(None);
+    }
+    let filter = config.library.filters_of(source).next();
+    let named = Vec::from_iter(filter.into_iter().flat_map(Filter::named).cloned());
+    let supported = nvcc.cuda.supported(&named)?;
+    let found = supported.first().and_then(Arch::as_nvidia);
+    if found.is_none() {
+        session.warnings.add(&format!(
+            "`{}` is left out with its host code, since `only_archs` names no arch that this nvcc has",
+            unit.name
+        ));
+    }
+    Ok(found.map(NvidiaArch::without_ptx))
+}
+
 impl Compiled {
+    /// Whether some file calls a function that it does not define.
+    pub fn has_undefined_function(&self) -> bool {
+        let mut symbols = (self.program.own_units())
+            .flat_map(|unit| &self.program.interface(unit, ALL_ARCHS).symbols);
+        symbols.any(|it| {
+            !it.defined && it.kind == Kind::Function && !FROM_THE_DRIVER.contains(&it.name.as_str())
+        })
+    }
+
     /// Compiles each file again, into a folder that gets all of nvcc's intermediates.
     pub fn keep(&self, keep: &mut Keep) -> Result<()> {
         for (id, unit) in self.units.iter() {
-            let folder = keep.path(&self.program.unit(id).name, "files")?;
-            files::create_dir(&folder)?;
-            keep.run(command(&unit.pass, &unit.source, &folder)?);
+            if let Some(code) = &unit.code {
+                let folder = keep.path(&self.program.unit(id).name, "files")?;
+                files::create_dir(&folder)?;
+                keep.run(command(&code.pass, &code.source, &folder)?);
+            }
         }
         Ok(())
     }
@@ -124,13 +211,24 @@ fn compile(pass: &Pass, source: &str, name: &str, context: &Context) -> Result<P
         let read = depfile::parse(&String::from_utf8_lossy(&listed));
         pass.headers.watch_failure(source, &read, context.started);
     })?;
-    let mut module = Module::default();
+    let (mut module, mut outputs) = (Module::default(), Vec::new());
+    let for_module = (pass.archs.iter()).find(|arch| pass.mode == Mode::Fatbin && arch.has_ptx());
+    let wanted_target = for_module.map(|arch| format!("\n.target sm_{}", arch.number()));
     for file in files::names_in(scratch)
         .iter()
         .filter(|file| file.ends_with(".ptx"))
     {
-        ptx::add_symbols(&mut module, &files::read(scratch.join(file))?);
+        let text = files::read(scratch.join(file))?;
+        ptx::add_symbols(&mut module, &text);
+        let is_wanted = |target: &String| {
+            around(&text, target)
+                .any(|(_, rest)| !rest.first().is_some_and(u8::is_ascii_alphanumeric))
+        };
+        if wanted_target.iter().any(is_wanted) && outputs.is_empty() {
+            outputs.push((PTX, Artifact::Bytes(text)));
+        }
     }
+    (module.symbols).retain(|symbol| !symbol.name.ends_with(LIMITED_FILE_MARKER));
     let mut read = depfile::parse(&String::from_utf8_lossy(&files::read(&depfile)?));
     read.retain(|path| !path.ends_with(DEFINES_FILE));
     let mut product = pass.headers.track(Some(source), &read, context.started);
@@ -138,11 +236,10 @@ fn compile(pass: &Pass, source: &str, name: &str, context: &Context) -> Result<P
     let roots = &pass.headers.search.inputs.roots;
     let checkout = InputSet::roots_of(roots, &[roots.package().as_str()]);
     product.input_sets.push((Name("checkout"), checkout));
+    outputs.push((OBJECT, Artifact::File(scratch.join("out.o"))));
+    outputs.push((INTERFACE, Artifact::Bytes(Interface::of(module).to_bytes())));
     Ok(Product {
-        outputs: vec![
-            (OBJECT, Artifact::File(scratch.join("out.o"))),
-            (INTERFACE, Artifact::Bytes(Interface::of(module).to_bytes())),
-        ],
+        outputs,
         diagnostics,
         ..product
     })

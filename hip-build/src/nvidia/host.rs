@@ -6,11 +6,12 @@
 //! device library's.
 
 use hip_toolchain::discovery::Cuda;
-use hip_toolchain::support::{files, os};
+use hip_toolchain::format::bitcode::{Kind, Linkage};
+use hip_toolchain::support::{SortedSet, files, os};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::compile::{ALL_ARCHS, Compiled};
-use crate::groups::{Group, Unit};
+use crate::groups::{Group, Program, Unit};
 use crate::linking;
 use crate::object::archive::{self, Member};
 use crate::object::elf::{Binding, Object};
@@ -29,13 +30,45 @@ pub fn module_id(object: &Object) -> Option<String> {
 
 /// The host objects of the library, for a build without a device link.
 pub fn unlinked_members(compiled: &Compiled) -> Result<Vec<Member>> {
-    let member = |unit| {
-        Ok(Member {
-            name: compiled.program.unit(unit).member_name(),
-            bytes: compiled.units[unit].object.read()?,
-        })
-    };
-    compiled.program.own_units().map(member).collect()
+    let mut members = Vec::new();
+    for unit in compiled.program.own_units() {
+        if let Some(code) = &compiled.units[unit].code {
+            members.push(Member {
+                name: compiled.program.unit(unit).member_name(),
+                bytes: code.object.read()?,
+            });
+        }
+    }
+    Ok(members)
+}
+
+/// nvcc gives each `__device__` function a host function that only exits. Where several files define
+/// one, this lets the host link keep any.
+pub fn allow_duplicate_functions(program: &Program, members: &mut [Member]) -> Result<()> {
+    let (mut seen, mut duplicates) = (SortedSet::new(), SortedSet::new());
+    for unit in program.own_units() {
+        for symbol in &program.interface(unit, ALL_ARCHS).symbols {
+            let is_global = matches!(symbol.linkage, Linkage::Strong | Linkage::Weak);
+            if symbol.defined
+                && symbol.kind == Kind::Function
+                && is_global
+                && !seen.insert(&symbol.name)
+            {
+                duplicates.insert(&symbol.name);
+            }
+        }
+    }
+    if duplicates.is_empty() {
+        return Ok(());
+    }
+    for member in members {
+        let mut object = Object::parse(&member.bytes)?;
+        for name in &duplicates {
+            object.hide(name, Binding::Weak);
+        }
+        member.bytes = object.finish();
+    }
+    Ok(())
 }
 
 /// The group's host objects and the link's object, with the symbols that connect them renamed.
@@ -51,7 +84,10 @@ pub fn linked_members(
     let mut members = Vec::new();
     for &id in group.iter().flat_map(|group| &group.inputs[ALL_ARCHS]) {
         let unit = compiled.program.unit(id);
-        let bytes = compiled.units[id].object.read()?;
+        let Some(code) = &compiled.units[id].code else {
+            continue;
+        };
+        let bytes = code.object.read()?;
         let mut object = Object::parse(&bytes)?;
         let module_id = module_id(&object).unwrap_or_default();
         let is_copy = !group.is_some_and(|group| group.owns(id));
@@ -71,6 +107,7 @@ pub fn linked_members(
             check_same_module_id(session, unit, &module_id)?;
         }
     }
+    allow_duplicate_functions(&compiled.program, &mut members)?;
     members.extend(copy_device_runtime(cuda, &mut link, library_id.short())?);
     members.push(Member {
         name: format!("link-{}.o", library_id.short()),

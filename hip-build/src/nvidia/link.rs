@@ -1,6 +1,7 @@
 //! The device link, which `nvcc -dlink` does for all archs at once.
 
 use camino::Utf8Path;
+use hip_toolchain::arch::NvidiaArch;
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::files;
@@ -10,10 +11,11 @@ use hip_toolchain::{ErrorKind, IoContext, Result};
 use super::compile::{ALL_ARCHS, Compiled};
 use super::host;
 use super::nvcc::Nvcc;
-use crate::config::options::Output;
 use crate::engine::cache::Blob;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
-use crate::groups::Group;
+use crate::groups::{Group, Program};
+use crate::ids::JobId;
+use crate::linking;
 use crate::object::archive::Member;
 use crate::object::elf::Object;
 use crate::session::{Keep, Label, Session, tool};
@@ -26,6 +28,18 @@ pub struct Input {
     /// For messages.
     name: String,
     object: Blob,
+    /// Whether `only_archs` leaves it out of some arch.
+    is_limited: bool,
+}
+
+/// The objects of the library's foreign archives.
+pub fn foreign_members(session: &Session) -> Result<Vec<Member>> {
+    let mut members = Vec::new();
+    for path in &session.config.library.archives {
+        let of_file = session.own().read_archive(path)?;
+        members.extend(of_file.into_iter().map(|(_, member)| member));
+    }
+    Ok(members)
 }
 
 /// The group's objects, and those of the `foreign` ones that have relocatable device code.
@@ -37,10 +51,13 @@ pub fn inputs(
 ) -> Result<Vec<Input>> {
     let mut inputs = Vec::new();
     for &unit in group.iter().flat_map(|group| &group.inputs[ALL_ARCHS]) {
-        inputs.push(Input {
-            name: compiled.program.unit(unit).name.clone(),
-            object: compiled.units[unit].object.clone(),
-        });
+        if let Some(code) = &compiled.units[unit].code {
+            inputs.push(Input {
+                name: compiled.program.unit(unit).name.clone(),
+                object: code.object.clone(),
+                is_limited: code.is_limited,
+            });
+        }
     }
     for Member { name, bytes } in foreign {
         let object = Object::parse(bytes).map_err(|error| error.within(format!("`{name}`")))?;
@@ -48,18 +65,25 @@ pub fn inputs(
             inputs.push(Input {
                 name: name.clone(),
                 object: session.own().inputs.cache.put_bytes_if_absent(bytes)?,
+                is_limited: false,
             });
         }
     }
     Ok(inputs)
 }
 
-/// Returns a fatbin for a module, and otherwise a host object with the linked device code.
-pub fn run(session: &mut Session, nvcc: &Nvcc, inputs: Vec<Input>) -> Result<Vec<u8>> {
+/// Adds the job. `name` is for messages.
+pub fn start(
+    session: &mut Session,
+    nvcc: &Nvcc,
+    name: &str,
+    archs: &[NvidiaArch],
+    inputs: Vec<Input>,
+) -> JobId {
     let own = session.own();
-    let command = command(session, nvcc, inputs.len());
+    let command = command(session, nvcc, archs, inputs.len());
     let mut key = nvcc.key.clone();
-    for Input { name, object } in &inputs {
+    for Input { name, object, .. } in &inputs {
         key.push(KeyPart::new(format!("`{name}`"), object.digest.clone()));
     }
     key.push(KeyPart::new(
@@ -72,10 +96,16 @@ pub fn run(session: &mut Session, nvcc: &Nvcc, inputs: Vec<Input>) -> Result<Vec
     let work = move |Context { scratch, .. }: &Context| {
         copy_inputs(&inputs, scratch)?;
         let with_real_names = |text: &str| {
-            let numbered = inputs.iter().enumerate();
-            numbered.fold(text.to_owned(), |text, (index, input)| {
-                text.replace(&format!("'{index}.o'"), &format!("'{}'", input.name))
-            })
+            let mut lines = Vec::from_iter(text.split_inclusive('\n').map(str::to_owned));
+            for (index, input) in inputs.iter().enumerate() {
+                let (file, name) = (format!("'{index}.o'"), format!("'{}'", input.name));
+                let lacks_arch = format!("') not found in {file}");
+                lines.retain(|line| !(input.is_limited && line.contains(&lacks_arch)));
+                lines
+                    .iter_mut()
+                    .for_each(|line| *line = line.replace(&file, &name));
+            }
+            lines.concat()
         };
         let title = "the device code did not link";
         let warnings = tool::run(command.in_folder(scratch), ErrorKind::Link, title)
@@ -85,30 +115,43 @@ pub fn run(session: &mut Session, nvcc: &Nvcc, inputs: Vec<Input>) -> Result<Vec
             ..Product::single(LINKED, Artifact::File(scratch.join(OUTPUT_FILE)))
         })
     };
-    let job = Label::new(JobKind::Link, &own.config.name, None).job(0, key, &own.inputs, work);
-    let job = session.add(job);
-    session.wait(job)?.output(LINKED)?.read()
+    let job = Label::new(JobKind::Link, name, None).job(0, key, &own.inputs, work);
+    session.add(job)
+}
+
+/// Returns a fatbin for a module, and otherwise a host object with the linked device code.
+pub fn wait(session: &mut Session, program: &Program, job: JobId) -> Result<Vec<u8>> {
+    match session.wait(job) {
+        Ok(outcome) => outcome.output(LINKED)?.read(),
+        Err(error) => Err(linking::explain_undefined(session, program, error)),
+    }
 }
 
 /// Links again, in a folder that gets all of nvcc's intermediates.
-pub fn keep(session: &Session, keep: &mut Keep, nvcc: &Nvcc, inputs: &[Input]) -> Result<()> {
+pub fn keep(
+    session: &Session,
+    keep: &mut Keep,
+    nvcc: &Nvcc,
+    archs: &[NvidiaArch],
+    inputs: &[Input],
+) -> Result<()> {
     if !inputs.is_empty() {
         let folder = keep.path(&session.config.library.name, "link")?;
         files::create_dir(&folder)?;
         copy_inputs(inputs, &folder)?;
-        keep.run(command(session, nvcc, inputs.len()).in_folder(folder));
+        keep.run(command(session, nvcc, archs, inputs.len()).in_folder(folder));
     }
     Ok(())
 }
 
 /// The command runs in a folder where the inputs are `0.o`, `1.o` and so on, so that no path enters
 /// the result.
-fn command(session: &Session, nvcc: &Nvcc, input_count: usize) -> Invocation {
+fn command(session: &Session, nvcc: &Nvcc, archs: &[NvidiaArch], input_count: usize) -> Invocation {
     let config = session.config;
-    (nvcc.base.clone())
+    nvcc.for_archs(archs)
         .args(["-dlink", "--keep"])
         .args(&nvcc.keep_kernels_flag)
-        .args((config.output == Output::Module).then_some("-fatbin"))
+        .args(config.output.is_device_only().then_some("-fatbin"))
         .args(config.library.flags.device_debug.then_some("-G"))
         .args(&config.library.flags.link)
         .args((0..input_count).map(|index| format!("{index}.o")))

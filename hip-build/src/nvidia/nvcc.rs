@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::arch::NvidiaArch;
+use hip_toolchain::arch::{Arch, NvidiaArch};
 use hip_toolchain::discovery::Cuda;
+use hip_toolchain::format::bundle::LIMITED_FILE_MARKER;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::{Error, ErrorKind, Result};
 
-use crate::config::library;
 use crate::engine::job::KeyPart;
 use crate::headers::{Clock, FolderKind, SearchFolder, SearchPath, Tracker};
 use crate::session::{Library, Session, tool};
@@ -36,9 +36,11 @@ const TOOLKIT_FILES: [&str; 8] = [
 
 /// nvcc, set up for one list of archs.
 pub struct Nvcc<'a> {
-    cuda: &'a Cuda,
+    pub cuda: &'a Cuda,
+    /// The archs in force.
+    pub archs: Vec<NvidiaArch>,
     /// What compiles and links have in common.
-    pub base: Invocation,
+    base: Invocation,
     pub key: Vec<KeyPart>,
     /// Stops nvlink from dropping the kernels that the library's own host code does not launch.
     pub keep_kernels_flag: Option<String>,
@@ -46,17 +48,30 @@ pub struct Nvcc<'a> {
     host_search: Vec<String>,
 }
 
-/// How to compile any file of one library.
+/// What a compile makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// An object whose device code is still to be linked.
+    Relocatable,
+    /// An object whose device code is complete.
+    Whole,
+    /// Such device code alone.
+    Fatbin,
+}
+
+/// How to compile the files of a library that have the same flags and archs.
 pub struct Pass {
     pub nvcc: Invocation,
-    /// A header with the macros that nvcc's command line would garble.
+    pub mode: Mode,
+    pub archs: Vec<NvidiaArch>,
+    /// A header for every file. It has the macros that nvcc's command line would garble.
     pub defines: String,
     pub key: Vec<KeyPart>,
     pub headers: Tracker,
 }
 
 impl<'a> Nvcc<'a> {
-    pub fn probe(session: &Session, cuda: &'a Cuda, archs: &[NvidiaArch]) -> Result<Self> {
+    pub fn probe(session: &Session, cuda: &'a Cuda, archs: Vec<NvidiaArch>) -> Result<Self> {
         let (config, inputs) = (session.config, &session.own().inputs);
         let host = &cuda.host_compiler.path;
         let (host_search, front_end) = ask_host_compiler(host)?;
@@ -85,8 +100,7 @@ impl<'a> Nvcc<'a> {
                 "-Xcompiler=-fPIC",
                 "-Wno-deprecated-gpu-targets",
             ])
-            .args(config.compress.then_some("-Xfatbin=-compress-all"))
-            .args(archs.iter().flat_map(gencode_flags));
+            .args(config.compress.then_some("-Xfatbin=-compress-all"));
         if config.target.is_cross {
             base = base.args([
                 "--target-directory",
@@ -108,6 +122,7 @@ impl<'a> Nvcc<'a> {
         ];
         Ok(Self {
             cuda,
+            archs,
             base,
             key,
             keep_kernels_flag: keep_kernels_flag(&real.with_file_name("nvlink")),
@@ -115,9 +130,19 @@ impl<'a> Nvcc<'a> {
         })
     }
 
-    pub fn pass(&self, session: &Session, library: &Library) -> Result<Arc<Pass>> {
-        let (inputs, library) = (&library.inputs, library.config);
-        let flags = &library.flags;
+    /// The start of any command for these archs.
+    pub fn for_archs(&self, archs: &[NvidiaArch]) -> Invocation {
+        self.base.clone().args(archs.iter().flat_map(gencode_flags))
+    }
+
+    pub fn pass(
+        &self,
+        session: &Session,
+        with_flags: &Library,
+        archs: Vec<NvidiaArch>,
+        mode: Mode,
+    ) -> Result<Arc<Pass>> {
+        let (inputs, library, flags) = (&with_flags.inputs, with_flags.config, with_flags.flags);
         let paths = library
             .sources
             .iter()
@@ -136,12 +161,15 @@ impl<'a> Nvcc<'a> {
         };
         let (for_command, for_header): (Vec<&String>, Vec<&String>) =
             flags.defines.iter().partition(is_plain);
-        let hip_include = self.cuda.hip.path.join("include");
-        let nvcc = self.command(library, &for_command, &hip_include);
-        let defines: String = for_header
+        let nvcc = self.command(with_flags, &for_command, &archs, mode);
+        let mut defines: String = for_header
             .iter()
             .map(|define| format!("#define {}\n", define.replacen('=', " ", 1)))
             .collect();
+        if archs != self.archs && !session.config.output.is_device_only() {
+            defines +=
+                &format!("static __device__ __attribute__((used)) char {LIMITED_FILE_MARKER};\n");
+        }
 
         let mut key = self.key.clone();
         key.push(KeyPart::new(
@@ -150,14 +178,13 @@ impl<'a> Nvcc<'a> {
         ));
         let named = tool::identify_named_files(inputs, flags.given());
         key.push(KeyPart::new("a file in the flags", named));
-        let search = SearchPath::new(
-            Arc::clone(inputs),
-            self.search_folders(library, &hip_include),
-        );
+        let search = SearchPath::new(Arc::clone(inputs), self.search_folders(with_flags));
         let flags_and_defines = [&nvcc.args[..], std::slice::from_ref(&defines)].concat();
         let headers = Tracker::new(search, &flags_and_defines, Clock::Real);
         Ok(Arc::new(Pass {
             nvcc,
+            mode,
+            archs,
             defines,
             key,
             headers,
@@ -166,11 +193,18 @@ impl<'a> Nvcc<'a> {
 
     fn command(
         &self,
-        library: &library::Library,
+        library: &Library,
         defines: &[&String],
-        hip_include: &Utf8Path,
+        archs: &[NvidiaArch],
+        mode: Mode,
     ) -> Invocation {
-        let flags = &library.flags;
+        let (flags, library) = (library.flags, library.config);
+        let hip_include = self.cuda.hip_include().filter(|it| it != "/usr/include");
+        let mode = match mode {
+            Mode::Relocatable => "-dc",
+            Mode::Whole => "-c",
+            Mode::Fatbin => "-fatbin",
+        };
         let warnings: &[&str] = match flags.warnings {
             Some(true) => &["-Xcompiler=-Wall,-Wextra"],
             Some(false) => &["-w"],
@@ -180,17 +214,12 @@ impl<'a> Nvcc<'a> {
             &flags.profile[..],
             &flags.inherited_common,
             &flags.inherited_host,
-            &flags.host,
+            &flags.accepted(&flags.host),
         ]
         .concat();
-        (self.base.clone())
+        self.for_archs(archs)
             .in_folder(library.roots.package())
-            .args([
-                "-x",
-                "cu",
-                if flags.rdc { "-dc" } else { "-c" },
-                "-forward-unknown-to-host-compiler",
-            ])
+            .args(["-x", "cu", mode, "-forward-unknown-to-host-compiler"])
             .args([
                 "-D__HIP_PLATFORM_NVIDIA__",
                 &format!("-std={}", flags.std.replace("gnu++", "c++")),
@@ -203,19 +232,15 @@ impl<'a> Nvcc<'a> {
             .args(for_host.iter().map(|flag| for_host_compiler(flag)))
             .args(
                 flags
-                    .common
+                    .accepted(&flags.common)
                     .iter()
                     .chain(&flags.device)
                     .filter(|flag| *flag != "-fgpu-rdc"),
             )
-            .args((hip_include != "/usr/include").then(|| format!("-isystem={hip_include}")))
+            .args(hip_include.map(|folder| format!("-isystem={folder}")))
     }
 
-    fn search_folders(
-        &self,
-        library: &library::Library,
-        hip_include: &Utf8Path,
-    ) -> Vec<SearchFolder> {
+    fn search_folders(&self, library: &Library) -> Vec<SearchFolder> {
         let given: Vec<&str> = library.flags.given().collect();
         let in_flags = given.iter().enumerate().filter_map(|(at, flag)| {
             let joined = ["-I", "-isystem=", "-isystem"]
@@ -227,26 +252,16 @@ impl<'a> Nvcc<'a> {
                 Some(joined)
             }
         });
-        let user = library.includes.iter().map(String::as_str).chain(in_flags);
-        // nvcc reaches its headers from its own folder, and lists them under that spelling.
-        let toolkit = self
-            .cuda
-            .compiler
-            .path
-            .parent()
-            .and_then(Utf8Path::parent)
-            .unwrap_or(&self.cuda.include);
-        let inside = self
-            .cuda
-            .include
-            .strip_prefix(toolkit)
-            .unwrap_or(&self.cuda.include);
-        let system = [
-            toolkit.join("bin/..").join(inside),
-            self.cuda.include.clone(),
-            hip_include.to_owned(),
-        ]
-        .map(String::from);
+        let includes = library.config.includes.iter();
+        let user = includes.map(String::as_str).chain(in_flags);
+        let (toolkit, mut system) = (self.cuda.root(), Vec::new());
+        for folder in self.cuda.include_folders() {
+            // nvcc reaches its headers from its own folder, and lists them under that spelling.
+            let inside = folder.strip_prefix(toolkit).unwrap_or(&folder);
+            system.push(toolkit.join("bin/..").join(inside).into_string());
+            system.push(folder.into_string());
+        }
+        system.extend(self.cuda.hip_include().map(String::from));
         let folder = |kind, path| SearchFolder { path, kind };
         (user.map(|path| folder(FolderKind::Angled, path.to_owned())))
             .chain(
@@ -257,6 +272,21 @@ impl<'a> Nvcc<'a> {
             )
             .collect()
     }
+}
+
+/// Compiles an empty file to `object` with one more flag, and fails unless nvcc and the host compiler
+/// take that without a warning.
+pub fn trial(cuda: &Cuda, archs: &[Arch], flag: &str, object: &Utf8Path) -> Invocation {
+    let archs = archs.iter().filter_map(Arch::as_nvidia);
+    Invocation::new(&cuda.compiler.path)
+        .args(["-ccbin", cuda.host_compiler.path.as_str()])
+        .args([
+            "-Wno-deprecated-gpu-targets",
+            "-forward-unknown-to-host-compiler",
+        ])
+        .args(["-Werror=all-warnings", "-Xcompiler=-Werror"])
+        .args(archs.take(1).flat_map(gencode_flags))
+        .args(["-x", "cu", "-c", "/dev/null", "-o", object.as_str(), flag])
 }
 
 /// nvlink 12.1 has this option, and without it drops kernels that it sees no launch of. An nvlink

@@ -4,8 +4,9 @@ use hip_toolchain::discovery::Runtime;
 use hip_toolchain::format::pack::{self, Index};
 
 use super::miss::{Miss, list};
-use crate::config::Config;
+use crate::config::flags::Flags;
 use crate::config::options::Output;
+use crate::config::{Config, library};
 use crate::session::{Library, Session};
 
 /// Checks everything but the archs.
@@ -73,7 +74,7 @@ pub fn file_name(config: &Config) -> String {
 /// The runtime's major version, on which host objects depend. A module has no host objects.
 pub fn runtime_major(config: &Config, runtime: Option<&Runtime>) -> Option<u32> {
     let version = runtime
-        .filter(|_| config.output != Output::Module)?
+        .filter(|_| !config.output.is_device_only())?
         .version?;
     Some(version.0)
 }
@@ -86,6 +87,7 @@ pub fn of_build(session: &Session) -> Vec<(String, String)> {
         Output::Library => "Library",
         Output::DeviceLibrary => "DeviceLibrary",
         Output::Module => "Module",
+        Output::Modules => "Modules",
     };
     let exported_kernels = list(config.exported_kernels.iter().flatten());
     let mut settings = vec![
@@ -102,34 +104,43 @@ pub fn of_build(session: &Session) -> Vec<(String, String)> {
 }
 
 fn of_library(library: &Library) -> Vec<(&'static str, String)> {
-    let (config, flags) = (library.config, &library.config.flags);
-    let portable = |lists: &[&[String]]| {
-        let mut words = lists.concat();
-        let mut is_value = false;
-        for word in &mut words {
-            // A path in a macro's value ends up in the code as it is.
-            let defines = is_value || word.starts_with("-D") || word.contains(",-D");
-            is_value = word == "-D";
-            if !defines {
-                *word = config.roots.anonymize(word);
+    let config = library.config;
+    let (usual, mut sources) = (of_flags(config, &config.flags), Vec::new());
+    for path in config.sources.iter().chain(&config.archives) {
+        // What only some files have goes beside their names, and so changes no other pack's words.
+        let mut words = config.roots.anonymize(path);
+        for filter in config.filters_of(path) {
+            words += &format!(" only for ({filter})");
+        }
+        let own = config.settings_of(path);
+        let own = own.map_or(Vec::new(), |file| of_flags(config, &file.flags));
+        for (own, usual) in own.iter().zip(&usual) {
+            if own != usual {
+                words += &format!(" with the {} ({})", own.0, own.1.replace(", ", " "));
             }
         }
-        list(words)
-    };
+        sources.push(words);
+    }
+    let groups = library.import.iter().flat_map(|import| &import.groups);
+    let mut settings = vec![
+        ("version", format!("{} {}", config.package, config.version)),
+        ("source files", list(sources)),
+        ("include folders", portable(config, &[&config.includes])),
+    ];
+    settings.extend(usual);
+    settings.push(("link groups", list(groups.map(|cuids| cuids.join("+")))));
+    settings
+}
+
+fn of_flags(config: &library::Library, flags: &Flags) -> Vec<(&'static str, String)> {
+    let portable = |lists: &[&[String]]| portable(config, lists);
     let switches = [
         ("rdc", flags.rdc),
         ("device_debug", flags.device_debug),
         ("fast_math", flags.fast_math),
     ];
     let switches_on = switches.iter().filter(|(_, on)| *on).map(|(name, _)| name);
-    let groups = library.import.iter().flat_map(|import| &import.groups);
     vec![
-        ("version", format!("{} {}", config.package, config.version)),
-        (
-            "source files",
-            portable(&[&config.sources, &config.archives]),
-        ),
-        ("include folders", portable(&[&config.includes])),
         ("C++ standard", flags.std.clone()),
         ("defines", list(&flags.defines)),
         ("flags", portable(&[&flags.inherited_common, &flags.common])),
@@ -140,6 +151,19 @@ fn of_library(library: &Library) -> Vec<(&'static str, String)> {
         ("device flags", portable(&[&flags.device])),
         ("link flags", portable(&[&flags.link])),
         ("switches", list(switches_on)),
-        ("link groups", list(groups.map(|cuids| cuids.join("+")))),
     ]
+}
+
+fn portable(config: &library::Library, lists: &[&[String]]) -> String {
+    let mut words = lists.concat();
+    let mut is_value = false;
+    for word in &mut words {
+        // A path in a macro's value ends up in the code as it is.
+        let defines = is_value || word.starts_with("-D") || word.contains(",-D");
+        is_value = word == "-D";
+        if !defines {
+            *word = config.roots.anonymize(word);
+        }
+    }
+    list(words)
 }

@@ -80,7 +80,10 @@ fn named_files(library: &Library) -> Result<SortedSet<Fact>> {
         let digest = library.source_digest(path)?;
         facts.insert(Fact::Content(config.roots.portable(path), digest));
     }
-    let flags = (config.flags.given()).chain(config.flags.link.iter().map(String::as_str));
+    let mut flags = Vec::from_iter(config.flags.link.iter().map(String::as_str));
+    for set in config.flag_sets() {
+        flags.extend(set.given());
+    }
     for (path, digest) in tool::named_files(&library.inputs, flags) {
         let content = library.inputs.snapshot.digest(&path).unwrap_or(digest);
         let path = config.roots.portable(&path);

@@ -8,9 +8,12 @@ use crate::object::archive::Member;
 /// A finished library or module, not yet written.
 pub struct Built {
     pub content: Content,
+    /// The archs in force.
     pub archs: Vec<Arch>,
     /// Where the linker finds the GPU runtime.
     pub runtime_folders: Vec<Utf8PathBuf>,
+    /// Where a program has to look for the install's shared libraries.
+    pub run_path: Option<Utf8PathBuf>,
     /// The runtime's libraries, in the syntax of `cargo::rustc-link-lib`.
     pub runtime_libraries: Vec<String>,
     pub layout: GroupLayout,
@@ -38,15 +41,25 @@ impl HostRuntimes {
     }
 }
 
-/// What goes into the output file.
+/// What is written.
 pub enum Content {
     Archive(Vec<Member>),
-    Module(Vec<u8>),
+    /// The one module, or one for each of the library's sources in order.
+    Modules(Vec<Module>),
+}
+
+/// Device code alone. It has none if `only_archs` has left no arch.
+#[derive(Default)]
+pub struct Module {
+    pub bytes: Vec<u8>,
+    pub archs: Vec<Arch>,
+    /// The PTX of its oldest arch that has any.
+    pub ptx: Option<Vec<u8>>,
 }
 
 /// Which bundle holds each unit's kernels and variables, by the units' CUIDs. A later build that
 /// uses this library's host objects has to keep to it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct GroupLayout {
     /// For each link group, the units that it owns.
     pub groups: Vec<Vec<String>>,

@@ -7,19 +7,24 @@ use hip_toolchain::support::files;
 use hip_toolchain::{IoContext, Result};
 
 use crate::config::exports::DeviceLibrary;
+use crate::config::flags::Flags;
 use crate::config::library;
 use crate::engine::inputs::Inputs;
 use crate::engine::job::KeyPart;
 use crate::engine::snapshot::Found;
 use crate::groups::Unit;
-use crate::ids::LibraryId;
+use crate::ids::{FlagSetId, LibraryId};
 use crate::object::archive::{self, Member};
 
 /// The library being built, or a dependency's device library, whose device code is compiled again
 /// for this build's archs. Paths are as in its configuration.
 #[derive(Clone)]
 pub struct Library<'a> {
+    pub id: LibraryId,
     pub config: &'a library::Library,
+    /// The library's, or in a session's `flag_sets` those of some of its files.
+    pub flags: &'a Flags,
+    pub flag_set: FlagSetId,
     pub inputs: Arc<Inputs>,
     /// Set for a dependency's library.
     pub import: Option<&'a DeviceLibrary>,
@@ -79,23 +84,30 @@ impl Library<'_> {
         Ok(members.into_iter().map(with_name).collect())
     }
 
-    /// The unit of a source file. `id` is this library's.
-    pub fn source_unit(&self, id: LibraryId, path: &str) -> Unit {
-        self.unit(id, &self.config.roots.portable(path), self.display(path))
+    /// The unit of the source with this index, which must have these flags.
+    pub fn source_unit(&self, index: usize) -> Unit {
+        let path = &self.config.sources[index];
+        Unit {
+            source: Some(index),
+            ..self.unit(&self.config.roots.portable(path), self.display(path))
+        }
     }
 
     /// The unit of a foreign object. An archive can have two members of one name, so the object's
     /// content identifies it.
-    pub fn foreign_unit(&self, id: LibraryId, name: &str, object: &[u8]) -> Unit {
-        self.unit(id, Digest::of(object).as_str(), name.to_owned())
+    pub fn foreign_unit(&self, name: &str, object: &[u8]) -> Unit {
+        self.unit(Digest::of(object).as_str(), name.to_owned())
     }
 
-    fn unit(&self, id: LibraryId, identity: &str, name: String) -> Unit {
+    fn unit(&self, identity: &str, name: String) -> Unit {
         Unit {
             cuid: self.config.unit_id(identity),
             name,
-            library: id,
-            optimised: !self.config.flags.device_debug,
+            library: self.id,
+            flag_set: self.flag_set,
+            source: None,
+            left_out: Vec::new(),
+            optimised: !self.flags.device_debug,
         }
     }
 }

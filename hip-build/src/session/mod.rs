@@ -13,11 +13,12 @@ pub mod tool;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use built::{Built, Content, GroupLayout, HostRuntimes};
+pub use built::{Built, Content, GroupLayout, HostRuntimes, Module};
 use diagnostics::Diagnostics;
 use hip_toolchain::format::json;
 use hip_toolchain::report::{Fallback, FallbackKind, Report};
 use hip_toolchain::support::SortedSet;
+use hip_toolchain::support::process::Invocation;
 use hip_toolchain::{Error, ErrorKind, Result};
 pub use keep::Keep;
 pub use label::{Job, Label};
@@ -33,7 +34,7 @@ use crate::engine::job::{Artifact, Name, Outcome};
 use crate::engine::runner::Runner;
 use crate::engine::snapshot::Snapshot;
 use crate::groups::Unit;
-use crate::ids::{IdVec, JobId, LibraryId};
+use crate::ids::{FlagSetId, Id, IdVec, JobId, LibraryId};
 
 /// How linking in groups has gone. Groups are made from symbol tables, which do not show all that
 /// code can need. So if one does not link, the build starts over and links the library whole.
@@ -65,6 +66,8 @@ pub struct Session<'a> {
     pub config: &'a Config,
     /// The library being built, then the device libraries of its dependencies.
     pub libraries: IdVec<LibraryId, Library<'a>>,
+    /// Each of those libraries again, once for each set of flags that it has.
+    pub flag_sets: IdVec<FlagSetId, Library<'a>>,
     pub report: &'a mut Report,
     pub warnings: Diagnostics,
     pub splitting: Splitting,
@@ -72,6 +75,8 @@ pub struct Session<'a> {
     /// The CUIDs of the units whose precompiled header may be why a link has failed. The build then
     /// starts over, and compiles their device code without one.
     pub suspects: SortedSet<String>,
+    /// Set once nvcc has shown that a module needs another file's code. The build then starts over.
+    pub needs_device_link: bool,
     runner: Runner<Label>,
     progress: Arc<ProgressFile>,
 }
@@ -85,17 +90,29 @@ impl<'a> Session<'a> {
         report: &'a mut Report,
         began: Instant,
     ) -> Result<Self> {
-        let library = |import: Option<&'a DeviceLibrary>| {
+        let (mut libraries, mut flag_sets) = (IdVec::default(), IdVec::default());
+        let mut add_library = |import: Option<&'a DeviceLibrary>| {
             let library = import.map_or(&config.library, |import| &import.library);
             let roots = library.roots.clone();
             let inputs = Inputs::new(roots, snapshot.clone(), cache.clone(), config.env.clone());
-            Library {
+            let whole = Library {
+                id: LibraryId::from_index(libraries.len()),
                 config: library,
+                flags: &library.flags,
+                flag_set: FlagSetId::from_index(flag_sets.len()),
                 inputs: Arc::new(inputs),
                 import,
+            };
+            for flags in library.flag_sets() {
+                flag_sets.push(Library {
+                    flags,
+                    flag_set: FlagSetId::from_index(flag_sets.len()),
+                    ..whole.clone()
+                });
             }
+            libraries.push(whole);
         };
-        let mut libraries = IdVec::from_iter([library(None)]);
+        add_library(None);
         for import in config
             .imports
             .iter()
@@ -104,7 +121,7 @@ impl<'a> Session<'a> {
             check_platform(config, import)?;
             // Without relocatable device code, nothing can call into another library.
             if config.library.flags.rdc {
-                libraries.push(library(Some(import)));
+                add_library(Some(import));
             }
         }
         let progress = Arc::new(ProgressFile::open(
@@ -115,14 +132,17 @@ impl<'a> Session<'a> {
         report.fallbacks.clear();
         let _ = std::fs::remove_dir_all(side_files::folder(config));
         report.precompiled.clear();
+        report.file_commands.clear();
         Ok(Self {
             config,
             libraries,
+            flag_sets,
             report,
             warnings: Diagnostics::default(),
             splitting: Splitting::Untried,
             host_runtimes: HostRuntimes::default(),
             suspects: SortedSet::new(),
+            needs_device_link: false,
             runner: Runner::new(&config.work_dir(), began, progress.clone())?,
             progress,
         })
@@ -131,6 +151,42 @@ impl<'a> Session<'a> {
     /// The library being built.
     pub fn own(&self) -> &Library<'a> {
         &self.libraries[LibraryId::OWN]
+    }
+
+    /// The units of one library's sources, in order.
+    pub fn source_units(&self, id: LibraryId) -> Vec<Unit> {
+        let config = self.libraries[id].config;
+        let mut units = Vec::new();
+        for (index, source) in config.sources.iter().enumerate() {
+            let flags = config.flags_of(source);
+            for library in self.flag_sets.values() {
+                if library.id == id && library.flags == flags {
+                    units.push(library.source_unit(index));
+                }
+            }
+        }
+        units
+    }
+
+    /// A unit's source file, as on the compiler's command line. A foreign object has none.
+    pub fn source_of(&self, unit: &Unit) -> Option<&'a str> {
+        Some(&self.libraries[unit.library].config.sources[unit.source?])
+    }
+
+    /// Tells editors how the own sources with these flags are compiled.
+    pub fn report_command(&mut self, flag_set: FlagSetId, command: &Invocation) {
+        if flag_set == FlagSetId::OWN {
+            self.report.host_command = command.words();
+            return;
+        }
+        let library = &self.flag_sets[flag_set];
+        for file in &self.config.library.file_settings {
+            if library.id == LibraryId::OWN && file.flags == *library.flags {
+                let commands = &mut self.report.file_commands;
+                commands.retain(|(source, _)| *source != file.source);
+                commands.push((file.source.as_str().into(), command.words()));
+            }
+        }
     }
 
     /// What the builds of the other libraries have exported.
@@ -214,6 +270,7 @@ fn check_platform(config: &Config, import: &DeviceLibrary) -> Result<()> {
         "this crate builds for the platform `{}`, but its device library `{}` was built for `{}`",
         config.platform, import.library.package, import.platform
     );
-    Err(Error::new(ErrorKind::Config, message)
-        .help("set `HIP_PLATFORM`, which applies to every crate"))
+    Err(Error::new(ErrorKind::Config, message).help(
+        "set `HIP_PLATFORM`, which applies to every crate that does not call `Build::platform`",
+    ))
 }

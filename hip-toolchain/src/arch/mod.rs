@@ -2,6 +2,7 @@
 
 mod amd;
 mod any;
+mod filter;
 mod list;
 mod names;
 mod nvidia;
@@ -13,6 +14,7 @@ mod target_id;
 
 pub use amd::{PROCESSORS, Processor};
 pub use any::Arch;
+pub use filter::Filter;
 pub use list::{Item, List, can_name_a_set};
 pub(crate) use list::{Word, processors};
 pub use names::{ALL, NATIVE};

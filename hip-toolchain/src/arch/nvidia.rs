@@ -52,6 +52,37 @@ impl NvidiaArch {
         same
     }
 
+    /// Adds PTX to the code that is embedded.
+    pub fn add_ptx(&mut self) {
+        if self.code == Code::Machine {
+            self.code = Code::Both;
+        }
+    }
+
+    /// Returns the same arch with machine code alone.
+    #[must_use]
+    pub fn without_ptx(&self) -> Self {
+        Self {
+            code: Code::Machine,
+            ..self.clone()
+        }
+    }
+
+    /// Parses `86`, `8.6`, `9.0a`, or CMake's `86-real` and `86-virtual`.
+    fn from_capability(text: &str, code: Code) -> Option<Self> {
+        let (text, code) = match (text.split_once('-'), code) {
+            (Some((number, "real")), Code::Machine) => (number, Code::Machine),
+            (Some((number, "virtual")), Code::Machine) => (number, Code::Ptx),
+            _ => (text, code),
+        };
+        match text.split_once('.') {
+            Some((major, minor)) if minor.trim_end_matches(['a', 'f']).len() == 1 => {
+                Self::new(&format!("{major}{minor}"), code)
+            }
+            _ => Self::new(text, code),
+        }
+    }
+
     fn new(number: &str, code: Code) -> Option<Self> {
         let digits = number.strip_suffix(['a', 'f']).unwrap_or(number);
         let capability = digits.parse().ok()?;
@@ -64,7 +95,8 @@ impl NvidiaArch {
     }
 }
 
-/// Accepts a product name in place of `sm_NN`, and any letter case.
+/// Accepts any letter case, and in place of `sm_86` a product, or the `86` and `8.6` of CMake and
+/// PyTorch.
 impl FromStr for NvidiaArch {
     type Err = Error;
 
@@ -78,6 +110,8 @@ impl FromStr for NvidiaArch {
             Self::new(number, Code::Ptx)
         } else if let Some(number) = real.strip_prefix("sm_") {
             Self::new(number, code)
+        } else if real.starts_with(|first: char| first.is_ascii_digit()) {
+            Self::from_capability(real, code)
         } else {
             NVIDIA_PROCESSORS
                 .iter()

@@ -13,6 +13,8 @@ pub enum Origin {
     Variable(String),
     /// `Build::archs`.
     Builder,
+    /// `only_archs`, of the builder or of a file.
+    OnlyArchs,
     /// A key of a TOML file.
     Key {
         /// The key's dotted path, such as `package.metadata.hip.archs`.
@@ -36,7 +38,7 @@ impl Origin {
     pub fn source(&self) -> ArchSource {
         match self {
             Self::Variable(_) | Self::ArchOption | Self::CommandLine => ArchSource::Variable,
-            Self::Builder => ArchSource::BuildScript,
+            Self::Builder | Self::OnlyArchs => ArchSource::BuildScript,
             Self::Key { .. } => ArchSource::Manifest,
             Self::Default => ArchSource::Default,
         }
@@ -48,6 +50,7 @@ impl fmt::Display for Origin {
         match self {
             Self::Variable(name) => write!(f, "`{name}`"),
             Self::Builder => f.write_str("`Build::archs` in the build script"),
+            Self::OnlyArchs => f.write_str("`only_archs` in the build script"),
             Self::Key {
                 name,
                 file,

@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::json::json_enum;
 use crate::support::env::Env;
 
-/// The vendor whose GPUs a build is for.
+/// The vendor whose GPUs a build is for. It displays as `amd` or `nvidia`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Platform {
     /// AMD GPUs, compiled for by clang.
@@ -23,6 +23,7 @@ json_enum!(Platform {
 
 impl Platform {
     /// Returns the vendor's name as it is written in a sentence.
+    #[doc(hidden)]
     pub fn vendor(self) -> &'static str {
         match self {
             Self::Amd => "AMD",
@@ -31,6 +32,7 @@ impl Platform {
     }
 
     /// Returns an example arch list, for advice in error messages.
+    #[doc(hidden)]
     pub fn sample_list(self) -> &'static str {
         match self {
             Self::Amd => "gfx90a,gfx1100",

@@ -14,11 +14,18 @@ pub struct Request {
     /// Where the archs came from, including detected GPUs or a fallback, as a phrase that can
     /// follow "from".
     pub origin: String,
+    /// Whether `fallback-archs` stands in for `native`.
+    pub is_fallback: bool,
     /// The list's archs for that platform: sorted, free of duplicates, and never empty.
     pub wanted: Vec<Wanted>,
 }
 
 impl Request {
+    /// Returns whether every arch is named outright, so that no toolchain changes the list.
+    pub fn is_exact(&self) -> bool {
+        self.wanted.iter().all(|wanted| wanted.required)
+    }
+
     /// Returns all the archs, including those that a toolchain may drop.
     pub fn archs(&self) -> Vec<Arch> {
         self.wanted

@@ -13,7 +13,7 @@ use crate::support::os;
 use crate::support::process::Invocation;
 use crate::target::Target;
 
-/// A CUDA toolkit with HIP's headers for it.
+/// A CUDA toolkit, and HIP's headers for it if there are any.
 #[derive(Clone, Debug)]
 pub struct Cuda {
     /// nvcc.
@@ -26,10 +26,9 @@ pub struct Cuda {
     pub libraries: Utf8PathBuf,
     /// The toolkit's version.
     pub version: Version,
-    /// The HIP install whose `include` folder has the headers.
-    pub hip: Chosen,
-    /// The version of those headers.
-    pub hip_version: Version,
+    /// The install whose `include` folder has HIP's headers, and their version. Plain CUDA sources
+    /// need none, so the error counts only once a source includes them.
+    pub hip: Result<(Chosen, Version)>,
 }
 
 impl Cuda {
@@ -74,38 +73,38 @@ impl Cuda {
         )?;
         let header = std::fs::read(include.join("cuda.h")).unwrap_or_default();
         let number = defined_number(&header, "CUDA_VERSION").unwrap_or(0);
-        let (hip, hip_version) = find_headers(env)?;
-        let cuda = Self {
+        let version = Version(number / 1000, number % 1000 / 10);
+        Ok(Self {
             host_compiler: host_compiler::find(env, target)?,
-            version: Version(number / 1000, number % 1000 / 10),
+            hip: find_headers(env, version),
+            version,
             compiler,
             include,
             libraries,
-            hip,
-            hip_version,
-        };
-        cuda.check_versions()?;
-        Ok(cuda)
+        })
+    }
+
+    /// Returns the toolkit's root, which has `bin/nvcc`.
+    pub fn root(&self) -> &Utf8Path {
+        let nvcc = &self.compiler.path;
+        nvcc.ancestors().nth(2).unwrap_or(nvcc)
+    }
+
+    /// Returns the folder of HIP's headers, if there are any that work with this toolkit.
+    pub fn hip_include(&self) -> Option<Utf8PathBuf> {
+        Some(self.hip.as_ref().ok()?.0.path.join("include"))
+    }
+
+    /// Returns the toolkit's header folders. From CUDA 13, Thrust, CUB and libcu++ have their own.
+    pub fn include_folders(&self) -> Vec<Utf8PathBuf> {
+        let mut folders = vec![self.include.clone(), self.include.join("cccl")];
+        folders.retain(|folder| folder.is_dir());
+        folders
     }
 
     /// Returns the device runtime archive, which nvcc adds to every device link.
     pub fn device_runtime(&self) -> Utf8PathBuf {
         self.libraries.join("libcudadevrt.a")
-    }
-
-    /// Rejects versions of HIP and CUDA that are known not to work together. Any other mismatch
-    /// shows as a compile error.
-    fn check_versions(&self) -> Result<()> {
-        if self.version.0 >= 13 && self.hip_version.0 < 7 {
-            return Err(Error::toolchain(format!(
-                "the HIP {} headers in `{}` use parts of CUDA that CUDA {} has removed",
-                self.hip_version, self.hip.path, self.version
-            ))
-            .help(
-                "set `CUDA_PATH` to a CUDA 12 toolkit, or `HIP_PATH` to headers made for this CUDA",
-            ));
-        }
-        Ok(())
     }
 }
 
@@ -162,7 +161,7 @@ pub fn find_nvcc(env: &Env) -> Result<Chosen> {
 
 /// Finds HIP's headers for NVIDIA. Unlike for ROCm, `HIP_PATH` overrides `ROCM_PATH`, since these
 /// headers are often installed on their own.
-fn find_headers(env: &Env) -> Result<(Chosen, Version)> {
+fn find_headers(env: &Env, cuda: Version) -> Result<(Chosen, Version)> {
     let named = env
         .get("HIP_PATH")
         .map(Utf8Path::new)
@@ -173,10 +172,24 @@ fn find_headers(env: &Env) -> Result<(Chosen, Version)> {
             hip_version(env, &root.join("include"))?,
         ))
     });
-    let (root, version) = named.map_or_else(|| install::with_headers(env), Ok)?;
+    const REMEDY: &str = "install AMD's `hip-runtime-nvidia` and `hip-dev` packages, or set `HIP_PATH` \
+        to headers that have hip/nvidia_detail";
+    let Some((root, version)) = named.or_else(|| install::with_headers(env).ok()) else {
+        return Err(Error::toolchain("HIP's headers for NVIDIA were not found").help(REMEDY));
+    };
     if !root.path.join("include/hip/nvidia_detail").is_dir() {
-        return Err(Error::toolchain(format!("the HIP headers in `{}` are for AMD only: they lack hip/nvidia_detail", root.path))
-            .help("install AMD's `hip-runtime-nvidia` and `hip-dev` packages, or set `HIP_PATH` to headers that have it"));
+        let message = format!("the HIP headers in `{}` are for AMD only", root.path);
+        return Err(Error::toolchain(message).help(REMEDY));
+    }
+    // Any other mismatch of versions shows as a compile error.
+    if cuda.0 >= 13 && version.0 < 7 {
+        return Err(Error::toolchain(format!(
+            "the HIP {version} headers in `{}` use parts of CUDA that CUDA {cuda} has removed",
+            root.path
+        ))
+        .help(
+            "set `CUDA_PATH` to a CUDA 12 toolkit, or `HIP_PATH` to headers made for this CUDA",
+        ));
     }
     Ok((root, version))
 }

@@ -17,7 +17,7 @@ pub use chosen::Chosen;
 pub use cuda::{Cuda, find_nvcc};
 pub use llvm_libraries::llvm_libraries;
 pub use rocm::{Rocm, clang_major};
-pub use runtime::Runtime;
+pub use runtime::{Runtime, is_system_folder};
 pub use toolchain::Toolchain;
 pub use tools::{Tools, version_line};
 pub use version::{Version, hip_version};

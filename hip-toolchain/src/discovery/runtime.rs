@@ -40,18 +40,19 @@ impl Runtime {
         Ok(runtime)
     }
 
+    /// Returns the folder that holds it, and the install's other libraries.
+    pub fn folder(&self) -> &Utf8Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
     /// Returns a folder in which the linker finds the runtime as `-lamdhip64`: the runtime's own,
     /// or if only a versioned file exists, a new one in `work` with a symbolic link.
     ///
     /// `+verbatim` would need no folder, but rustc refuses a library with a modifier that a build
     /// script names twice, as one that compiles two libraries does.
     pub fn folder_to_link_from(&self, work: &Utf8Path) -> Result<Utf8PathBuf> {
-        if let Some(folder) = self
-            .path
-            .parent()
-            .filter(|_| self.path.ends_with(FILE_NAME))
-        {
-            return Ok(folder.to_owned());
+        if self.path.ends_with(FILE_NAME) {
+            return Ok(self.folder().to_owned());
         }
         let folder = work.join("runtime");
         let link = folder.join(FILE_NAME);
@@ -82,6 +83,13 @@ impl Runtime {
             Some(Self { path, version })
         })
     }
+}
+
+/// Returns whether the dynamic loader looks in `folder` by default.
+pub fn is_system_folder(folder: &Utf8Path) -> bool {
+    let is_multiarch = folder.as_str().ends_with("-linux-gnu");
+    let folder = folder.parent().filter(|_| is_multiarch).unwrap_or(folder);
+    ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].contains(&folder.as_str())
 }
 
 fn version_in(file_name: &str) -> Option<Version> {

@@ -27,6 +27,13 @@ const HOST_ID: &str = "host-x86_64-unknown-linux-gnu-";
 /// The target ID of SPIR-V, which has a triple of its own.
 pub const SPIRV: &str = "amdgcnspirv";
 
+/// Where `only_archs` leaves a file out, the code object has a variable for each of the file's
+/// kernels and variables, with this after its name. That tells an intended gap from a mistake.
+pub const LEFT_OUT_SUFFIX: &str = ".left_out";
+
+/// For the same purpose, a file that nvcc compiles for fewer archs gets a variable of this name.
+pub const LIMITED_FILE_MARKER: &str = "hip_build_only_archs";
+
 /// An uncompressed bundle.
 #[derive(Clone, Debug)]
 pub struct Bundle<'a> {

@@ -19,7 +19,9 @@ pub const FALLBACK_ARCHS: &str = "fallback-archs";
 /// The key of the table of named lists.
 const ARCH_SETS: &str = "arch-sets";
 
-const KEYS: [&str; 3] = [ARCHS, FALLBACK_ARCHS, ARCH_SETS];
+/// The key of the files and folders that `cargo hip package` adds to its archives.
+pub const PACKAGE_FILES: &str = "package-files";
+const KEYS: [&str; 4] = [ARCHS, FALLBACK_ARCHS, ARCH_SETS, PACKAGE_FILES];
 
 /// The HIP settings of a package and of its workspace. The package's take precedence.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +41,8 @@ pub struct Table {
     pub fallback_archs: Option<List>,
     /// The `arch-sets` table, by lower-case name.
     pub sets: BTreeMap<String, List>,
+    /// [`PACKAGE_FILES`], relative to the manifest's folder.
+    pub package_files: Option<Vec<String>>,
 }
 
 impl Tables {
@@ -212,6 +216,7 @@ impl File {
                 ARCHS => table.archs = Some(list()?),
                 FALLBACK_ARCHS => table.fallback_archs = Some(list()?),
                 ARCH_SETS => table.sets = self.sets(value, &format!("{name}.{ARCH_SETS}"))?,
+                PACKAGE_FILES => table.package_files = Some(self.paths(value)?),
                 unknown => return Err(self.unknown_key(key.span(), unknown, &name)),
             }
         }
@@ -258,6 +263,19 @@ impl File {
             list.push(text, &self.location(entry.span()));
         }
         Ok(list)
+    }
+
+    fn paths(&self, value: &Spanned<DeValue>) -> Result<Vec<String>> {
+        let not_paths = || {
+            let message = format!("`{PACKAGE_FILES}` has to be an array of paths");
+            self.error(value.span(), message)
+                .help(r#"write ["NOTICE", "models"]"#)
+        };
+        let mut paths = Vec::new();
+        for entry in value.get_ref().as_array().ok_or_else(not_paths)?.iter() {
+            paths.push(entry.get_ref().as_str().ok_or_else(not_paths)?.to_owned());
+        }
+        Ok(paths)
     }
 
     fn expect_table<'a, 'i>(

@@ -40,20 +40,37 @@ impl From<SelectionError> for Error {
 enum Priority {
     /// Through a family or `all`.
     FamilyMember,
-    /// Through `native` or theirs fallback.
+    /// Through `native` or its fallback.
     Native,
     Named,
 }
 
-/// Selects a package's arch list and resolves it. `from_builder` is the argument of `Build::archs`.
+/// What a build script has said of its archs.
+#[derive(Clone, Debug, Default)]
+pub struct FromBuilder {
+    /// The argument of `Build::archs`.
+    pub archs: Option<Vec<String>>,
+    /// The argument of `Build::platform`.
+    pub platform: Option<Platform>,
+}
+
+impl FromBuilder {
+    /// Returns the platform that the script or else `HIP_PLATFORM` names. The script's counts first,
+    /// since the crate's Rust code may be written for it.
+    pub fn named_platform(&self, env: &Env) -> Result<Option<Platform>> {
+        Ok(self.platform.or(platform_from_env(env)?))
+    }
+}
+
+/// Selects a package's arch list and resolves it.
 pub fn request(
     env: &Env,
     package_dir: &Utf8Path,
-    from_builder: Option<&[String]>,
+    from_builder: &FromBuilder,
 ) -> Result<Request, SelectionError> {
     let tables = Tables::read(env, package_dir)?;
-    let platform = platform_from_env(env)?;
-    let list = list_in_force(env, platform, &tables, from_builder);
+    let platform = from_builder.named_platform(env)?;
+    let list = list_in_force(env, platform, &tables, from_builder.archs.as_deref());
     resolve(env, package_dir, &list, &tables, platform)
 }
 
@@ -92,7 +109,7 @@ pub fn resolve(
 ) -> Result<Request, SelectionError> {
     let items = tables.expand(list)?;
     let mut origin = list.origin().to_string();
-    let mut for_native = Vec::new();
+    let (mut for_native, mut is_fallback) = (Vec::new(), false);
     if items.contains(&Item::Native) {
         // The fallback is parsed even if there is a GPU, so that its author sees a mistake before
         // users do.
@@ -109,7 +126,7 @@ pub fn resolve(
             let (fallback_origin, fallback) = fallback
                 .ok_or_else(|| SelectionError::NoArchs(no_gpu(&found, &origin, known_platform)))?;
             origin = format!("{fallback_origin}, since {}", found.describe_failure());
-            for_native = fallback;
+            (for_native, is_fallback) = (fallback, true);
         }
     }
     let platform = platform.unwrap_or_else(|| {
@@ -128,6 +145,7 @@ pub fn resolve(
         platform,
         written: list.origin().clone(),
         origin,
+        is_fallback,
         wanted,
     })
 }
@@ -245,7 +263,7 @@ fn none_for(platform: Platform, origin: &str) -> Error {
     .help(format!(
         "add some, such as `{sample}`: a list may hold both vendors' archs"
     ))
-    .help("or unset `HIP_PLATFORM`, and the list selects the platform")
+    .help("where neither `HIP_PLATFORM` nor `Build::platform` names one, the list selects the platform")
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ pub struct SortedSet<T>(Vec<T>);
 
 impl<T> SortedSet<T> {
     /// Makes an empty set.
-    pub fn new() -> Self {
+    pub const fn new() -> Self {
         Self(Vec::new())
     }
 

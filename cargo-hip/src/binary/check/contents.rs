@@ -9,6 +9,7 @@ use hip_toolchain::format::bundle;
 use super::coverage::{BundleArchs, Role};
 use super::findings::{Findings, GapKind};
 use super::host::Registrations;
+use super::limited::Limited;
 use crate::binary::archs::compatibility::{Gpu, entry_arch};
 use crate::binary::code::{Code, Format};
 use crate::binary::container::{Bundle, Entry, Form, compressed};
@@ -19,12 +20,14 @@ pub fn check(
     entries: &[Entry<'_>],
     required: Option<&[Arch]>,
     host: &Registrations,
+    limited: &Limited,
     findings: &mut Findings,
 ) -> Result<BundleArchs> {
     let entries: Vec<_> = entries.iter().filter(|e| !e.bytes.is_empty()).collect();
     let available = BundleArchs {
         bundle: bundle.index,
         archs: entries.iter().map(|entry| entry.arch.clone()).collect(),
+        is_limited: limited.bundles.contains(&bundle.index),
         role: match bundle.form {
             Form::Rdc(_) => Role::Unlinked,
             Form::Fatbin { relocatable: true } => Role::LinkInput,
@@ -32,7 +35,11 @@ pub fn check(
             _ => Role::Loaded,
         },
     };
-    let mut check = Check { bundle, findings };
+    let mut check = Check {
+        bundle,
+        limited,
+        findings,
+    };
     match available.role {
         Role::Unlinked => {
             let object = bundle.member.as_deref().unwrap_or("the object");
@@ -70,6 +77,7 @@ fn loaded_entries(available: &BundleArchs, required: Option<&[Arch]>) -> BTreeSe
 
 struct Check<'c> {
     bundle: &'c Bundle<'c>,
+    limited: &'c Limited,
     findings: &'c mut Findings,
 }
 
@@ -110,12 +118,13 @@ impl Check<'_> {
         loaded: &BTreeSet<usize>,
         registered: Option<&BTreeSet<String>>,
     ) -> Result<()> {
-        let mut lists = Vec::new();
+        let (mut lists, mut left_out) = (Vec::new(), Vec::new());
         for (index, entry) in entries.iter().enumerate() {
             let kernels = entry.with_code(|code| {
                 if loaded.contains(&index) {
                     self.code(&entry.arch, code)?;
                 }
+                left_out.push(BTreeSet::from_iter(code.left_out()?));
                 code.kernels()
             })?;
             lists.extend(kernels.map(|kernels| (index, BTreeSet::from_iter(kernels))));
@@ -123,12 +132,22 @@ impl Check<'_> {
         let all: BTreeSet<_> = lists.iter().flat_map(|(_, list)| list).cloned().collect();
         for (index, kernels) in lists.iter().filter(|(index, _)| loaded.contains(index)) {
             let arch = &entries[*index].arch;
+            let absent = &all - kernels;
+            let (on_purpose, lost) = absent.into_iter().partition(|name| {
+                left_out[*index].contains(name) || self.limited.kernels.contains(name)
+            });
             let text = format!("{arch} lacks kernels that other archs have");
-            self.lacks(GapKind::MissingKernel, Some(arch), text, &all - kernels);
+            self.lacks(GapKind::MissingKernel, Some(arch), text, lost);
+            self.findings.leave_out(arch, on_purpose);
         }
         if let Some(registered) = registered.filter(|_| !lists.is_empty()) {
             let text = "the host registers kernels here that no arch has".to_owned();
-            self.lacks(GapKind::WrongBundle, None, text, registered - &all);
+            let (on_purpose, lost) = ((registered - &all).into_iter())
+                .partition(|name| left_out.iter().any(|names| names.contains(name)));
+            self.lacks(GapKind::WrongBundle, None, text, lost);
+            for &index in loaded {
+                (self.findings).leave_out(&entries[index].arch, BTreeSet::clone(&on_purpose));
+            }
             self.findings.registrations += registered.len();
         }
         self.findings.kernels.extend(all);

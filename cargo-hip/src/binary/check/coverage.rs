@@ -15,6 +15,8 @@ pub struct BundleArchs {
     pub bundle: usize,
     /// The archs of its non-empty entries.
     pub archs: Vec<String>,
+    /// Whether it has the code of a file that nvcc compiled for fewer archs on purpose.
+    pub is_limited: bool,
     /// How the runtime uses the bundle.
     pub role: Role,
 }
@@ -75,6 +77,11 @@ pub fn check(arch: &Arch, bundles: &[BundleArchs], findings: &mut Findings) {
                     Some(fit)
                 }
                 (Role::DeviceLinked, None) => relinked,
+                (Role::Loaded, None) if available.is_limited => {
+                    let note = format!("`only_archs` has left a file out of {arch}");
+                    findings.notes.insert(note);
+                    continue;
+                }
                 (Role::Loaded, None) => None,
             };
             match fit {
@@ -98,7 +105,7 @@ pub fn check(arch: &Arch, bundles: &[BundleArchs], findings: &mut Findings) {
 fn relink(bundles: &[BundleArchs], gpu: &Gpu) -> Option<Fit> {
     let inputs = bundles
         .iter()
-        .filter(|available| available.role == Role::LinkInput);
+        .filter(|available| available.role == Role::LinkInput && !available.is_limited);
     let fits: Option<Vec<_>> = inputs
         .map(|available| Some(available.choose(gpu)?.1))
         .collect();

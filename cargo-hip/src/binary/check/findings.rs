@@ -55,9 +55,17 @@ pub struct Findings {
     pub kernels: BTreeSet<String>,
     pub registrations: usize,
     pub depends_on_features: bool,
+    pub left_out: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Findings {
+    /// Records kernels that an arch lacks on purpose.
+    pub fn leave_out(&mut self, arch: &str, kernels: BTreeSet<String>) {
+        if !kernels.is_empty() {
+            (self.left_out.entry(arch.to_owned()).or_default()).extend(kernels);
+        }
+    }
+
     pub fn has_gaps(&self) -> bool {
         !self.faults.is_empty()
     }

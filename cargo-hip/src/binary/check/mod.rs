@@ -4,8 +4,9 @@ mod contents;
 mod coverage;
 mod findings;
 mod host;
+mod limited;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hip_toolchain::Result;
 use hip_toolchain::arch::Arch;
@@ -14,8 +15,10 @@ use serde::Serialize;
 use self::findings::Findings;
 pub use self::findings::{Gap, GapKind};
 use self::host::Registrations;
+use self::limited::Limited;
 use crate::binary::container::{Binary, Form, Kind};
 use crate::binary::limits;
+use crate::binary::names::some_symbols;
 use crate::units::count;
 
 /// What the checks found.
@@ -32,6 +35,9 @@ pub struct Verdict {
     pub registrations: usize,
     /// The problems found. If there are none, the file passes.
     pub gaps: Vec<Gap>,
+    /// For each arch, the mangled names of the kernels that `only_archs` has left out.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub left_out: BTreeMap<String, BTreeSet<String>>,
     /// Remarks that are not failures, including what could not be checked.
     pub notes: BTreeSet<String>,
     /// Whether some processor has code for only some settings of `xnack` or `sramecc`.
@@ -42,6 +48,7 @@ pub struct Verdict {
 /// Checks `binary` for the `required` archs, or else for every arch that it has any code for.
 pub fn verify(binary: &Binary<'_>, required: Option<&[Arch]>) -> Result<Verdict> {
     let host = host::registrations(binary)?;
+    let limited = Limited::find(binary)?;
     let mut findings = Findings::default();
     let mut bundles = Vec::new();
     binary.for_each_bundle(|bundle, entries| {
@@ -50,6 +57,7 @@ pub fn verify(binary: &Binary<'_>, required: Option<&[Arch]>) -> Result<Verdict>
             entries,
             required,
             &host,
+            &limited,
             &mut findings,
         )?);
         Ok(())
@@ -69,6 +77,10 @@ pub fn verify(binary: &Binary<'_>, required: Option<&[Arch]>) -> Result<Verdict>
             [],
         );
     }
+    for (arch, kernels) in &findings.left_out {
+        let kernels = some_symbols(kernels.iter());
+        (findings.notes).insert(format!("`only_archs` has left out of {arch}: {kernels}"));
+    }
     let gaps = findings.take_gaps();
     Ok(Verdict {
         archs: archs.iter().map(Arch::to_string).collect(),
@@ -76,6 +88,7 @@ pub fn verify(binary: &Binary<'_>, required: Option<&[Arch]>) -> Result<Verdict>
         kernels: findings.kernels,
         registrations: findings.registrations,
         gaps,
+        left_out: findings.left_out,
         depends_on_features: findings.depends_on_features,
         notes: findings.notes,
     })

@@ -8,7 +8,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use hip_toolchain::Result;
+use hip_toolchain::format::bundle::{LEFT_OUT_SUFFIX, LIMITED_FILE_MARKER};
 use hip_toolchain::format::{bitcode, ptx};
+use hip_toolchain::support::os;
 use object::{LittleEndian as LE, elf};
 use serde::Serialize;
 
@@ -167,6 +169,29 @@ impl<'a> Code<'a> {
         used.filter(|symbol| symbol.is_undefined && symbol.binding == elf::STB_GLOBAL)
             .map(|symbol| Ok(printable(symbol.name)?.to_owned()))
             .collect()
+    }
+
+    /// Returns the kernels and variables that `only_archs` has left out of an AMD code object.
+    pub fn left_out(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for symbol in self
+            .amd_elf()
+            .map(Elf::all_symbols)
+            .transpose()?
+            .iter()
+            .flatten()
+        {
+            if let Some(name) = symbol.name.strip_suffix(LEFT_OUT_SUFFIX.as_bytes()) {
+                names.push(printable(name)?.to_owned());
+            }
+        }
+        Ok(names)
+    }
+
+    /// Returns whether NVIDIA's code is, or has, that of a file which `only_archs` limits.
+    pub fn has_limited_file(&self) -> bool {
+        matches!(self.format, Format::Cubin | Format::Ptx)
+            && os::find(self.bytes, LIMITED_FILE_MARKER.as_bytes()).is_some()
     }
 
     fn amd_elf(&self) -> Option<&Elf<'a>> {

@@ -3,7 +3,7 @@
 mod edit;
 mod list;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use edit::Change;
@@ -12,8 +12,11 @@ use hip_toolchain::discovery::gpus;
 use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
+use crate::binary::names;
 use crate::build_context::BuildContext;
 use crate::cargo::Selection;
+use crate::dependencies;
+use crate::last_run::LastRun;
 use crate::output::Output;
 
 const EXAMPLES: &str = "\
@@ -82,6 +85,9 @@ struct PackageList {
     archs: Vec<String>,
     origin: String,
     platform: String,
+    /// The files that the last build for these archs compiled for fewer of them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    limited_files: BTreeMap<String, Vec<String>>,
 }
 
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
@@ -115,13 +121,18 @@ fn in_force(args: &Args, out: &Output) -> Result<Shown> {
     for package in args.selection.hip_packages()? {
         let request = context.request(&package, &args.arch, out)?;
         let archs = context.narrow(&request, out);
+        let last = LastRun::of(&package, &args.selection, None)?;
         packages.push(PackageList {
+            limited_files: last.limited_files(&names(&archs)),
             name: package.name,
             archs: names(&archs),
             origin: request.origin,
             platform: request.platform.to_string(),
         });
         all.extend(archs);
+    }
+    if args.arch.is_empty() {
+        dependencies::warn_of_other_archs(&args.selection, &[], out);
     }
     let joined = |field: fn(&PackageList) -> &str| {
         let distinct: BTreeSet<&str> = packages.iter().map(field).collect();
@@ -177,6 +188,12 @@ fn show(shown: &Shown, is_json: bool, out: &Output) -> Result<()> {
         }
     } else {
         out.status("From", &shown.origin);
+    }
+    for (file, archs) in shown.packages.iter().flat_map(|it| &it.limited_files) {
+        out.status(
+            "Limited",
+            format_args!("{file} to {}", names::archs_or_none(archs)),
+        );
     }
     shown.archs.iter().try_for_each(|arch| out.line(arch))
 }

@@ -9,7 +9,7 @@ use hip_toolchain::support::files;
 /// The flags that nvcc and clang spell alike, and that change how a file parses.
 const SHARED: [&str; 6] = ["-D", "-U", "-I", "-isystem", "-include", "-std"];
 
-pub fn command(report: &Report, env: &Env) -> Result<Vec<String>> {
+pub fn command(report: &Report, nvcc: &[String], env: &Env) -> Result<Vec<String>> {
     let cuda = Cuda::find(env)?;
     // Clang's CUDA wrapper header includes this cuRAND header, which a minimal toolkit lacks.
     let stubs = report.output.with_file_name("clangd-include");
@@ -23,11 +23,12 @@ pub fn command(report: &Report, env: &Env) -> Result<Vec<String>> {
         ["-nocudainc", "-Wno-unknown-cuda-version"],
         ["-Xclang", &version],
         ["-include", "__clang_cuda_runtime_wrapper.h"],
-        ["-isystem", cuda.include.as_str()],
         ["-idirafter", stubs.as_str()],
     ];
     let words = words.as_flattened().iter().map(|word| (*word).to_owned());
-    Ok(words.chain(shared_flags(&report.host_command)).collect())
+    let folders = cuda.include_folders().into_iter();
+    let folders = folders.flat_map(|folder| ["-isystem".to_owned(), folder.into()]);
+    Ok(words.chain(folders).chain(shared_flags(nvcc)).collect())
 }
 
 fn shared_flags(nvcc: &[String]) -> Vec<String> {

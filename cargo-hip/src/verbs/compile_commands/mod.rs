@@ -32,15 +32,6 @@ pub struct Args {
     /// Run the build scripts with these archs
     #[arg(long, value_name = "LIST")]
     arch: Vec<String>,
-    /// Cargo features to turn on
-    #[arg(short = 'F', long, value_name = "FEATURES")]
-    features: Vec<String>,
-    /// Turn on all Cargo features
-    #[arg(long)]
-    all_features: bool,
-    /// Turn off the default Cargo features
-    #[arg(long)]
-    no_default_features: bool,
     /// Print JSON that says what was written
     #[arg(long)]
     json: bool,
@@ -100,14 +91,7 @@ fn run_build_scripts(args: &Args, out: &Output) -> Result<Vec<Report>> {
     cargo
         .command
         .args(args.selection.cargo_flags())
-        .args(args.profile.cargo_flags())
-        .args(
-            args.features
-                .iter()
-                .map(|list| format!("--features={list}")),
-        )
-        .args(args.all_features.then_some("--all-features"))
-        .args(args.no_default_features.then_some("--no-default-features"));
+        .args(args.profile.cargo_flags());
     cargo
         .build(out)
         .map(|built| built.reports)
@@ -120,17 +104,23 @@ fn run_build_scripts(args: &Args, out: &Output) -> Result<Vec<Report>> {
 }
 
 fn entries_of(report: &Report, env: &Env) -> Result<Vec<Value>> {
-    let command = if report.platform == Platform::Nvidia {
-        clang_for_cuda::command(report, env)?
-    } else {
-        report.host_command.clone()
-    };
-    let entry = |source: &Utf8PathBuf| {
+    let mut entries = Vec::new();
+    for source in &report.sources {
+        if matches!(source.extension(), Some("ll" | "bc")) {
+            continue;
+        }
+        let own = report.file_commands.iter().find(|(file, _)| file == source);
+        let command = own.map_or(&report.host_command, |(_, command)| command);
+        let mut arguments = match report.platform {
+            Platform::Nvidia => clang_for_cuda::command(report, command, env)?,
+            Platform::Amd => command.clone(),
+        };
         let file = report.package_dir.join(source);
-        let arguments = [&command[..], &["-c".into(), file.to_string()]].concat();
-        json!({ "directory": report.package_dir, "file": file, "arguments": arguments })
-    };
-    Ok(report.sources.iter().map(entry).collect())
+        arguments.extend(["-c".into(), file.to_string()]);
+        entries
+            .push(json!({ "directory": report.package_dir, "file": file, "arguments": arguments }));
+    }
+    Ok(entries)
 }
 
 /// Reads the existing database, so that the entries of other packages and tools can be kept.

@@ -48,6 +48,7 @@ pub fn examine(
         platform,
         written: Origin::Default,
         origin: source.clone(),
+        is_fallback: false,
         wanted: wanted.collect(),
     };
     let gpus = match toolchain.and_then(|toolchain| toolchain.narrow(&request).err()) {

@@ -28,7 +28,13 @@ pub fn examine(toolchain: &Toolchain, env: &Env) -> Vec<Finding> {
         }
         Toolchain::Cuda(cuda) => {
             findings.extend(cuda_parts(cuda));
-            findings.extend(headers(&cuda.hip, cuda.hip_version, env));
+            match &cuda.hip {
+                Ok((install, version)) => findings.extend(headers(install, *version, env)),
+                Err(missing) => {
+                    let note = |cause: &str| format!("{cause}, so only plain CUDA sources build");
+                    findings.push(Finding::warning("headers", &missing.clone().reword(note)));
+                }
+            }
         }
     }
     findings

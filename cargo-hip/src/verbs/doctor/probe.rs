@@ -39,6 +39,21 @@ void launch(float* x) {
     ),
 ];
 
+/// The same for a CUDA toolkit without HIP's headers.
+const CUDA_SOURCES: [(&str, &str); 2] = [
+    (
+        "function.cu",
+        "__device__ float wave(float x) { return sinf(x); }\n",
+    ),
+    (
+        "kernel.cu",
+        "__device__ float wave(float x);
+__global__ void probe(float* x) { x[threadIdx.x] = wave(x[threadIdx.x]); }
+void launch(float* x) { probe<<<1, 32>>>(x); }
+",
+    ),
+];
+
 /// A kernel that needs no header, whose parsing is most of a small build.
 const BARE_KERNEL: &str = r#"
 struct dim3 { unsigned x, y, z; };
@@ -138,9 +153,13 @@ fn prepare(sources: &[(&str, &str)], arch: &str, users_env: &Env) -> Result<(Tem
 }
 
 fn build(toolchain: &Toolchain, arch: &str, users_env: &Env) -> Result<()> {
-    let (_scratch, env) = prepare(&SOURCES, arch, users_env)?;
+    let sources = match toolchain {
+        Toolchain::Cuda(Cuda { hip: Err(_), .. }) => CUDA_SOURCES,
+        _ => SOURCES,
+    };
+    let (_scratch, env) = prepare(&sources, arch, users_env)?;
     let archive = compile_in(
-        Build::new().files(SOURCES.map(|(name, _)| name)),
+        Build::new().files(sources.map(|(name, _)| name)),
         "probe",
         &env,
     )?;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use hip_toolchain::report::{
-    Fallback, FallbackKind, Group, HeaderUse, Job, JobKind, PackUse, Report,
+    Fallback, FallbackKind, Group, HeaderUse, Job, JobKind, LimitedFile, PackUse, Report,
 };
 
-use crate::binary::names::demangled;
+use crate::binary::names::{archs_or_none, demangled};
 use crate::output::{BAD, HEADING};
 use crate::units::count;
 
@@ -63,6 +63,9 @@ fn summary(report: &Report) -> Vec<String> {
             report.arch_origin
         ),
     ];
+    for LimitedFile { file, archs } in &report.limited_files {
+        lines.push(format!("limited   {file} to {}", archs_or_none(archs)));
+    }
     let optional = [
         ("compiler", Some(report.compiler.as_str())),
         ("prebuilt", report.prebuilt.as_ref().map(PackUse::as_str)),
@@ -207,6 +210,9 @@ fn fallbacks(fallbacks: &[Fallback], limit: usize) -> Vec<String> {
             }
             FallbackKind::UnsortedBitcode => {
                 "not reproducible, since its bitcode could not be sorted"
+            }
+            FallbackKind::NotRelocatable => {
+                "compiled again as with `rdc(false)`, since it did not link"
             }
         };
         let mut lines = vec![format!("{}: {what}", fallback.subject)];

@@ -55,7 +55,7 @@ pub struct NewArgs {
     options: Options,
 }
 
-/// Add HIP kernels to a folder or a crate, overwriting nothing
+/// Add hip-build and an arch list to a crate's manifest, or make a folder into a new crate
 #[derive(Debug, clap::Args)]
 #[command(after_help = INIT_EXAMPLES)]
 pub struct InitArgs {
@@ -116,14 +116,24 @@ fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Res
         .into_iter()
         .filter(|(name, _)| !exists(&folder.join(name)))
         .collect();
-    let wants_samples = !exists(&folder.join("kernels")) && !exists(&folder.join("src/gpu.rs"));
-    if !folder.join("Cargo.toml").exists() {
+    let is_crate = folder.join("Cargo.toml").exists();
+    if !is_crate {
         run_cargo(verb, folder, options, out)?;
     }
     let mut additions = edit_manifest(folder, &source, &archs, out)?;
-    additions.push(("build.rs".into(), template!("build.rs.in").into()));
-    if wants_samples {
+    // Only `main.rs` or `lib.rs` that Cargo has just created is replaced. Beside anyone's own code,
+    // samples could clash with it, and a new build script would fail for lack of kernels.
+    let fresh_root = (absent.into_iter()).find(|(name, _)| folder.join(name).exists());
+    let is_free = |name: &str| !exists(&folder.join(name));
+    let has_room = ["kernels", "src/gpu.rs", "src/gpu", "build.rs"]
+        .into_iter()
+        .all(is_free);
+    let sample_root = fresh_root.filter(|_| has_room);
+    if sample_root.is_some() {
         additions.extend(SAMPLES.map(|(name, text)| (name.into(), text.into())));
+    }
+    if sample_root.is_some() || !is_crate && folder.join("kernels").is_dir() {
+        additions.push(("build.rs".into(), template!("build.rs.in").into()));
     }
     for (name, bytes) in additions
         .iter()
@@ -134,16 +144,8 @@ fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Res
             out.status("Created", name);
         }
     }
-    // Replace `main.rs` or `lib.rs` only if Cargo has just created it.
-    let fresh_root = absent
-        .into_iter()
-        .find(|(name, _)| folder.join(name).exists());
-    match fresh_root.filter(|_| wants_samples) {
-        Some((name, text)) => files::write(&folder.join(name), text.as_bytes())?,
-        None if wants_samples => {
-            out.note("add `mod gpu;` to the crate's root to call the sample kernel")
-        }
-        None => out.note("the build script compiles every `.hip` file below `kernels`"),
+    if let Some((name, text)) = sample_root {
+        files::write(&folder.join(name), text.as_bytes())?;
     }
     remind_of_script(folder, out)?;
     Ok(ExitCode::SUCCESS)
@@ -216,7 +218,7 @@ fn edit_manifest(
     Ok(needed)
 }
 
-/// Warns if an existing build script, which is never edited, does not call hip-build.
+/// Warns if no build script calls hip-build. An existing one is never edited.
 fn remind_of_script(folder: &Utf8Path, out: &Output) -> Result<()> {
     let manifest = TomlFile::open(&folder.join("Cargo.toml"))?;
     let named = manifest.get(&["package", "build"]);
@@ -228,8 +230,12 @@ fn remind_of_script(folder: &Utf8Path, out: &Output) -> Result<()> {
         let call = template!("build.rs.in")
             .lines()
             .find(|line| line.contains("hip_build"));
+        let advice = match exists(&folder.join(script)) {
+            true => "was left as it is. Add this to its `main`",
+            false => "does not exist yet. Once there are kernels, give it a `main` with this",
+        };
         out.warn(format_args!(
-            "{script} was left as it is. Add this to its `main`:\n{}",
+            "{script} {advice}:\n{}",
             call.unwrap_or_default()
         ));
     }

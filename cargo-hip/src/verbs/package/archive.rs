@@ -7,13 +7,13 @@ use std::io::{self, Write};
 use camino::{Utf8Path, Utf8PathBuf};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use hip_toolchain::support::files;
+use hip_toolchain::support::{files, os};
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use serde::Serialize;
 use tempfile::TempDir;
 
 use super::checksum::sha256;
-use super::manifest::{Manifest, Shipped};
+use super::manifest::{Content, Manifest, Shipped};
 use crate::binary::input::Input;
 use crate::output::to_json;
 
@@ -71,9 +71,27 @@ impl Staging {
         let json = to_json(manifest)? + "\n";
         let open = |file: &Shipped| Input::open(&file.source);
         let inputs: Vec<_> = shipped.iter().map(open).collect::<Result<_>>()?;
-        let paths = shipped.iter().map(|file| file.path.as_str());
-        let mut members: BTreeMap<_, _> = paths.zip(inputs.iter().map(Input::bytes)).collect();
-        members.insert("manifest.json", json.as_bytes());
+        let mut members = BTreeMap::from([("manifest.json", (json.as_bytes(), false))]);
+        for (file, input) in shipped.iter().zip(&inputs) {
+            let is_executable = match file.content {
+                Content::Document => os::is_executable(&file.source),
+                _ => file.path.starts_with("bin/") || file.path.ends_with(".so"),
+            };
+            let member = (input.bytes(), is_executable);
+            if members
+                .insert(&file.path, member)
+                .is_some_and(|other| other != member)
+            {
+                let message = format!(
+                    "two different files would be `{}` in the archive",
+                    file.path
+                );
+                return Err(Error::new(ErrorKind::Config, message).help(format!(
+                    "rename `{}`, or name its folder in its place",
+                    file.source
+                )));
+            }
+        }
 
         let mtime = self.mtime;
         let (archive_name, json_name) = (format!("{name}.tar.gz"), format!("{name}.json"));
@@ -140,20 +158,19 @@ impl Staging {
 fn write_tar(
     out: &mut dyn Write,
     folder: &str,
-    members: &BTreeMap<&str, &[u8]>,
+    members: &BTreeMap<&str, (&[u8], bool)>,
     mtime: u64,
 ) -> io::Result<()> {
     let mut tar = tar::Builder::new(GzEncoder::new(out, Compression::default()));
-    for (path, bytes) in members {
+    for (path, &(bytes, is_executable)) in members {
         let mut header = tar::Header::new_gnu();
-        let is_executable = path.starts_with("bin/") || path.ends_with(".so");
         header.set_entry_type(tar::EntryType::Regular);
         header.set_mode(if is_executable { 0o755 } else { 0o644 });
         header.set_uid(0);
         header.set_gid(0);
         header.set_mtime(mtime);
         header.set_size(bytes.len() as u64);
-        tar.append_data(&mut header, Utf8Path::new(folder).join(path), *bytes)?;
+        tar.append_data(&mut header, Utf8Path::new(folder).join(path), bytes)?;
     }
     tar.into_inner()?.finish().map(drop)
 }

@@ -8,7 +8,7 @@ const EXAMPLES: &str = "\
 Examples:
   cargo hip package --arch gfx90a,gfx1100            one archive for both
   cargo hip package --arch servers,gfx1100 --split   one for the set, and one for gfx1100
-  cargo hip package --arch sm_80,sm_90+ptx -- --locked --features fast";
+  cargo hip package --arch sm_80,sm_90+ptx --features fast -- --locked";
 
 /// Build a release for a list of archs, verify it, and write .tar.gz files with checksums
 #[derive(Debug, clap::Args)]

@@ -23,21 +23,34 @@ use crate::verbs::verify::require_no_gaps;
 /// The version of the manifest's format. Adding a field does not change it.
 const SCHEMA: u32 = 1;
 
-/// CUDA's runtime is linked statically, and loads the driver's library.
+/// What CUDA's runtime loads, and all that a program needs if that is linked statically.
 const NVIDIA_DRIVER: &str = "libcuda.so.1";
 
-/// A built file, and its place in the archive.
+/// A file, and its place in the archive.
 #[derive(Debug)]
 pub struct Shipped {
     pub source: Utf8PathBuf,
     pub path: String,
+    pub content: Content,
+}
+
+/// What a shipped file is, which says how it is verified.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Content {
+    /// A program or library, which has to serve all of the archive's archs.
+    Linked,
+    /// A module that was built for these archs.
+    Module(Vec<String>),
+    /// A file that the build did not make, such as a licence.
+    Document,
 }
 
 impl Shipped {
-    pub fn new(folder: &str, source: &Utf8Path) -> Self {
+    pub fn linked(folder: &str, source: &Utf8Path) -> Self {
         Self {
             source: source.to_owned(),
             path: format!("{folder}/{}", source.file_name().unwrap_or_default()),
+            content: Content::Linked,
         }
     }
 }
@@ -85,6 +98,9 @@ struct FileRecord {
     sha256: String,
     /// The file's `DT_NEEDED` libraries.
     needs: Vec<String>,
+    /// For a module, the archs that it has code for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    archs: Option<Vec<String>>,
 }
 
 impl Manifest {
@@ -99,12 +115,23 @@ impl Manifest {
     ) -> Result<Option<Self>> {
         let (mut records, mut kernels, mut rocm) = (Vec::new(), None, None);
         for file in files {
-            let verdict = Input::open(&file.source)?.with_binary(|binary| {
+            let input = Input::open(&file.source)?;
+            let required = match &file.content {
+                Content::Linked => variant.archs.clone(),
+                Content::Module(archs) => {
+                    archs.iter().map(|it| it.parse()).collect::<Result<_>>()?
+                }
+                Content::Document => {
+                    records.push(file_record(file, input.bytes())?);
+                    continue;
+                }
+            };
+            let verdict = input.with_binary(|binary| {
                 records.push(file_record(file, binary.bytes)?);
                 rocm = rocm.max(first_rocm_to_load(binary)?);
                 let has_code = !binary.bundles.is_empty();
                 has_code
-                    .then(|| check::verify(binary, Some(&variant.archs)))
+                    .then(|| check::verify(binary, Some(&required)))
                     .transpose()
             })?;
             let Some(verdict) = verdict else {
@@ -166,7 +193,14 @@ fn file_record(file: &Shipped, bytes: &[u8]) -> Result<FileRecord> {
         path: file.path.clone(),
         size: bytes.len(),
         sha256: sha256(bytes),
-        needs: dynamic(bytes)?.needed,
+        needs: match file.content {
+            Content::Document => Vec::new(),
+            _ => dynamic(bytes)?.needed,
+        },
+        archs: match &file.content {
+            Content::Module(archs) => Some(archs.clone()),
+            _ => None,
+        },
     })
 }
 
@@ -185,8 +219,8 @@ fn runtime(platform: Platform, reports: &[Report], rocm: Option<(u8, u8)>) -> Re
         .min();
     let linked = linked.and_then(|path| path.canonicalize_utf8().ok());
     let library = match (platform, &linked) {
-        (Platform::Nvidia, _) => Some(NVIDIA_DRIVER.to_owned()),
-        (Platform::Amd, Some(path)) => dynamic(Input::open(path)?.bytes())?.soname,
+        (_, Some(path)) => dynamic(Input::open(path)?.bytes())?.soname,
+        (Platform::Nvidia, None) => Some(NVIDIA_DRIVER.to_owned()),
         (Platform::Amd, None) => None,
     };
     Ok(Runtime {

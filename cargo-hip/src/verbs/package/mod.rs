@@ -3,6 +3,7 @@
 mod archive;
 mod args;
 mod checksum;
+mod documents;
 mod manifest;
 mod variants;
 
@@ -13,13 +14,14 @@ use archive::{Archive, Staging};
 pub use args::Args;
 use camino::Utf8PathBuf;
 use cargo_metadata::{Artifact, TargetKind};
-use hip_toolchain::report::{JobKind, Report};
+use hip_toolchain::report::{JobKind, Module, Report};
 use hip_toolchain::{Error, ErrorKind, Result};
-use manifest::{Manifest, Shipped};
+use manifest::{Content, Manifest, Shipped};
 use serde::Serialize;
 use variants::Variant;
 
 use crate::cargo::{Built, Cargo, Package, Workspace};
+use crate::dependencies;
 use crate::output::Output;
 use crate::units::{byte_size, count};
 
@@ -43,7 +45,14 @@ struct Builder<'a> {
 }
 
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
-    let packages = Workspace::load(&args.selection)?.selected(&args.selection)?;
+    let workspace = Workspace::load(&args.selection)?;
+    let packages = workspace.selected(&args.selection)?;
+    // The build may make a file that the manifest names, so these are looked for after it.
+    let documents_of = |package| documents::of(package, &workspace.root);
+    if args.arch.is_empty() {
+        let for_cargo = Vec::from_iter(args.for_cargo.iter().map(String::as_str));
+        dependencies::warn_of_other_archs(&args.selection, &for_cargo, out);
+    }
     let mtime = archive::source_date()?;
     let mut builder = Builder::new(args, out);
     let mut whole = match variants::needs_whole_build(args)? {
@@ -56,11 +65,12 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
             Some(built) => built,
             None => builder.build(&variant.words())?,
         };
-        for (package, files) in shipments(&packages, &built)? {
+        for (package, mut files) in shipments(&packages, &built)? {
             let staging = match &mut staging {
                 Some(staging) => staging,
                 None => staging.insert(Staging::new(out_dir(args, &files), mtime)?),
             };
+            files.extend(documents_of(package)?);
             ship(package, &files, &variant, &built.reports, staging, out)?;
         }
     }
@@ -141,11 +151,11 @@ fn shipments<'a>(
     let files_of = |package: &Package| -> Vec<Shipped> {
         let is_own = |artifact: &&Artifact| artifact.manifest_path.parent() == Some(&package.dir);
         let linked = built.artifacts.iter().filter(is_own).flat_map(linked_files);
-        let own_reports = built.reports.iter().filter(|r| r.package == package.name);
-        let modules = own_reports.filter(|report| is_module(report));
-        linked
-            .chain(modules.map(|r| Shipped::new("modules", &r.output)))
-            .collect()
+        let own_reports = built
+            .reports
+            .iter()
+            .filter(|r| r.package_dir == package.dir);
+        linked.chain(own_reports.flat_map(modules)).collect()
     };
     let mut shipments: Vec<_> = packages.iter().map(|p| (p, files_of(p))).collect();
     shipments.retain(|(_, files)| !files.is_empty());
@@ -155,14 +165,28 @@ fn shipments<'a>(
     Ok(shipments)
 }
 
-fn is_module(report: &Report) -> bool {
-    report.output.extension() == Some("hipfb")
+/// Returns the modules that have code for any arch.
+fn modules(report: &Report) -> Vec<Shipped> {
+    let mut modules = report.modules.clone();
+    // The first release's reports have no such list.
+    if modules.is_empty() && report.output.extension() == Some("hipfb") && report.error.is_none() {
+        let (path, archs) = (report.output.clone(), report.archs.clone());
+        modules.push(Module { path, archs });
+    }
+    modules.retain(|module| !module.archs.is_empty());
+    let out_dir = report.output.with_file_name("");
+    let shipped = |Module { path, archs }| Shipped {
+        path: format!("modules/{}", path.strip_prefix(&out_dir).unwrap_or(&path)),
+        source: path,
+        content: Content::Module(archs),
+    };
+    modules.into_iter().map(shipped).collect()
 }
 
 /// Returns the files of a Cargo target that can be run or linked without Rust.
 fn linked_files(artifact: &Artifact) -> Vec<Shipped> {
     if let Some(program) = &artifact.executable {
-        return vec![Shipped::new("bin", program)];
+        return vec![Shipped::linked("bin", program)];
     }
     let is_library = |kind: &TargetKind| matches!(kind, TargetKind::CDyLib | TargetKind::StaticLib);
     let files = artifact
@@ -170,7 +194,7 @@ fn linked_files(artifact: &Artifact) -> Vec<Shipped> {
         .iter()
         .filter(|_| artifact.target.kind.iter().any(is_library));
     let libraries = files.filter(|file| matches!(file.extension(), Some("so" | "a")));
-    libraries.map(|file| Shipped::new("lib", file)).collect()
+    libraries.map(|file| Shipped::linked("lib", file)).collect()
 }
 
 fn nothing_to_ship() -> Error {

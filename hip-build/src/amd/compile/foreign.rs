@@ -1,6 +1,6 @@
 //! Archives and objects that someone else built with `hipcc -fgpu-rdc`.
 
-use hip_toolchain::arch::TargetId;
+use hip_toolchain::arch::{Arch, TargetId};
 use hip_toolchain::discovery::Rocm;
 use hip_toolchain::format::bitcode;
 use hip_toolchain::format::offload_entries::{CLANG_SECTIONS, Layout};
@@ -49,13 +49,20 @@ pub fn read(
             return Ok(None);
         }
         let (mut bitcode, mut interfaces) = (IdVec::default(), IdVec::default());
-        for arch in commands.archs.values() {
+        let mut unit = library.foreign_unit(name, object);
+        for (arch_id, arch) in commands.archs.iter() {
+            let mut filters = library.config.only_archs.iter();
+            if !filters.all(|filter| filter.allows(&Arch::Amd(arch.target.clone()))) {
+                unit.left_out.push(arch_id);
+                interfaces.push(Interface::default());
+                bitcode.push(library.inputs.cache.put_bytes_if_absent(&[])?);
+                continue;
+            }
             let image = image_for(&images, &arch.target)?;
             check_readable(image, llvm_major)?;
             interfaces.push(Interface::of(only_module(image)?));
             bitcode.push(library.inputs.cache.put_bytes_if_absent(image)?);
         }
-        let unit = library.foreign_unit(id, name, object);
         let host_object = host::normalize(object, &unit.cuid)?;
         Ok(Some((
             unit,
@@ -86,8 +93,10 @@ pub fn read(
 
 fn check_host_code(object: &[u8], target: &Target) -> Result<()> {
     if bitcode::is_bitcode(object) {
-        let error = Error::new(ErrorKind::Unsupported, "its host code is bitcode");
-        return Err(error.help("build it without `-flto`"));
+        let error = Error::new(ErrorKind::Unsupported, "it is bitcode, not an object");
+        return Err(error
+            .help("if it has host code, build it without `-flto`")
+            .help("if it is device code alone, name it *.bc and give it to `Build::file`"));
     }
     if Object::parse(object)?.machine() != target.elf_machine {
         let message = format!("its host code is not for {}", target.triple);

@@ -9,13 +9,14 @@ use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::{ErrorKind, Result};
 
-use super::ordering;
+use super::lost_statics;
+use super::ordering::{self, Bitcode};
 use crate::amd::driver::{self, Pass};
 use crate::amd::host;
 use crate::amd::pch::{Choice, Precompiled};
 use crate::config::Config;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
-use crate::groups::{Interface, Unit};
+use crate::groups::{Interface, Unit, VisibleFunctions};
 use crate::session::{Job, Keep, Label, Library, fallback_output, side_files, tool};
 
 /// A host pass's output, normalised.
@@ -138,7 +139,13 @@ impl Compile {
         let diagnostics = (self.run_clang(clang, &depfile, launcher, &mut precompiled))
             .inspect_err(|_| self.watch_failure(&depfile, context))?;
         let mut read = driver::files_read(&depfile)?;
-        let mut outputs = self.post_process(&output).map_err(|error| {
+        let outputs = match self.is_device() {
+            true => self.finish_bitcode(&output, &mut precompiled),
+            false => (files::read(&output))
+                .and_then(|object| host::normalize(&object, &self.unit.cuid))
+                .map(|object| vec![(OBJECT, Artifact::Bytes(object))]),
+        };
+        let mut outputs = outputs.map_err(|error| {
             error.within(format!("the compiler's output for `{}`", self.unit.name))
         })?;
         outputs.extend(side_files.collect(&context.scratch, &self.side_name())?);
@@ -189,18 +196,37 @@ impl Compile {
         precompiled.compile(clang.args(driver::depfile_flags(depfile)), &run)
     }
 
-    fn post_process(&self, output: &Utf8Path) -> Result<Vec<(Name, Artifact)>> {
-        if !self.is_device() {
-            let object = host::normalize(&files::read(output)?, &self.unit.cuid)?;
-            return Ok(vec![(OBJECT, Artifact::Bytes(object))]);
+    fn finish_bitcode(
+        &self,
+        output: &Utf8Path,
+        precompiled: &mut Precompiled,
+    ) -> Result<Vec<(Name, Artifact)>> {
+        let mut bitcode = ordering::sort(output, &self.pass.ir_converter)?;
+        let lost = lost_statics::find(&bitcode.module);
+        if !lost.is_empty() {
+            let clang = self.command(&["-S", "-emit-llvm"], output);
+            let clang = clang.args(driver::to_front_end(["-disable-llvm-passes"]));
+            let run =
+                |clang| tool::run(clang, ErrorKind::Compile, "clang did not write it as text");
+            precompiled.compile(clang, &run)?;
+            lost_statics::repair(output, &lost, &self.pass.ir_compiler)?;
+            bitcode = ordering::sort(output, &self.pass.ir_converter)?;
         }
-        let bitcode = ordering::sort(output, &self.pass.ir_converter)?;
-        let interface = Interface::of(bitcode.module).to_bytes();
+        let Bitcode {
+            bytes,
+            module,
+            unsorted,
+        } = bitcode;
+        let mut interface = Interface::of(module);
+        if !lost.is_empty() {
+            // It was not optimised with all the pass's flags, so the link may skip none of its work.
+            interface.visible_functions = VisibleFunctions::Any;
+        }
         let mut outputs = vec![
-            (BITCODE, Artifact::Bytes(bitcode.bytes)),
-            (INTERFACE, Artifact::Bytes(interface)),
+            (BITCODE, Artifact::Bytes(bytes)),
+            (INTERFACE, Artifact::Bytes(interface.to_bytes())),
         ];
-        if let Some(error) = bitcode.unsorted {
+        if let Some(error) = unsorted {
             let kind = FallbackKind::UnsortedBitcode;
             outputs.push(fallback_output(kind, &self.unit.name, error.to_string()));
         }

@@ -1,18 +1,32 @@
 //! From source files and foreign objects to bitcode and host objects.
 
+mod code;
+mod duplicates;
 mod foreign;
+mod ir_input;
 mod ir_text;
 mod job;
+mod lost_statics;
 mod ordering;
+mod stand_in;
 
+use std::sync::Arc;
+
+pub use code::DeviceCode;
+use code::UnitCode;
 use foreign::Foreign;
 use hip_toolchain::Result;
+use hip_toolchain::arch::Arch;
 use hip_toolchain::discovery::Rocm;
+use hip_toolchain::support::SortedSet;
+pub use ir_text::is_in_name;
 use job::{BITCODE, Compile, INTERFACE, OBJECT};
 
-use super::driver::Commands;
+use super::driver::{Commands, Pass};
 use super::pch;
-use crate::engine::cache::Blob;
+use crate::config::options::Output;
+use crate::config::sources::is_ir;
+use crate::engine::job::Outcome;
 use crate::groups::{Interface, Program, Unit};
 use crate::headers::HeaderSets;
 use crate::ids::{ArchId, IdVec, JobId, LibraryId, UnitId};
@@ -31,25 +45,20 @@ pub struct Compiles {
 
 /// Where a unit's code comes from.
 enum Origin {
-    Source {
-        path: String,
-        device: IdVec<ArchId, (JobId, pch::Usage)>,
-        /// Absent for a dependency's file, and where the build has no host pass.
-        host: Option<(JobId, pch::Usage)>,
-    },
+    Source(Jobs),
     Foreign(Foreign),
 }
 
-/// The device code of all units, not yet linked.
-pub struct DeviceCode {
-    pub program: Program,
-    pub units: IdVec<UnitId, UnitCode>,
+/// The compiles of one source.
+struct Jobs {
+    /// Absent where the file is left out.
+    device: IdVec<ArchId, Option<Started>>,
+    /// Absent for a dependency's file, for LLVM IR, and where the build has no host pass.
+    host: Option<Started>,
 }
 
-pub struct UnitCode {
-    pub bitcode: IdVec<ArchId, Blob>,
-    pub is_foreign: bool,
-}
+/// A compile, and the precompiled header that was chosen for it if it is of HIP.
+type Started = (JobId, Option<pch::Usage>);
 
 /// Adds a job for each source file and pass, and reads the foreign archives.
 pub fn start(session: &mut Session, rocm: &Rocm, commands: &Commands) -> Result<Compiles> {
@@ -61,33 +70,18 @@ pub fn start(session: &mut Session, rocm: &Rocm, commands: &Commands) -> Result<
     };
     let mut planner = pch::Planner::default();
     for (id, library) in libraries.iter() {
-        let is_own = id == LibraryId::OWN;
-        let mut plan = |pass| planner.start(session, library, pass);
-        let archs = commands.archs.values();
-        let mut device_plans = Vec::from_iter(archs.map(|arch| plan(&arch.passes[id])));
-        let mut host_plan = commands.host.as_ref().filter(|_| is_own).map(plan);
-        for plan in device_plans.iter_mut().chain(&mut host_plan) {
-            plan.finish(session)?;
+        let mut units = session.source_units(id);
+        for (unit, path) in units.iter_mut().zip(&library.config.sources) {
+            for (arch_id, arch) in commands.archs.iter() {
+                unit.optimised &= arch.passes[unit.flag_set].optimises;
+                if !library.config.builds(path, &Arch::Amd(arch.target.clone())) {
+                    unit.left_out.push(arch_id);
+                }
+            }
         }
-        for (index, path) in library.config.sources.iter().enumerate() {
-            let mut unit = library.source_unit(id, path);
-            unit.optimised = commands
-                .archs
-                .values()
-                .all(|arch| arch.passes[id].optimises);
-            let source_key = library.source_key(path, &unit)?;
-            let mut add = |plan: &mut pch::Plan| {
-                let (header, usage) = plan.choose(session, index, &unit.cuid);
-                let compile = Compile::new(&plan.pass, path, &unit);
-                let job = compile.into_job(session.config, library, &source_key, header);
-                (session.add(job), usage)
-            };
-            let origin = Origin::Source {
-                path: path.clone(),
-                device: device_plans.iter_mut().map(&mut add).collect(),
-                host: host_plan.as_mut().map(add),
-            };
-            compiles.units.push((unit, origin));
+        let jobs = start_sources(session, commands, &mut planner, id, &units)?;
+        for (unit, jobs) in units.into_iter().zip(jobs) {
+            compiles.units.push((unit, Origin::Source(jobs)));
         }
         for path in &library.config.archives {
             let archive = foreign::read(session, rocm, commands, id, path)?;
@@ -95,7 +89,7 @@ pub fn start(session: &mut Session, rocm: &Rocm, commands: &Commands) -> Result<
                 compiles.units.push((unit, Origin::Foreign(object)));
             }
             // A dependency's own archive has these already.
-            if is_own {
+            if id == LibraryId::OWN {
                 compiles.plain_members.extend(archive.plain_members);
             }
         }
@@ -103,15 +97,99 @@ pub fn start(session: &mut Session, rocm: &Rocm, commands: &Commands) -> Result<
     Ok(compiles)
 }
 
+/// `units` are those of all the library's sources.
+fn start_sources(
+    session: &mut Session,
+    commands: &Commands,
+    planner: &mut pch::Planner,
+    id: LibraryId,
+    units: &[Unit],
+) -> Result<Vec<Jobs>> {
+    let library = session.libraries[id].clone();
+    let paths = &library.config.sources;
+    // Each pass, with its arch and the indices of the HIP sources that it compiles.
+    let mut plans = Vec::new();
+    for flag_set in session.flag_sets.ids() {
+        let mut passes: Vec<(Option<ArchId>, &Arc<Pass>)> = Vec::new();
+        for (arch_id, arch) in commands.archs.iter() {
+            passes.push((Some(arch_id), &arch.passes[flag_set]));
+        }
+        passes.extend(commands.hosts[flag_set].iter().map(|pass| (None, pass)));
+        for (arch, pass) in passes {
+            let (mut indices, mut sources) = (Vec::new(), Vec::new());
+            for (index, (unit, path)) in units.iter().zip(paths).enumerate() {
+                let is_left_out = arch.is_some_and(|arch| unit.left_out.contains(&arch));
+                if unit.flag_set == flag_set && !is_left_out && !is_ir(path) {
+                    indices.push(index);
+                    sources.push(path.as_str());
+                }
+            }
+            if !sources.is_empty() {
+                let plan = planner.start(session, &library, pass, &sources);
+                plans.push((plan, arch, indices));
+            }
+        }
+    }
+    for (plan, ..) in &mut plans {
+        plan.finish(session)?;
+    }
+    let mut all = Vec::new();
+    for (index, (unit, path)) in units.iter().zip(paths).enumerate() {
+        let source_key = library.source_key(path, unit)?;
+        let mut jobs = Jobs {
+            device: commands.archs.ids().map(|_| None).collect(),
+            host: None,
+        };
+        for (plan, arch, indices) in &mut plans {
+            let Ok(position) = indices.binary_search(&index) else {
+                continue;
+            };
+            let (header, usage) = plan.choose(session, position, &unit.cuid);
+            let compile = Compile::new(&plan.pass, path, unit);
+            let job = compile.into_job(session.config, &library, &source_key, header);
+            let slot = arch.map_or(&mut jobs.host, |arch| &mut jobs.device[arch]);
+            *slot = Some((session.add(job), Some(usage)));
+        }
+        for (arch_id, arch) in commands.archs.iter() {
+            if is_ir(path) && !unit.left_out.contains(&arch_id) {
+                let has_host_side = !session.config.output.is_device_only();
+                let pass = &arch.passes[unit.flag_set];
+                let job = ir_input::job(pass, path, unit, &source_key, has_host_side);
+                jobs.device[arch_id] = Some((session.add(job), None));
+            }
+        }
+        all.push(jobs);
+    }
+    Ok(all)
+}
+
+/// Waits for a compile, and notes which headers it used.
+fn finish(
+    session: &mut Session,
+    header_sets: &mut IdVec<LibraryId, HeaderSets>,
+    unit: &Unit,
+    (job, usage): &Started,
+) -> Result<Arc<Outcome>> {
+    let outcome = session.wait_for_unit(unit, *job)?;
+    if let Some(usage) = usage {
+        usage.report(&unit.name, &outcome, session.report)?;
+    }
+    header_sets[unit.library].add(&outcome);
+    Ok(outcome)
+}
+
 impl Compiles {
+    /// `packed` are the host objects of a pack, for a build that only adds archs to it.
     pub fn wait_for_device_code(
         &mut self,
         session: &mut Session,
         commands: &Commands,
+        packed: &[Member],
     ) -> Result<DeviceCode> {
         let mut code = DeviceCode {
             program: Program::new(commands.archs.len()),
             units: IdVec::default(),
+            merged: SortedSet::new(),
         };
         for (unit, origin) in self.units.values() {
             let (mut bitcode, mut interfaces) = (IdVec::default(), IdVec::default());
@@ -119,32 +197,70 @@ impl Compiles {
                 Origin::Foreign(object) => {
                     (bitcode, interfaces) = (object.bitcode.clone(), object.interfaces.clone());
                 }
-                Origin::Source { device, .. } => {
-                    for (job, usage) in device.values() {
-                        let outcome = session.wait_for_unit(unit, *job)?;
-                        usage.report(&unit.name, &outcome, session.report)?;
-                        self.header_sets[unit.library].add(&outcome);
+                Origin::Source(jobs) => {
+                    for started in jobs.device.values() {
+                        let Some(started) = started else {
+                            bitcode.push(session.own().inputs.cache.put_bytes_if_absent(&[])?);
+                            interfaces.push(Interface::default());
+                            continue;
+                        };
+                        let outcome = finish(session, &mut self.header_sets, unit, started)?;
                         bitcode.push(outcome.output(BITCODE)?.clone());
                         interfaces.push(Interface::from_bytes(&outcome.output(INTERFACE)?.read()?));
                     }
                 }
             }
             code.program.add(unit.clone(), interfaces);
-            let is_foreign = matches!(origin, Origin::Foreign(_));
-            code.units.push(UnitCode {
-                bitcode,
-                is_foreign,
-            });
+            code.units.push(UnitCode { bitcode });
         }
+        // A module of one file has no entry at all for an arch that the file is left out of.
+        if session.config.output != Output::Modules {
+            self.add_stand_ins(session, commands, packed, &mut code)?;
+        }
+        duplicates::resolve(session, commands, &mut code)?;
         Ok(code)
+    }
+
+    fn add_stand_ins(
+        &self,
+        session: &mut Session,
+        commands: &Commands,
+        packed: &[Member],
+        code: &mut DeviceCode,
+    ) -> Result<()> {
+        let mut started = Vec::new();
+        for (id, (unit, origin)) in self.units.iter() {
+            if unit.left_out.is_empty() {
+                continue;
+            }
+            let object = match origin {
+                Origin::Source(Jobs {
+                    host: Some((job, _)),
+                    ..
+                }) => Some(session.wait(*job)?.output(OBJECT)?.read()?),
+                Origin::Foreign(object) => Some(object.host_object.clone()),
+                Origin::Source(_) => (packed.iter())
+                    .find(|member| member.name == unit.member_name())
+                    .map(|member| member.bytes.clone()),
+            };
+            let names = stand_in::names(unit, object.as_deref(), code.program.interfaces(id))?;
+            for &arch in &unit.left_out {
+                let job = stand_in::job(&commands.archs[arch].passes[unit.flag_set], unit, &names);
+                started.push((id, arch, session.add(job)));
+            }
+        }
+        for (unit, arch, job) in started {
+            code.units[unit].bitcode[arch] = session.wait(job)?.output(BITCODE)?.clone();
+        }
+        Ok(())
     }
 
     pub fn wait_for_host_passes(&self, session: &mut Session) -> Result<()> {
         for (_, origin) in self.units.values() {
-            if let Origin::Source {
+            if let Origin::Source(Jobs {
                 host: Some((job, _)),
                 ..
-            } = origin
+            }) = origin
             {
                 session.wait(*job)?;
             }
@@ -161,15 +277,11 @@ impl Compiles {
         for (id, (unit, origin)) in self.units.iter().filter(|(_, (unit, _))| unit.is_own()) {
             match origin {
                 Origin::Foreign(object) => objects.push((id, object.host_object.clone())),
-                Origin::Source { host: None, .. } => {}
-                Origin::Source {
-                    host: Some((job, usage)),
-                    ..
-                } => {
-                    let outcome = session.wait(*job)?;
-                    usage.report(&unit.name, &outcome, session.report)?;
-                    self.header_sets[unit.library].add(&outcome);
-                    objects.push((id, outcome.output(OBJECT)?.read()?));
+                Origin::Source(jobs) => {
+                    if let Some(started) = &jobs.host {
+                        let outcome = finish(session, &mut self.header_sets, unit, started)?;
+                        objects.push((id, outcome.output(OBJECT)?.read()?));
+                    }
                 }
             }
         }
@@ -182,7 +294,7 @@ impl Compiles {
             .archs
             .values()
             .flat_map(|arch| arch.passes.values());
-        let passes = device_passes.chain(&commands.host);
+        let passes = device_passes.chain(commands.hosts.values().flatten());
         HeadersRead {
             sets: self.header_sets,
             third_party_folders: passes
@@ -200,21 +312,22 @@ impl Compiles {
         code: &DeviceCode,
     ) -> Result<()> {
         for (id, (unit, origin)) in self.units.iter() {
+            let source = session.source_of(unit).filter(|path| !is_ir(path));
             for (arch_id, arch) in commands.archs.iter() {
                 let bitcode = keep.path(&unit.name, &format!("{}.bc", arch.target))?;
                 keep.copy(&code.units[id].bitcode[arch_id], &bitcode)?;
-                if let Origin::Source { path, .. } = origin {
-                    Compile::new(&arch.passes[unit.library], path, unit).keep(keep, &bitcode);
+                if let Some(path) = source.filter(|_| !unit.left_out.contains(&arch_id)) {
+                    Compile::new(&arch.passes[unit.flag_set], path, unit).keep(keep, &bitcode);
                 }
             }
             if let (
-                Origin::Source {
-                    path,
+                Origin::Source(Jobs {
                     host: Some((job, _)),
                     ..
-                },
+                }),
                 Some(pass),
-            ) = (origin, &commands.host)
+                Some(path),
+            ) = (origin, &commands.hosts[unit.flag_set], source)
             {
                 let object = keep.path(&unit.name, "host.o")?;
                 keep.copy(session.wait(*job)?.output(OBJECT)?, &object)?;

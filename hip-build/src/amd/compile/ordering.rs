@@ -12,7 +12,6 @@ use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::ir_text;
 use crate::groups::GPU_USED_EXTERNAL;
-use crate::session::tool;
 
 /// A device pass's output.
 pub struct Bitcode {
@@ -77,17 +76,10 @@ fn sort_as_text(
     original: &Module,
     converter: &Invocation,
 ) -> Result<(Vec<u8>, Module)> {
-    let convert = |mode: &str, from: &Utf8Path, to: &Utf8Path| {
-        let clang = (converter.clone()).args([mode, from.as_str(), "-o", to.as_str()]);
-        tool::run(clang, ErrorKind::Compile, "clang did not convert it")
-    };
-    let text_file = file.with_extension("ll");
-    convert("-S", file, &text_file)?;
-    let text = files::read(&text_file)?;
     let unordered_arrays = [GPU_USED_EXTERNAL, "llvm.compiler.used", "llvm.used"];
-    let sorted = ir_text::sorted(&String::from_utf8_lossy(&text), &unordered_arrays);
-    files::write(&text_file, sorted.as_bytes())?;
-    convert("-c", &text_file, file)?;
+    ir_text::edit(converter, file, file, &mut |text| {
+        ir_text::sorted(text, &unordered_arrays)
+    })?;
     let bytes = files::read(file)?;
     let module = bitcode::summarize(&bytes)?;
     if by_name(&module) != by_name(original) {

@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 use hip_toolchain::Result;
-use hip_toolchain::arch::TargetId;
+use hip_toolchain::arch::{Arch, TargetId};
 use hip_toolchain::discovery::Rocm;
 use hip_toolchain::support::files;
 use hip_toolchain::support::process::{Invocation, LENT_FILE};
@@ -10,8 +10,8 @@ use hip_toolchain::target::Target;
 
 use super::dry_run::Command;
 use crate::config::flags::Flags;
-use crate::config::library::Library;
 use crate::headers::depfile;
+use crate::session::Library;
 
 /// What clang, or Nix's wrapper around it, reads by itself. The dry run brings their effect into keys.
 pub const ENVIRONMENT_VARIABLES: [&str; 8] = [
@@ -28,7 +28,12 @@ pub const ENVIRONMENT_VARIABLES: [&str; 8] = [
 /// The host pass, without the flags that name one file. It names no arch, so that adding an arch
 /// recompiles no host code.
 pub fn host(rocm: &Rocm, target: &Target, library: &Library) -> Invocation {
-    host_with(rocm, target, library, &library.flags.host)
+    host_with(
+        rocm,
+        target,
+        library,
+        &library.flags.accepted(&library.flags.host),
+    )
 }
 
 /// The host pass without the flags that the user gave to it alone.
@@ -41,7 +46,7 @@ pub fn host_without_own_flags(rocm: &Rocm, target: &Target, library: &Library) -
 }
 
 fn host_with(rocm: &Rocm, target: &Target, library: &Library, specific: &[String]) -> Invocation {
-    let flags = &library.flags;
+    let flags = library.flags;
     let defaults = [
         &["--cuda-host-only".to_owned()],
         &flags.profile[..],
@@ -53,7 +58,7 @@ fn host_with(rocm: &Rocm, target: &Target, library: &Library, specific: &[String
 
 /// The device pass for `archs`, which must need the same code object version.
 pub fn device(rocm: &Rocm, target: &Target, library: &Library, archs: &[TargetId]) -> Invocation {
-    let flags = &library.flags;
+    let flags = library.flags;
     let mut defaults = vec!["--cuda-device-only".to_owned()];
     defaults.extend(archs.iter().map(|arch| format!("--offload-arch={arch}")));
     defaults.extend(code_generation(flags, archs.first()));
@@ -96,6 +101,28 @@ pub fn bitcode_link(
     clang.args(["-x", "ir"])
 }
 
+/// Optimises IR for an arch, and with `-c` writes bitcode.
+pub fn ir_compiler(rocm: &Rocm, flags: &Flags, arch: &TargetId, front_end: &Command) -> Invocation {
+    bitcode_link(rocm, flags, arch, front_end).args(["-fno-lto", "-emit-llvm", "-w"])
+}
+
+/// Checks an empty file with one more flag, and fails unless the host and all of `archs` take that
+/// without a warning.
+pub fn trial(rocm: &Rocm, target: &Target, archs: &[Arch], flag: &str) -> Invocation {
+    let has_generic = (archs.iter().filter_map(Arch::as_amd)).any(TargetId::is_generic);
+    rocm.clang()
+        .args(["-x", "hip", "-nogpuinc", "-nogpulib", "-fsyntax-only"])
+        .args(["-Werror", "-Qunused-arguments"])
+        .args(
+            target
+                .is_cross
+                .then(|| format!("--target={}", target.triple)),
+        )
+        .args(archs.iter().map(|arch| format!("--offload-arch={arch}")))
+        .args(has_generic.then_some("-mcode-object-version=6"))
+        .args(["/dev/null", flag])
+}
+
 /// Reads IR and writes it again unchanged.
 pub fn ir_converter(rocm: &Rocm, triple: Option<&str>) -> Invocation {
     rocm.clang()
@@ -127,14 +154,14 @@ fn pass(
     defaults: &[String],
     specific: &[String],
 ) -> Invocation {
-    let flags = &library.flags;
+    let flags = library.flags;
     let warnings: &[&str] = match flags.warnings {
         Some(true) => &["-Wall", "-Wextra"],
         Some(false) => &["-w"],
         None => &[],
     };
     rocm.clang()
-        .in_folder(library.roots.package())
+        .in_folder(library.config.roots.package())
         .args([
             "-x",
             "hip",
@@ -150,13 +177,19 @@ fn pass(
                 .is_cross
                 .then(|| format!("--target={}", target.triple)),
         )
-        .args(library.prefix_maps())
+        .args(library.config.prefix_maps(flags))
         .args(warnings)
         .args(defaults)
-        .args(library.includes.iter().map(|folder| format!("-I{folder}")))
+        .args(
+            library
+                .config
+                .includes
+                .iter()
+                .map(|folder| format!("-I{folder}")),
+        )
         .args(flags.defines.iter().map(|define| format!("-D{define}")))
         .args(&flags.inherited_common)
-        .args(&flags.common)
+        .args(flags.accepted(&flags.common))
         .args(specific)
         .args(rocm.flags())
 }

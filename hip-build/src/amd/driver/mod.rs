@@ -17,17 +17,16 @@ use std::sync::Arc;
 
 use amend::Amendment;
 use dry_run::DryRun;
-pub use flags::{depfile_flags, files_read, to_front_end};
+pub use flags::{depfile_flags, files_read, to_front_end, trial};
 use hip_toolchain::Result;
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Rocm;
-use hip_toolchain::support::process::Invocation;
 pub use linker::Linker;
 pub use pass::Pass;
 use programs::Programs;
 
 use crate::engine::pool;
-use crate::ids::{ArchId, IdVec, LibraryId};
+use crate::ids::{ArchId, FlagSetId, IdVec, LibraryId};
 use crate::session::Session;
 
 /// Every command of a build.
@@ -35,20 +34,22 @@ pub struct Commands {
     /// The compiler's version line.
     pub version: String,
     /// Absent where no host code is compiled.
-    pub host: Option<Arc<Pass>>,
+    pub hosts: IdVec<FlagSetId, Option<Arc<Pass>>>,
     pub archs: IdVec<ArchId, ArchCommands>,
 }
 
 pub struct ArchCommands {
     pub target: TargetId,
-    /// Each library is compiled with its own flags.
-    pub passes: IdVec<LibraryId, Arc<Pass>>,
+    pub passes: IdVec<FlagSetId, Arc<Pass>>,
     pub linker: Linker,
 }
 
-/// The host pass, with any flags that the driver may yet refuse.
-pub fn host_command(session: &Session, rocm: &Rocm) -> Invocation {
-    flags::host(rocm, &session.config.target, &session.config.library)
+/// Notes the host passes in the report, with any flags that the driver may yet refuse.
+pub fn report_host_commands(session: &mut Session, rocm: &Rocm) {
+    for id in session.flag_sets.ids() {
+        let clang = flags::host(rocm, &session.config.target, &session.flag_sets[id]);
+        session.report_command(id, &clang);
+    }
 }
 
 /// Asks the driver about every pass, and notes the compiler and the host command in the report.
@@ -68,16 +69,16 @@ pub fn probe(
         hosts,
         inheriting,
     } = run_driver(session, rocm, archs, with_host)?;
-    let host = hosts[LibraryId::OWN].as_ref().filter(|_| with_host);
+    let host = hosts[FlagSetId::OWN].as_ref().filter(|_| with_host);
     let mut programs = Programs::default();
     let mut commands = Commands {
         version: (batches
             .iter()
-            .map(|batch| &batch.runs[LibraryId::OWN])
+            .map(|batch| &batch.runs[FlagSetId::OWN])
             .chain(host))
         .next()
         .map_or_else(String::new, |run| run.version.clone()),
-        host: None,
+        hosts: IdVec::default(),
         archs: IdVec::default(),
     };
     for arch in archs {
@@ -87,15 +88,10 @@ pub fn probe(
             .count()]
         .runs;
         let mut passes = IdVec::default();
-        for (id, library) in session.libraries.iter() {
-            let clang = flags::device(
-                rocm,
-                &config.target,
-                library.config,
-                std::slice::from_ref(arch),
-            );
+        for (id, library) in session.flag_sets.iter() {
+            let clang = flags::device(rocm, &config.target, library, std::slice::from_ref(arch));
             let device = runs[id].front_end(Some(arch.processor()))?;
-            let flags = &library.config.flags;
+            let flags = library.flags;
             let mut amendment = Amendment::default();
             if let Some(host) = hosts[id].as_ref().filter(|_| flags.has_host_flags()) {
                 amendment.match_cpu(device, host.front_end(None)?);
@@ -121,49 +117,49 @@ pub fn probe(
                 rocm,
                 session.own(),
                 arch,
-                &runs[LibraryId::OWN],
+                &runs[FlagSetId::OWN],
                 &mut programs,
             )?,
         });
     }
-    if let Some(run) = host {
-        let pass = Pass::new(
-            rocm,
-            session.own(),
-            None,
-            run.clang.clone(),
-            Amendment::default(),
-            run,
-            &mut programs,
-        )?;
-        session.report.host_command = pass.clang.words();
-        commands.host = Some(pass);
-        runtimes::find(session, run)?;
+    let mut compiled = Vec::new();
+    for (id, run) in hosts.iter() {
+        let library = &session.flag_sets[id];
+        let Some(run) = (run.as_ref()).filter(|_| with_host && library.id == LibraryId::OWN) else {
+            commands.hosts.push(None);
+            continue;
+        };
+        let (clang, amendment) = (run.clang.clone(), Amendment::default());
+        let pass = Pass::new(rocm, library, None, clang, amendment, run, &mut programs)?;
+        session.report_command(id, &pass.clang);
+        commands.hosts.push(Some(pass));
+        compiled.push(run);
     }
+    runtimes::find(session, &compiled)?;
     session.report.compiler.clone_from(&commands.version);
     Ok(commands)
 }
 
 struct DryRuns {
     batches: Vec<Batch>,
-    /// For the library whose host code is compiled, and for each that has flags for the host alone.
-    hosts: IdVec<LibraryId, Option<DryRun>>,
-    /// The host pass with `CXXFLAGS` and without the flags for it alone, where a library has both.
-    inheriting: IdVec<LibraryId, Option<DryRun>>,
+    /// Where host code is compiled, and for each set that has flags for the host alone.
+    hosts: IdVec<FlagSetId, Option<DryRun>>,
+    /// The host pass with `CXXFLAGS` and without the flags for it alone, where a set has both.
+    inheriting: IdVec<FlagSetId, Option<DryRun>>,
 }
 
 /// Archs that one run of the driver covers, which saves a process for each of the others.
 struct Batch {
     archs: Vec<TargetId>,
-    runs: IdVec<LibraryId, DryRun>,
+    runs: IdVec<FlagSetId, DryRun>,
 }
 
 /// What the driver is asked about.
 enum Subject {
-    /// The device passes of the batch with this index, for the next library in order.
+    /// The device passes of the batch with this index, for the next set of flags in order.
     Batch(usize),
-    Host(LibraryId),
-    Inheriting(LibraryId),
+    Host(FlagSetId),
+    Inheriting(FlagSetId),
 }
 
 fn run_driver(
@@ -175,27 +171,27 @@ fn run_driver(
     let config = session.config;
     let mut dry_runs = DryRuns {
         batches: Vec::new(),
-        hosts: session.libraries.values().map(|_| None).collect(),
-        inheriting: session.libraries.values().map(|_| None).collect(),
+        hosts: session.flag_sets.values().map(|_| None).collect(),
+        inheriting: session.flag_sets.values().map(|_| None).collect(),
     };
     let mut queries = Vec::new();
     for (index, archs) in batch(archs).into_iter().enumerate() {
-        for library in session.libraries.values() {
-            let clang = flags::device(rocm, &config.target, library.config, &archs);
+        for library in session.flag_sets.values() {
+            let clang = flags::device(rocm, &config.target, library, &archs);
             queries.push((Subject::Batch(index), clang, Vec::new()));
         }
         let runs = IdVec::default();
         dry_runs.batches.push(Batch { archs, runs });
     }
-    for (id, library) in session.libraries.iter() {
-        let flags = &library.config.flags;
-        if with_host && id == LibraryId::OWN || flags.has_host_flags() {
-            let clang = flags::host(rocm, &config.target, library.config);
+    for (id, library) in session.flag_sets.iter() {
+        let flags = library.flags;
+        if with_host && library.id == LibraryId::OWN || flags.has_host_flags() {
+            let clang = flags::host(rocm, &config.target, library);
             // `CXXFLAGS` may be meant for another compiler.
             queries.push((Subject::Host(id), clang, flags.inherited_host.clone()));
         }
         if !flags.inherited_host.is_empty() {
-            let clang = flags::host_without_own_flags(rocm, &config.target, library.config);
+            let clang = flags::host_without_own_flags(rocm, &config.target, library);
             queries.push((Subject::Inheriting(id), clang, flags.inherited_host.clone()));
         }
     }
@@ -210,8 +206,8 @@ fn run_driver(
     for (subject, run) in answers {
         match subject {
             Subject::Batch(index) => _ = dry_runs.batches[index].runs.push(run?),
-            Subject::Host(library) => dry_runs.hosts[library] = Some(run?),
-            Subject::Inheriting(library) => dry_runs.inheriting[library] = Some(run?),
+            Subject::Host(id) => dry_runs.hosts[id] = Some(run?),
+            Subject::Inheriting(id) => dry_runs.inheriting[id] = Some(run?),
         }
     }
     Ok(dry_runs)

@@ -20,7 +20,7 @@ use crate::engine::job::KeyPart;
 use crate::headers::{Clock, SearchPath, Tracker};
 use crate::session::{Library, tool};
 
-/// How to compile any file of one library, for the host or for one arch.
+/// How to compile any file that has one set of a library's flags, for the host or for one arch.
 pub struct Pass {
     /// `None` for the host.
     pub arch: Option<TargetId>,
@@ -28,6 +28,8 @@ pub struct Pass {
     pub hip_version: Version,
     /// Turns this pass's IR into text with `-S`, and into bitcode with `-c`.
     pub ir_converter: Invocation,
+    /// Optimises IR for this pass's arch.
+    pub ir_compiler: Invocation,
     /// The digest of the compiler's programs.
     pub compiler: Digest,
     /// The digest of the front end's arguments.
@@ -59,7 +61,7 @@ impl Pass {
     ) -> Result<Arc<Self>> {
         let inputs = &library.inputs;
         let mut front_end = dry_run.front_end(arch.map(TargetId::processor))?.clone();
-        amend::check(&front_end, &library.config.flags)?;
+        amend::check(&front_end, library.flags)?;
         let mut clang = amendment.apply(clang, &mut front_end);
         if arch.is_some() {
             clang = amend::keep_to_host(clang, &mut front_end);
@@ -95,10 +97,15 @@ impl Pass {
         let search = SearchPath::new(Arc::clone(inputs), front_end.search_folders());
         let mut headers = Tracker::new(search, &front_end.args, clock);
         headers.third_party_folders = third_party_folders(rocm, library, front_end);
+        let ir_converter = flags::ir_converter(rocm, front_end.value_of("-triple"));
         Ok(Arc::new(Self {
             arch: arch.cloned(),
             hip_version: rocm.hip_version,
-            ir_converter: flags::ir_converter(rocm, front_end.value_of("-triple")),
+            ir_compiler: match arch {
+                Some(arch) => flags::ir_compiler(rocm, library.flags, arch, front_end),
+                None => ir_converter.clone(),
+            },
+            ir_converter,
             compiler: programs.identify(inputs, &[&clang.program, &front_end.program]),
             flags: Digest::of_parts(portable_args),
             device_libraries: tool::identify_named_files(inputs, may_name_files),
@@ -154,7 +161,7 @@ fn forces_include((before, arg): (&str, &str)) -> bool {
 /// The system folders from the user's flags and from `CPLUS_INCLUDE_PATH`, which the driver passes
 /// on as `-cxx-isystem`, unless they only repeat the toolchain's.
 fn third_party_folders(rocm: &Rocm, library: &Library, front_end: &Command) -> Vec<String> {
-    let given: Vec<&str> = library.config.flags.given().collect();
+    let given: Vec<&str> = library.flags.given().collect();
     let is_added = |(before, folder): &(&str, &str)| match *before {
         "-cxx-isystem" => true,
         "-isystem" | "-idirafter" => given.iter().any(|flag| flag.ends_with(folder)),

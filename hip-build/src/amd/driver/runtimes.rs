@@ -24,15 +24,21 @@ const OPTIONS: [&str; 7] = [
 /// Those that every program is linked with, by rustc or by hip-build.
 const USUAL: &str = "amdhip64 c c++ dl gcc gcc_eh gcc_s m pthread rt stdc++ unwind";
 
-/// Asks the driver how it would link the objects of the `host` pass, if they call a runtime.
-pub fn find(session: &mut Session, host: &DryRun) -> Result<()> {
+/// Asks the driver how it would link the objects of the host passes, if they call a runtime.
+pub fn find(session: &mut Session, hosts: &[&DryRun]) -> Result<()> {
     let config = session.config;
     let calls_runtime = |arg: &String| OPTIONS.iter().any(|option| arg.starts_with(option));
-    if !host.front_end(None)?.args.iter().any(calls_runtime) {
+    let (mut link, mut given) = (Vec::new(), Vec::new());
+    for host in hosts {
+        if host.front_end(None)?.args.iter().any(calls_runtime) {
+            let dry_run = DryRun::of(host.clang.clone(), &[], &[])?;
+            link.extend_from_slice(dry_run.last().map_or(&[][..], |command| &command.args));
+            given.extend_from_slice(&host.clang.args);
+        }
+    }
+    if given.is_empty() {
         return Ok(());
     }
-    let dry_run = DryRun::of(host.clang.clone(), &[], &[])?;
-    let link = dry_run.last().map_or(&[][..], |command| &command.args);
     let folder = config.work_dir().join("host-runtimes");
     let _ = std::fs::remove_dir_all(&folder);
     files::create_dir(&folder)?;
@@ -41,7 +47,7 @@ pub fn find(session: &mut Session, host: &DryRun) -> Result<()> {
     for (index, arg) in link.iter().enumerate() {
         let file_name = Utf8Path::new(arg).file_name().unwrap_or_default();
         let (name, path, remedy) = if let Some(name) = arg.strip_prefix("-l") {
-            if USUAL.split(' ').any(|usual| usual == name) || host.clang.args.contains(arg) {
+            if USUAL.split(' ').any(|usual| usual == name) || given.contains(arg) {
                 continue;
             }
             let remedy = match name {
@@ -50,7 +56,7 @@ pub fn find(session: &mut Session, host: &DryRun) -> Result<()> {
                 }
                 _ => "install it",
             };
-            (name, search(link, name), remedy)
+            (name, search(&link, name), remedy)
         } else if let (false, Some(name)) = (arg.starts_with('-'), compiler_rt_name(file_name)) {
             if name.starts_with("clang_rt.builtins") || rustc_brings(config, name) {
                 continue;

@@ -23,15 +23,15 @@ use hip_toolchain::format::bitcode::Kind;
 use hip_toolchain::format::offload_entries::Layout;
 use hip_toolchain::{Error, ErrorKind, Result};
 pub use normalize::normalize;
-pub use registered::remove_constants;
+pub use registered::{remove_constants, variables};
 
 use super::driver::Pass;
 use crate::config::options::Output;
-use crate::groups::{self, Constraints, Program};
+use crate::groups::{self, Constraints, Duplicate, Program};
 use crate::ids::UnitId;
-use crate::linking::markers;
+use crate::linking::{self, markers};
 use crate::object::archive::Member;
-use crate::object::elf::Object;
+use crate::object::elf::{Binding, Object};
 use crate::session::{GroupLayout, Session};
 
 /// The host side of a library, without its bundles.
@@ -45,11 +45,13 @@ pub struct HostCode {
 }
 
 /// Turns normalised host objects into archive members, with registration code for those that have none.
+/// `merged` are the variables of which the device link keeps one definition.
 pub fn add_registration(
     session: &mut Session,
     rocm: &Rocm,
     pass: &Pass,
     program: &Program,
+    merged: &[String],
     objects: Vec<(UnitId, Vec<u8>)>,
 ) -> Result<HostCode> {
     let config = session.config;
@@ -58,6 +60,9 @@ pub fn add_registration(
     let mut templates = Layout::ALL.map(|_| None);
     for (id, mut bytes) in objects {
         let unit = program.unit(id);
+        for name in merged {
+            bytes = merge_variable(session, program, name, &bytes, &unit.cuid)?;
+        }
         let table = normalize::entry_table(&bytes, &unit.cuid);
         if !normalize::needs_bundle(&bytes, &unit.cuid) {
             check_no_kernel_is_lost(program, id, &bytes)?;
@@ -90,6 +95,34 @@ pub fn add_registration(
         host.needs.registered_elsewhere = groups::registered_elsewhere(program, &defined);
     }
     Ok(host)
+}
+
+/// The names that a normalised object passes to the runtime, or `None` if some cannot be read.
+pub fn registered_names(object: &[u8], cuid: &str) -> Result<Option<Vec<String>>> {
+    registered::names(object, cuid, normalize::entry_table(object, cuid))
+}
+
+/// Lets the host link keep one definition of a variable too. Fails if the object's code uses it: a
+/// write would then reach every file's kernels, and with hipcc only this file's.
+fn merge_variable(
+    session: &Session,
+    program: &Program,
+    name: &str,
+    object: &[u8],
+    cuid: &str,
+) -> Result<Vec<u8>> {
+    if registered::is_used_by_code(object, cuid, name)? {
+        let units = linking::units_with(program, &|symbol| symbol.defined && symbol.name == name);
+        let symbol = name.to_owned();
+        return Err(linking::duplicate(
+            session,
+            program,
+            &Duplicate { symbol, units },
+        ));
+    }
+    let mut object = Object::parse(object)?;
+    object.hide(name, Binding::Weak);
+    Ok(object.finish())
 }
 
 /// Takes a host object in which no registration was found. That is right for kernels that only a

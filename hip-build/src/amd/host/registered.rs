@@ -55,6 +55,26 @@ pub fn names(bytes: &[u8], cuid: &str, table: Option<Layout>) -> Result<Option<V
     Ok(is_complete.then_some(names))
 }
 
+/// Whether a normalised object refers to a global variable other than to register it.
+pub fn is_used_by_code(bytes: &[u8], cuid: &str, variable: &str) -> Result<bool> {
+    let object = Reader::object(bytes)?;
+    let mut registering = object.definitions(STT_FUNC);
+    registering.retain(|(name, _)| REGISTERING_FUNCTIONS.contains(name));
+    let tables = object.sections_named(&symbols::entry_section(cuid));
+    let is_registration = |&(section, offset): &(_, u64)| {
+        tables.iter().any(|table| table.0 == section)
+            || (registering.iter())
+                .any(|(_, it)| it.section == section && it.range.contains(&offset))
+    };
+    Ok(!object.references_to(variable)?.iter().all(is_registration))
+}
+
+/// The names of all the variables that an object defines.
+pub fn variables(bytes: &[u8]) -> Result<Vec<&str>> {
+    let definitions = Reader::object(bytes)?.definitions(STT_OBJECT);
+    Ok(definitions.into_iter().map(|(name, _)| name).collect())
+}
+
 /// Drops the names of `const` variables from `names`. Where rdc adds `.static.HASH` to a name, the
 /// host's own symbol is without it.
 pub fn remove_constants(bytes: &[u8], names: &mut Vec<&str>) -> Result<()> {

@@ -9,22 +9,34 @@ use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::amd::compile::DeviceCode;
 use crate::amd::driver::Commands;
-use crate::ids::UnitId;
+use crate::config::sources::is_ir;
+use crate::session::Session;
 
 /// The default of LLVM 15 and older, whose modules do not state it.
 const UNSTATED_VERSION: u64 = 4;
 
 /// Fails if the versions differ. If a module states none, tells each linker which one to make.
-pub fn match_foreign_abi(commands: &mut Commands, device: &DeviceCode) -> Result<()> {
-    let (foreign, compiled): (Vec<UnitId>, Vec<UnitId>) =
-        (device.units.ids()).partition(|&unit| device.units[unit].is_foreign);
-    if foreign.is_empty() {
-        return Ok(());
-    }
+pub fn match_foreign_abi(
+    session: &Session,
+    commands: &mut Commands,
+    device: &DeviceCode,
+) -> Result<()> {
+    let program = &device.program;
     for arch in commands.archs.ids() {
-        // One compiled unit stands for all that this compiler made.
+        let (mut compiled, mut foreign) = (None, Vec::new());
+        for id in program.units() {
+            match session.source_of(program.unit(id)) {
+                _ if program.unit(id).left_out.contains(&arch) => {}
+                None => foreign.push(id),
+                // One compiled unit stands for all that this compiler made.
+                Some(path) => compiled = compiled.or((!is_ir(path)).then_some(id)),
+            }
+        }
+        if foreign.is_empty() {
+            continue;
+        }
         let mut stated = Vec::new();
-        for &unit in compiled.first().into_iter().chain(&foreign) {
+        for unit in compiled.into_iter().chain(foreign) {
             let version = bitcode::code_object_version(&device.units[unit].bitcode[arch].read()?);
             stated.push((device.program.unit(unit).name.as_str(), version));
         }

@@ -8,7 +8,6 @@ use hip_toolchain::format::bundle;
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::compress;
-use crate::config::options::Output;
 use crate::linking::Image;
 use crate::session::Session;
 
@@ -16,6 +15,7 @@ use crate::session::Session;
 pub struct Bundle {
     /// See [`Image::registered_by`].
     pub registered_by: Vec<String>,
+    pub archs: Vec<TargetId>,
     pub bytes: Vec<u8>,
 }
 
@@ -35,7 +35,8 @@ pub fn bundle_all(
         }
     };
     let (mut bundles, mut jobs) = (Vec::new(), Vec::new());
-    for image in images {
+    for mut image in images {
+        image.code_objects.retain(|_, code| !code.is_empty());
         let mut bytes = write(&image.code_objects);
         if let Some(compressor) = &compressor {
             jobs.push(session.add(compressor.job(&image.name, std::mem::take(&mut bytes))));
@@ -43,6 +44,7 @@ pub fn bundle_all(
         let registered_by = image.registered_by;
         bundles.push(Bundle {
             registered_by,
+            archs: image.code_objects.into_keys().collect(),
             bytes,
         });
     }
@@ -99,7 +101,7 @@ pub fn check_total_size(session: &mut Session, bytes: u64) -> Result<()> {
         "the device code takes {} MiB, and a program cannot be linked once its code and data pass 2 GiB",
         bytes / MIB
     );
-    if session.config.output == Output::Module || bytes < MAX_BYTES / 4 * 3 {
+    if session.config.output.is_device_only() || bytes < MAX_BYTES / 4 * 3 {
         Ok(())
     } else if bytes < MAX_BYTES - 16 * MIB {
         session.warnings.add(&format!("{message}; {REMEDY}"));

@@ -4,28 +4,39 @@ use hip_toolchain::format::bitcode::Kind;
 use hip_toolchain::support::SortedSet;
 use hip_toolchain::{Error, ErrorKind, Result, spelling};
 
-use crate::groups::Interface;
+use crate::groups::{Interface, Program};
 use crate::linking::mangling;
+
+/// Fails if a name is no kernel on any arch, unless it may be in a file that no arch is built for.
+pub fn check_names(program: &Program, wanted: &[String]) -> Result<()> {
+    let is_unread = |unit| program.unit(unit).left_out.len() == program.archs().count();
+    let kernels = kernels(&mut program.units().flat_map(|unit| program.interfaces(unit)));
+    let is_known = |name: &String| kernels.iter().any(|kernel| has_name(kernel, name));
+    match wanted.iter().find(|name| !is_known(name)) {
+        Some(unknown) if !program.units().any(is_unread) => Err(unknown_kernel(unknown, &kernels)),
+        _ => Ok(()),
+    }
+}
 
 /// A version script that makes the kernels that are not `wanted` local, so that the optimiser drops
 /// them. Returns `None` if all are wanted.
 pub fn version_script<'a>(
-    interfaces: impl Iterator<Item = &'a Interface>,
+    mut interfaces: impl Iterator<Item = &'a Interface>,
     wanted: &[String],
-) -> Result<Option<String>> {
-    let kernels: SortedSet<&str> = interfaces
-        .flat_map(|interface| &interface.symbols)
-        .filter(|symbol| symbol.defined && symbol.kind == Kind::Kernel)
-        .map(|symbol| symbol.name.as_str())
-        .collect();
-    let is_known = |name: &String| kernels.iter().any(|kernel| has_name(kernel, name));
-    if let Some(unknown) = wanted.iter().find(|name| !is_known(name)) {
-        return Err(unknown_kernel(unknown, &kernels));
-    }
+) -> Option<String> {
+    let kernels = kernels(&mut interfaces);
     let unwanted =
         (kernels.iter()).filter(|kernel| !wanted.iter().any(|name| has_name(kernel, name)));
     let names: String = unwanted.map(|kernel| format!("\"{kernel}\"; ")).collect();
-    Ok((!names.is_empty()).then(|| format!("{{ local: {names}}};\n")))
+    (!names.is_empty()).then(|| format!("{{ local: {names}}};\n"))
+}
+
+fn kernels<'a>(interfaces: &mut dyn Iterator<Item = &'a Interface>) -> SortedSet<&'a str> {
+    interfaces
+        .flat_map(|interface| &interface.symbols)
+        .filter(|symbol| symbol.defined && symbol.kind == Kind::Kernel)
+        .map(|symbol| symbol.name.as_str())
+        .collect()
 }
 
 /// `name` is a symbol, or a name in the source, which covers all overloads and instantiations.

@@ -11,6 +11,7 @@ use hip_toolchain::{ErrorKind, Result};
 use super::ir;
 use crate::amd::compile::DeviceCode;
 use crate::amd::driver::{self, Commands};
+use crate::config::sources::is_ir;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::ids::{ArchId, JobId, UnitId};
 use crate::session::{Label, Session, tool};
@@ -26,7 +27,7 @@ pub fn references(
     arch: ArchId,
 ) -> JobId {
     let (bitcode, unit) = (&device.units[unit].bitcode[arch], device.program.unit(unit));
-    let pass = &commands.archs[arch].passes[unit.library];
+    let pass = &commands.archs[arch].passes[unit.flag_set];
     let key = vec![
         KeyPart::new("the compiler", pass.compiler.clone()),
         KeyPart::new("the device code", bitcode.digest.clone()),
@@ -51,7 +52,8 @@ pub fn references(
     session.add(label.job(0, key, &pass.inputs, work))
 }
 
-/// Starts a job whose table is that of [`ir::declarations`]. Returns `None` for a foreign unit.
+/// Starts a job whose table is that of [`ir::declarations`]. Returns `None` for a unit that has
+/// no HIP source.
 pub fn declarations(
     session: &mut Session,
     commands: &Commands,
@@ -61,11 +63,11 @@ pub fn declarations(
 ) -> Result<Option<JobId>> {
     let unit = device.program.unit(unit);
     let library = &session.libraries[unit.library];
-    let is_its_source = |path: &&String| library.source_unit(unit.library, path).cuid == unit.cuid;
-    let Some(source) = library.config.sources.iter().find(is_its_source).cloned() else {
+    let Some(source) = session.source_of(unit).filter(|path| !is_ir(path)) else {
         return Ok(None);
     };
-    let pass = Arc::clone(&commands.archs[arch].passes[unit.library]);
+    let source = source.to_owned();
+    let pass = Arc::clone(&commands.archs[arch].passes[unit.flag_set]);
     let mut key = pass.key();
     key.extend(library.source_key(&source, unit)?);
     key.push(KeyPart::new("the question", Digest::of(b"declarations")));

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use hip_toolchain::support::SortedSet;
 
+use crate::amd::compile::is_in_name;
+
 /// A line for each definition: its name, and then the symbols that it refers to, between tabs.
 pub fn references(text: &str) -> String {
     let mut table = String::new();
@@ -78,10 +80,6 @@ fn symbols_in(line: &str) -> Vec<String> {
     line.match_indices('@')
         .map(|(at, _)| name_at(&line[at + 1..]))
         .collect()
-}
-
-fn is_in_name(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$' | '-')
 }
 
 /// The plain or quoted name that `text` starts with. In quotes, `\XX` stands for a byte.

@@ -40,7 +40,10 @@ pub fn new(
     key.push(KeyPart::new("the optimiser", Digest::of_parts(&shortcut)));
     let interfaces = units.iter().map(|&unit| program.interface(unit, arch));
     let version_script = match &session.config.exported_kernels {
-        Some(wanted) => exports::version_script(interfaces, wanted)?,
+        Some(wanted) => {
+            exports::check_names(program, wanted)?;
+            exports::version_script(interfaces, wanted)
+        }
         None => None,
     };
     if let Some(script) = &version_script {

@@ -19,8 +19,9 @@ pub fn flags(commands: &Commands, device: &DeviceCode, group: &Group, arch: Arch
     };
     let has_attributor = clang_major(&commands.version) >= Some(19);
     let commands = &commands.archs[arch];
-    let pass = &commands.passes[device.program.unit(unit).library];
-    let is_finished = pass.optimises && !pass.prepares_for_lto && !device.units[unit].is_foreign;
+    let pass = &commands.passes[device.program.unit(unit).flag_set];
+    let is_foreign = device.program.unit(unit).source.is_none();
+    let is_finished = pass.optimises && !pass.prepares_for_lto && !is_foreign;
     if !is_finished || commands.linker.is_tuned {
         return Vec::new();
     }

@@ -26,19 +26,20 @@ use super::compile::DeviceCode;
 use super::driver::Commands;
 use crate::config::options::Output;
 use crate::engine::cache::Blob;
-use crate::groups::{Cause, Constraints, Grouping, Program, Strategy};
-use crate::ids::{ArchId, GroupId, IdVec, JobId};
+use crate::groups::{Cause, Constraints, Group, Grouping, Program, Strategy};
+use crate::ids::{ArchId, GroupId, IdVec, JobId, UnitId};
 use crate::linking::{self, Image};
 use crate::session::{GroupLayout, Keep, Session, Splitting};
 
-pub type CodeObjects = IdVec<GroupId, IdVec<ArchId, Blob>>;
+pub type CodeObjects = IdVec<GroupId, IdVec<ArchId, Option<Blob>>>;
 
 /// The links of a build.
 pub struct Links {
     pub grouping: Grouping,
     /// Whether the library's device code is in several groups, and could be in one.
     pub is_split: bool,
-    jobs: IdVec<GroupId, IdVec<ArchId, JobId>>,
+    /// Absent for an arch that a module is not for.
+    jobs: IdVec<GroupId, IdVec<ArchId, Option<JobId>>>,
 }
 
 impl Links {
@@ -54,7 +55,8 @@ impl Links {
         let (config, program) = (session.config, &device.program);
         let is_optimised = program.own_units().all(|unit| program.unit(unit).optimised);
         let strategy = match config.output {
-            _ if !config.library.flags.rdc => Strategy::PerFile,
+            Output::Modules => Strategy::PerFile,
+            Output::Library if !config.library.flags.rdc => Strategy::PerFile,
             _ if session.splitting == Splitting::NeedsLibraries => Strategy::WithLibraries,
             Output::Module => Strategy::Whole(Cause::GroupsOff),
             _ if !config.link_groups => Strategy::Whole(Cause::GroupsOff),
@@ -72,8 +74,12 @@ impl Links {
         let mut jobs: IdVec<GroupId, _> = grouping.ids().map(|_| IdVec::default()).collect();
         for arch in commands.archs.ids() {
             for (id, group) in grouping.iter() {
+                if config.output.is_device_only() && is_left_out(program, group, arch) {
+                    jobs[id].push(None);
+                    continue;
+                }
                 let job = job::new(session, commands, device, group, arch)?;
-                jobs[id].push(session.add(job));
+                jobs[id].push(Some(session.add(job)));
             }
         }
         Ok(Self {
@@ -84,11 +90,17 @@ impl Links {
     }
 
     pub fn wait(&self, session: &mut Session) -> Result<CodeObjects> {
-        let mut wait = |job: &JobId| session.wait(*job)?.output(CODE_OBJECT).cloned();
-        self.jobs
-            .values()
-            .map(|jobs| jobs.values().map(&mut wait).collect())
-            .collect()
+        let mut code_objects = CodeObjects::default();
+        for jobs in self.jobs.values() {
+            let group = code_objects.push(IdVec::default());
+            for job in jobs.values() {
+                code_objects[group].push(match job {
+                    Some(job) => Some(session.wait(*job)?.output(CODE_OBJECT)?.clone()),
+                    None => None,
+                });
+            }
+        }
+        Ok(code_objects)
     }
 
     /// Reads the code objects into memory, unless they are too large for any program.
@@ -101,7 +113,7 @@ impl Links {
         code_objects: &CodeObjects,
     ) -> Result<Vec<Image>> {
         if !session.config.compress {
-            let blobs = code_objects.values().flat_map(IdVec::values);
+            let blobs = code_objects.values().flat_map(IdVec::values).flatten();
             let sizes = blobs.filter_map(|blob| Some(blob.path.metadata().ok()?.len()));
             bundle::check_total_size(session, sizes.sum())?;
         }
@@ -135,6 +147,9 @@ impl Links {
         for (id, group) in self.grouping.iter() {
             let name = &program.unit(group.first()).name;
             for (arch_id, arch) in commands.archs.iter() {
+                let Some(job) = self.jobs[id][arch_id] else {
+                    continue;
+                };
                 let path = |file: &str, ending: &str| {
                     keep.path(file, &format!("{}.{ending}", arch.target))
                 };
@@ -143,7 +158,7 @@ impl Links {
                     .map(|&unit| path(&program.unit(unit).name, "bc"));
                 let inputs = inputs.collect::<Result<Vec<Utf8PathBuf>>>()?;
                 let (code_object, assembly) = (path(name, "co")?, path(name, "s")?);
-                let outcome = session.wait(self.jobs[id][arch_id])?;
+                let outcome = session.wait(job)?;
                 let shortcut = job::shortcut_taken(&outcome)?;
                 let link_to = |output| {
                     (arch
@@ -151,7 +166,7 @@ impl Links {
                         .command(inputs.iter().map(Utf8PathBuf::as_path), output))
                     .args(&shortcut)
                 };
-                keep.copy(&code_objects[id][arch_id], &code_object)?;
+                keep.copy(outcome.output(CODE_OBJECT)?, &code_object)?;
                 keep.list(&link_to(&code_object));
                 keep.run(link_to(&assembly).arg("--lto-emit-asm"));
                 // lld 15 writes to the path that it is given; lld 19 and 22 add this.
@@ -164,10 +179,21 @@ impl Links {
     }
 }
 
-fn read(commands: &Commands, blobs: &IdVec<ArchId, Blob>) -> Result<BTreeMap<TargetId, Vec<u8>>> {
+/// Whether `only_archs` has left a module with nothing that a program could use on an arch.
+fn is_left_out(program: &Program, group: &Group, arch: ArchId) -> bool {
+    let is_missing = |&unit: &UnitId| program.unit(unit).left_out.contains(&arch);
+    let has_entry_points = |&unit: &UnitId| program.interface(unit, arch).has_entry_points();
+    group.owned.iter().any(is_missing) && !group.inputs[arch].iter().any(has_entry_points)
+}
+
+fn read(
+    commands: &Commands,
+    blobs: &IdVec<ArchId, Option<Blob>>,
+) -> Result<BTreeMap<TargetId, Vec<u8>>> {
     let mut code_objects = BTreeMap::new();
     for (arch, blob) in blobs.iter() {
-        code_objects.insert(commands.archs[arch].target.clone(), blob.read()?);
+        let code = blob.as_ref().map_or(Ok(Vec::new()), Blob::read)?;
+        code_objects.insert(commands.archs[arch].target.clone(), code);
     }
     Ok(code_objects)
 }

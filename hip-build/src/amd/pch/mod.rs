@@ -61,7 +61,7 @@ pub struct Planner {
     scales: Scales,
 }
 
-/// The precompiled headers for the sources of one library in one pass. They depend on the sources
+/// The precompiled headers for the sources that one pass compiles. They depend on the sources
 /// and flags alone, never on what is cached, so that an incremental build makes the same bytes as a
 /// clean one.
 pub struct Plan {
@@ -88,8 +88,14 @@ struct Shared {
 
 impl Planner {
     /// Adds the surveys, which [`Plan::finish`] waits for.
-    pub fn start(&mut self, session: &mut Session, library: &Library, pass: &Arc<Pass>) -> Plan {
-        let (sources, named) = (&library.config.sources, &library.config.precompile);
+    pub fn start(
+        &mut self,
+        session: &mut Session,
+        library: &Library,
+        pass: &Arc<Pass>,
+        sources: &[&str],
+    ) -> Plan {
+        let named = &library.config.precompile;
         let mode = session.config.precompiling;
         let is_forced = mode == Precompiling::Forced;
         let files = if mode == Precompiling::Off {

@@ -104,6 +104,28 @@ impl<'a> Reader<'a> {
         Ok(found)
     }
 
+    /// The section and offset of each relocation that names a symbol, in what a program loads.
+    pub fn references_to(&self, name: &str) -> Result<Vec<(SectionIndex, u64)>> {
+        let mut symbols = self.symbols.iter();
+        let wanted = symbols.position(|it| self.symbols.symbol_name(LE, it) == Ok(name.as_bytes()));
+        let mut found = Vec::new();
+        for section in self.sections.iter() {
+            let target = SectionIndex(section.sh_info(LE) as usize);
+            let is_loaded = (self.sections.section(target))
+                .is_ok_and(|it| it.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0);
+            if section.sh_type(LE) == elf::SHT_RELA && is_loaded {
+                let table: &[Rela64<LittleEndian>] =
+                    section.data_as_array(LE, self.bytes).map_err(damaged)?;
+                for relocation in table {
+                    if Some(relocation.r_sym(LE, false) as usize) == wanted {
+                        found.push((target, relocation.r_offset.get(LE)));
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+
     fn string_at(&self, relocation: &Rela64<LittleEndian>) -> Option<&'a str> {
         let index = SymbolIndex(relocation.r_sym(LE, false) as usize);
         let symbol = self.symbols.symbol(index).ok()?;

@@ -44,6 +44,10 @@ pub fn signal_of(_status: ExitStatus) -> Option<i32> {
     None
 }
 
+pub fn on_successful_exit(_action: fn()) -> bool {
+    false
+}
+
 pub fn parent_process() -> u32 {
     0
 }

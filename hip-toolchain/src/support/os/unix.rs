@@ -98,6 +98,31 @@ pub fn signal_of(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
+/// Has `action` run when this process exits with status 0. Returns false if the C library cannot
+/// arrange that.
+pub fn on_successful_exit(action: fn()) -> bool {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use libc::{c_int, c_void};
+        unsafe extern "C" {
+            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+        }
+        extern "C" fn handler(status: c_int, action: *mut c_void) {
+            if status == 0 {
+                // SAFETY: the pointer was made from a `fn()` below.
+                unsafe { std::mem::transmute::<*mut c_void, fn()>(action)() }
+            }
+        }
+        // SAFETY: both pointers are to functions, which live as long as the process.
+        unsafe { on_exit(handler, action as *mut c_void) == 0 }
+    }
+    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+    {
+        let _ = action;
+        false
+    }
+}
+
 /// Returns the ID of this process's parent.
 pub fn parent_process() -> u32 {
     std::os::unix::process::parent_id()

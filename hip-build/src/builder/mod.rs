@@ -1,15 +1,20 @@
 //! The public builder.
 
+mod file;
+mod outputs;
+mod queries;
+mod script;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use hip_toolchain::Error;
-use hip_toolchain::support::env::Env;
+pub use file::SourceFile;
+use hip_toolchain::arch::Platform;
+#[cfg(feature = "cargo-hip")]
+pub use outputs::compile_in;
+pub use queries::Toolchain;
 
-use crate::config::options::{Options, Output};
-use crate::emit::cargo::{self, Directives};
-use crate::pipeline;
+use crate::config::options::Options;
 
 /// Describes a set of HIP files, and compiles them.
 ///
@@ -36,7 +41,8 @@ impl Build {
         Self::default()
     }
 
-    /// Adds a file. It is compiled as HIP whatever its extension.
+    /// Adds a file. It is compiled as HIP whatever its extension, except that `.ll` and `.bc` files
+    /// are LLVM IR for AMD's GPUs.
     pub fn file<P: AsRef<Path>>(&mut self, path: P) -> &mut Self {
         self.files([path])
     }
@@ -55,11 +61,53 @@ impl Build {
         self
     }
 
+    /// Adds a file with settings of its own, or gives them to a file of [`dir`](Self::dir). It still
+    /// shares device functions and variables with the other files.
+    ///
+    /// ```no_run
+    /// hip_build::Build::new()
+    ///     .dir("kernels")
+    ///     .file_with("kernels/matrix.hip", |file| {
+    ///         file.only_archs(["rdna3"]).fast_math(true);
+    ///     })
+    ///     .compile("kernels");
+    /// ```
+    pub fn file_with<P: AsRef<Path>>(
+        &mut self,
+        path: P,
+        configure: impl FnOnce(&mut SourceFile),
+    ) -> &mut Self {
+        let mut file = SourceFile::new();
+        configure(&mut file);
+        self.options.file_options.push((owned(path), file.options));
+        self
+    }
+
     /// Adds every `*.hip` file below a folder, except hidden ones. Cargo notices new files.
     ///
     /// For that it watches the whole folder, so keep Rust sources and `target` out of it.
     pub fn dir<P: AsRef<Path>>(&mut self, folder: P) -> &mut Self {
         self.options.dirs.push(owned(folder));
+        self
+    }
+
+    /// Names the extensions of the files that [`dir`](Self::dir) takes, in place of `hip`.
+    ///
+    /// ```no_run
+    /// hip_build::Build::new().dir("kernels").extensions(["hip", "cu"]).compile("kernels");
+    /// ```
+    pub fn extensions<E>(&mut self, extensions: E) -> &mut Self
+    where
+        E: IntoIterator,
+        E::Item: AsRef<str>,
+    {
+        extend(&mut self.options.extensions, extensions);
+        self
+    }
+
+    /// Keeps [`dir`](Self::dir) from taking a file, or the files below a folder.
+    pub fn exclude<P: AsRef<Path>>(&mut self, path: P) -> &mut Self {
+        self.options.excluded.push(owned(path));
         self
     }
 
@@ -99,10 +147,7 @@ impl Build {
     /// hip_build::Build::new().define("CHECKED", None).define("NAME", "\"a b\"");
     /// ```
     pub fn define<'a, V: Into<Option<&'a str>>>(&mut self, name: &str, value: V) -> &mut Self {
-        let definition = value
-            .into()
-            .map_or_else(|| name.to_owned(), |value| format!("{name}={value}"));
-        self.options.defines.push(definition);
+        self.options.all_files.define(name, value.into());
         self
     }
 
@@ -116,23 +161,34 @@ impl Build {
     ///
     /// Hardening flags reach only the host, and `-flto` is dropped.
     pub fn flag(&mut self, flag: impl AsRef<OsStr>) -> &mut Self {
-        self.options.flags.push(text(flag));
+        self.options.all_files.flags.push(text(flag));
+        self
+    }
+
+    /// As [`flag`](Self::flag), unless the compiler refuses the argument or warns of it.
+    ///
+    /// Each run of the script then starts the compiler once more to ask it.
+    pub fn flag_if_supported(&mut self, flag: impl AsRef<OsStr>) -> &mut Self {
+        self.options.all_files.flag_if_supported(text(flag));
         self
     }
 
     /// Adds one compiler argument for host code only.
     pub fn host_flag(&mut self, flag: impl AsRef<OsStr>) -> &mut Self {
-        self.options.host_flags.push(text(flag));
+        self.options.all_files.host_flags.push(text(flag));
         self
     }
 
     /// Adds one compiler argument for device code only.
     ///
     /// ```no_run
-    /// hip_build::Build::new().device_flag("-munsafe-fp-atomics");
+    /// let mut build = hip_build::Build::new();
+    /// if build.get_platform() == hip_build::Platform::Amd {
+    ///     build.device_flag("-munsafe-fp-atomics");
+    /// }
     /// ```
     pub fn device_flag(&mut self, flag: impl AsRef<OsStr>) -> &mut Self {
-        self.options.device_flags.push(text(flag));
+        self.options.all_files.device_flags.push(text(flag));
         self
     }
 
@@ -164,7 +220,7 @@ impl Build {
 
     /// Lets device code trade floating-point accuracy for speed. Off by default.
     pub fn fast_math(&mut self, enabled: bool) -> &mut Self {
-        self.options.fast_math = enabled;
+        self.options.all_files.fast_math = Some(enabled);
         self
     }
 
@@ -190,8 +246,50 @@ impl Build {
         A: IntoIterator,
         A::Item: AsRef<str>,
     {
-        let list = self.options.archs.get_or_insert_default();
-        list.extend(archs.into_iter().map(|arch| arch.as_ref().to_owned()));
+        extend(&mut self.options.selection.archs, archs);
+        self
+    }
+
+    /// Builds for only these of the archs in force, whoever has chosen those.
+    ///
+    /// On another GPU the program still starts, and launches of these kernels fail.
+    ///
+    /// ```no_run
+    /// hip_build::Build::new().file("wmma.hip").only_archs(["rdna3", "gfx1151"]).compile("wmma");
+    /// ```
+    pub fn only_archs<A>(&mut self, archs: A) -> &mut Self
+    where
+        A: IntoIterator,
+        A::Item: AsRef<str>,
+    {
+        extend(&mut self.options.all_files.only_archs, archs);
+        self
+    }
+
+    /// Chooses the GPU vendor, and with it that vendor's part of the arch list. It outranks
+    /// `HIP_PLATFORM`, since the crate's Rust code may be written for it.
+    ///
+    /// ```no_run
+    /// use hip_build::{Build, Platform};
+    /// let platform = if cfg!(feature = "cuda") { Platform::Nvidia } else { Platform::Amd };
+    /// Build::new().platform(platform).dir("kernels").compile("kernels");
+    /// ```
+    pub fn platform(&mut self, platform: Platform) -> &mut Self {
+        self.options.selection.platform = Some(platform);
+        self
+    }
+
+    /// Sets how CUDA's runtime is linked: `"static"`, the default, `"shared"` or `"none"`. It has no
+    /// effect for AMD.
+    pub fn cudart(&mut self, cudart: &str) -> &mut Self {
+        self.options.cudart = Some(cudart.to_owned());
+        self
+    }
+
+    /// Adds PTX for the newest NVIDIA arch in force, which the driver compiles for later GPUs. It has
+    /// no effect for AMD.
+    pub fn ptx(&mut self, enabled: bool) -> &mut Self {
+        self.options.ptx = enabled;
         self
     }
 
@@ -226,8 +324,7 @@ impl Build {
         K: IntoIterator,
         K::Item: AsRef<str>,
     {
-        let list = self.options.exported_kernels.get_or_insert_default();
-        list.extend(kernels.into_iter().map(|kernel| kernel.as_ref().to_owned()));
+        extend(&mut self.options.exported_kernels, kernels);
         self
     }
 }
@@ -279,93 +376,30 @@ impl Build {
     }
 }
 
-/// # Outputs
-///
-/// On failure, each method prints the error and ends the build script, and its `try_` variant
-/// returns the error. Under `DOCS_RS` they build nothing and succeed.
+/// # Cargo
 impl Build {
-    /// Builds `libNAME.a` in `OUT_DIR`, and has Cargo link it, whole, with the HIP and C++ runtimes.
-    pub fn compile(&self, name: &str) {
-        self.run_or_exit(name, Output::Library);
-    }
-
-    /// As [`compile`](Self::compile), but returns the error.
+    /// Sets whether the package's programs and tests remember the folder of the install's shared
+    /// libraries, and so start without `LD_LIBRARY_PATH` outside Cargo too. Off by default.
     ///
-    /// ```no_run
-    /// println!("cargo::rustc-check-cfg=cfg(gpu)");
-    /// match hip_build::Build::new().dir("kernels").try_compile("kernels") {
-    ///     Ok(()) => println!("cargo::rustc-cfg=gpu"),
-    ///     Err(error) => println!("cargo::warning=no GPU support: {:?}", error.kind()),
-    /// }
-    /// ```
-    pub fn try_compile(&self, name: &str) -> Result<(), Error> {
-        self.try_run(name, Output::Library).map(drop)
+    /// Cargo does not apply this to the programs of dependent packages.
+    pub fn rpath(&mut self, enabled: bool) -> &mut Self {
+        self.options.rpath = enabled;
+        self
     }
 
-    /// As [`compile`](Self::compile), and lets the kernels of dependent crates call its device
-    /// functions. The package needs a `links` key.
+    /// Sets whether Cargo is told to link the result. On by default.
     ///
-    /// ```no_run
-    /// hip_build::Build::new().dir("device").export_include("include").compile_device_library("mathlib");
-    /// ```
-    pub fn compile_device_library(&self, name: &str) {
-        self.run_or_exit(name, Output::DeviceLibrary);
+    /// A script that links the archive by itself must link it whole, or kernels are lost.
+    pub fn cargo_metadata(&mut self, enabled: bool) -> &mut Self {
+        self.options.no_cargo_metadata = !enabled;
+        self
     }
 
-    /// As [`compile_device_library`](Self::compile_device_library), but returns the error.
-    pub fn try_compile_device_library(&self, name: &str) -> Result<(), Error> {
-        self.try_run(name, Output::DeviceLibrary).map(drop)
+    /// Sets whether Cargo shows the warnings of this build. On by default.
+    pub fn cargo_warnings(&mut self, enabled: bool) -> &mut Self {
+        self.options.no_cargo_warnings = !enabled;
+        self
     }
-
-    /// Builds only the device code, as `NAME.hipfb` in `OUT_DIR`, and returns that file's path.
-    ///
-    /// It is meant for `include_bytes!` and `hipModuleLoadData`. Nothing is linked, so the program
-    /// starts on machines without ROCm.
-    pub fn compile_module(&self, name: &str) -> PathBuf {
-        self.run_or_exit(name, Output::Module)
-    }
-
-    /// As [`compile_module`](Self::compile_module), but returns the error.
-    pub fn try_compile_module(&self, name: &str) -> Result<PathBuf, Error> {
-        self.try_run(name, Output::Module)
-    }
-
-    fn try_run(&self, name: &str, output: Output) -> Result<PathBuf, Error> {
-        let env = Arc::new(Env::from_process());
-        let mut directives = Directives::default();
-        let result = pipeline::run(&self.options, name, output, &env, &mut directives);
-        // A script that carries on after a failure should run again once the cause is gone.
-        pipeline::watch(name, &env, &mut directives);
-        directives.print();
-        result.map(PathBuf::from)
-    }
-
-    fn run_or_exit(&self, name: &str, output: Output) -> PathBuf {
-        let env = Arc::new(Env::from_process());
-        let mut directives = Directives::default();
-        // Cargo shows all that a failed script has printed, so a failure prints only its error.
-        let result = pipeline::run(&self.options, name, output, &env, &mut directives);
-        let path = result.unwrap_or_else(|error| cargo::fail(&error));
-        pipeline::watch(name, &env, &mut directives);
-        directives.print();
-        path.into()
-    }
-}
-
-/// Builds a library outside a build script, and prints nothing.
-///
-/// `env` must have `OUT_DIR`, `CARGO_MANIFEST_DIR`, `CARGO_PKG_NAME` and `CARGO_PKG_VERSION`.
-#[cfg(feature = "cargo-hip")]
-pub fn compile_in(build: &Build, name: &str, env: &Env) -> Result<PathBuf, Error> {
-    let env = Arc::new(Env::from_pairs(env.iter()));
-    pipeline::run(
-        &build.options,
-        name,
-        Output::Library,
-        &env,
-        &mut Directives::default(),
-    )
-    .map(PathBuf::from)
 }
 
 fn owned(path: impl AsRef<Path>) -> PathBuf {
@@ -374,4 +408,9 @@ fn owned(path: impl AsRef<Path>) -> PathBuf {
 
 fn text(flag: impl AsRef<OsStr>) -> String {
     flag.as_ref().to_string_lossy().into_owned()
+}
+
+fn extend<W: AsRef<str>>(list: &mut Option<Vec<String>>, words: impl IntoIterator<Item = W>) {
+    let words = words.into_iter().map(|word| word.as_ref().to_owned());
+    list.get_or_insert_default().extend(words);
 }
