@@ -91,11 +91,11 @@ fn build(
     let mut split_link_error = None;
     let mut retry = Splitting::HasFailed;
     let mut suspects = SortedSet::new();
-    let mut needs_device_link = false;
+    let mut other_nvcc_mode = None;
     loop {
         let mut session = Session::new(config, cache, &snapshot, report, began)?;
         session.suspects.clone_from(&suspects);
-        session.needs_device_link = needs_device_link;
+        session.other_nvcc_mode.clone_from(&other_nvcc_mode);
         if let Some(error) = &split_link_error {
             session.splitting = retry;
             let (name, detail) = (&config.library.name, Error::to_string(error));
@@ -109,10 +109,10 @@ fn build(
         let left_libraries_out = config.platform == Platform::Amd
             && session.imports().next().is_some()
             && retry != Splitting::NeedsLibraries;
-        let has_learnt = session.suspects.len() > suspects.len()
-            || session.needs_device_link != needs_device_link;
+        let has_learnt =
+            session.suspects.len() > suspects.len() || session.other_nvcc_mode != other_nvcc_mode;
         suspects.clone_from(&session.suspects);
-        needs_device_link = session.needs_device_link;
+        other_nvcc_mode = session.other_nvcc_mode.take();
         let warnings = session.finish();
         let built = match built {
             Err(error) if was_split && error.kind() == ErrorKind::Link => {

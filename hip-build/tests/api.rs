@@ -5,10 +5,11 @@ use std::fmt::Debug;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 
-use hip_build::{Build, Error, ErrorKind};
+use hip_build::{Build, Error, ErrorKind, Platform, SourceFile, Toolchain};
 
 type Setter<T> = fn(&mut Build, T) -> &mut Build;
 type Output<T> = fn(&Build, &str) -> T;
+type Question<T> = fn(&Build) -> T;
 
 fn is_plain_value<T: Clone + Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static>() {
 }
@@ -68,6 +69,37 @@ fn every_released_item_keeps_its_type() {
             Io,
         ]
     };
+
+    is_plain_value::<(Platform, SourceFile, Toolchain)>();
+    let _: [Setter<Vec<String>>; 2] = [Build::extensions, Build::only_archs];
+    let _: [Setter<bool>; 4] = [
+        Build::ptx,
+        Build::rpath,
+        Build::cargo_metadata,
+        Build::cargo_warnings,
+    ];
+    let _: (Setter<PathBuf>, Setter<OsString>) = (Build::exclude, Build::flag_if_supported);
+    let _: Setter<Platform> = Build::platform;
+    let _: Output<PathBuf> = Build::compile_modules;
+    let _: Output<Result<PathBuf, Error>> = Build::try_compile_modules;
+    let _: (
+        Question<Platform>,
+        Question<Vec<String>>,
+        Question<Toolchain>,
+    ) = (Build::get_platform, Build::get_archs, Build::get_toolchain);
+    let _: Question<Result<Platform, Error>> = Build::try_get_platform;
+    let _: Question<Result<Vec<String>, Error>> = Build::try_get_archs;
+    let _: Question<Result<Toolchain, Error>> = Build::try_get_toolchain;
+    let _: [fn(&Toolchain) -> &Path; 3] =
+        [Toolchain::root, Toolchain::library_dir, Toolchain::compiler];
+    let _: fn(&Toolchain) -> Vec<&Path> = Toolchain::include_dirs;
+    let _: fn(&Toolchain) -> Platform = Toolchain::platform;
+    let _: fn(&Toolchain) -> Option<(u32, u32)> = Toolchain::hip_version;
+    Build::new().cudart("shared").file_with("a.hip", |file| {
+        file.define("A", None).define("B", "1").fast_math(true);
+        file.flag("-a").host_flag("-b").device_flag("-c");
+        file.flag_if_supported("-d").only_archs(["rdna3"]);
+    });
 
     let outside_cargo = Build::new()
         .std("c++20")

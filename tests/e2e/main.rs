@@ -12,5 +12,6 @@ mod nvidia;
 mod pipeline;
 mod prebuilt;
 mod release;
+mod scripts;
 mod simulator;
 mod toolchains;

@@ -34,6 +34,8 @@ pub enum Toolchain {
     Clang24,
     /// nvcc 12.1 and HIP's NVIDIA headers.
     Nvidia,
+    /// nvcc 13, for which no installed HIP headers work.
+    Cuda13,
 }
 
 /// Makes one test for each toolchain out of functions that take a [`Toolchain`].
@@ -70,6 +72,7 @@ macro_rules! on_toolchains {
     (@ clang23_old_driver) => { $crate::Toolchain::Clang23OldDriver };
     (@ clang24) => { $crate::Toolchain::Clang24 };
     (@ nvidia) => { $crate::Toolchain::Nvidia };
+    (@ cuda13) => { $crate::Toolchain::Cuda13 };
 }
 
 impl Toolchain {
@@ -83,13 +86,16 @@ impl Toolchain {
             Self::Clang23 | Self::Clang23OldDriver => "clang23",
             Self::Clang24 => "clang24",
             Self::Nvidia => "nvidia",
+            Self::Cuda13 => "cuda13",
         };
         let root = match self {
             Self::System => PathBuf::from("/usr"),
             _ => places::toolchains().join(name),
         };
         assert!(
-            root.join("include/hip").exists() || root.join("hip/include/hip").exists(),
+            ["include/hip", "hip/include/hip", "bin/nvcc"]
+                .iter()
+                .any(|part| root.join(part).exists()),
             "the {name} toolchain is missing from {}: run `scripts/toolchains {name}`",
             root.display()
         );
@@ -99,7 +105,7 @@ impl Toolchain {
     /// The arch that tests use unless they are about archs.
     pub fn arch(self) -> &'static str {
         match self {
-            Self::Nvidia => "sm_80",
+            Self::Nvidia | Self::Cuda13 => "sm_80",
             _ => "gfx90a",
         }
     }
@@ -109,6 +115,7 @@ impl Toolchain {
         let root = self.root().display().to_string();
         match self {
             Self::System => Vec::new(),
+            Self::Cuda13 => vec![("CUDA_PATH", root)],
             Self::Nvidia => vec![
                 ("HIP_PLATFORM", "nvidia".into()),
                 ("HIP_PATH", format!("{root}/hip")),
@@ -141,7 +148,7 @@ impl Toolchain {
     pub fn llvm_tool(self, name: &str) -> PathBuf {
         match self {
             Self::System => system_llvm().join("bin").join(name),
-            Self::Nvidia => panic!("the nvidia toolchain has no LLVM"),
+            Self::Nvidia | Self::Cuda13 => panic!("a CUDA toolkit has no LLVM"),
             _ => self.root().join("llvm/bin").join(name),
         }
     }

@@ -93,19 +93,20 @@ fn compile_and_link(
     if needs_archs(&compiled.program) {
         config.request()?;
     }
-    match link_and_register(session, cuda, nvcc, &compiled) {
-        Err(error) if error.kind() == ErrorKind::Link && can_do_without_rdc(config, &compiled) => {
-            let (name, detail) = (&config.library.name, error.message().to_owned());
-            session.fall_back(FallbackKind::NotRelocatable, name, detail);
-            let whole = compile::all(session, nvcc, Mode::Whole)?;
-            let (mut content, layout) = link_and_register(session, cuda, nvcc, &whole)?;
-            if let Content::Archive(members) = &mut content {
-                host::allow_duplicate_functions(&compiled.program, members)?;
+    let Some(reason) = session.other_nvcc_mode.clone() else {
+        return link_and_register(session, cuda, nvcc, &compiled).inspect_err(|error| {
+            if error.kind() == ErrorKind::Link && can_do_without_rdc(config, &compiled) {
+                session.other_nvcc_mode = Some(error.message().to_owned());
             }
-            Ok((content, layout))
-        }
-        linked => linked,
+        });
+    };
+    session.fall_back(FallbackKind::NotRelocatable, &config.library.name, reason);
+    let whole = compile::all(session, nvcc, Mode::Whole)?;
+    let (mut content, layout) = link_and_register(session, cuda, nvcc, &whole)?;
+    if let Content::Archive(members) = &mut content {
+        host::allow_duplicate_functions(&compiled.program, members)?;
     }
+    Ok((content, layout))
 }
 
 /// Whether nvcc's default, each file by itself, gives the program that a link was meant to. Code that

@@ -17,7 +17,7 @@ const EXTERN_VARIABLE: &str = "is treated as a static definition";
 /// they compiled again, and linked.
 pub fn one_for_each_source(session: &mut Session, nvcc: &Nvcc) -> Result<Vec<Module>> {
     let may_link = session.config.library.flags.rdc;
-    if may_link && session.needs_device_link {
+    if session.other_nvcc_mode.is_some() {
         return linked(session, nvcc);
     }
     let compiled = compile::all(session, nvcc, Mode::Fatbin);
@@ -28,11 +28,9 @@ pub fn one_for_each_source(session: &mut Session, nvcc: &Nvcc) -> Result<Vec<Mod
         Err(error) => error.message().contains("Unresolved extern function"),
     };
     if may_link && needs_others {
-        session.needs_device_link = true;
-        return Err(Error::new(
-            ErrorKind::Link,
-            "a module needs another file's code",
-        ));
+        let reason = "a module needs another file's code";
+        session.other_nvcc_mode = Some(reason.to_owned());
+        return Err(Error::new(ErrorKind::Link, reason));
     }
     let compiled = compiled?;
     if let Some(mut keep) = Keep::start(session.config)? {

@@ -75,8 +75,9 @@ pub struct Session<'a> {
     /// The CUIDs of the units whose precompiled header may be why a link has failed. The build then
     /// starts over, and compiles their device code without one.
     pub suspects: SortedSet<String>,
-    /// Set once nvcc has shown that a module needs another file's code. The build then starts over.
-    pub needs_device_link: bool,
+    /// Set, to the reason, once nvcc has shown that a module needs relocatable device code or that a
+    /// library does not link with it. The build then starts over.
+    pub other_nvcc_mode: Option<String>,
     runner: Runner<Label>,
     progress: Arc<ProgressFile>,
 }
@@ -142,7 +143,7 @@ impl<'a> Session<'a> {
             splitting: Splitting::Untried,
             host_runtimes: HostRuntimes::default(),
             suspects: SortedSet::new(),
-            needs_device_link: false,
+            other_nvcc_mode: None,
             runner: Runner::new(&config.work_dir(), began, progress.clone())?,
             progress,
         })

@@ -1,6 +1,7 @@
 //! The daily verbs of `cargo hip`, and the arch lists that they share with builds.
 
 mod arch;
+mod dependencies;
 mod doctor;
 mod editor;
 mod explain;

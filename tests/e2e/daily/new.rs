@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use hip_tests::{Run, Toolchain, cargo_hip, on_toolchains, repository};
+use hip_tests::{Run, Toolchain, cargo_hip, files_under, on_toolchains, repository};
 
 use super::assert_prints;
 use crate::home::Home;
@@ -23,7 +23,8 @@ fn a_first_session_works(toolchain: Toolchain) {
         .succeeded();
     home.hip("saxpy", &format!("arch add {added}")).succeeded();
     let build = home.hip("saxpy", "build").succeeded();
-    assert!(!build.stderr.contains("warning"), "{build}");
+    build.assert_says(&["`fallback-archs`"]);
+    assert_eq!(build.stderr.matches("warning").count(), 1, "{build}");
     assert_prints(
         &home.hip("saxpy", "explain").succeeded(),
         &[added, "kernels/saxpy.hip"],
@@ -73,11 +74,8 @@ fn init_overwrites_nothing() {
         .failed()
         .assert_says(&["cargo hip init"]);
     let ran = home.hip("old", "init").succeeded();
-    ran.assert_says(&[
-        "mod gpu;",
-        "build.rs was left as it is",
-        "hip_build::Build::new()",
-    ]);
+    ran.assert_says(&["build.rs was left as it is", "hip_build::Build::new()"]);
+    assert_eq!(files_under(&home.path("old")).len(), 3);
     let edited = home.read("old/Cargo.toml");
     assert!(
         edited.starts_with(manifest) && edited.contains("[build-dependencies]\r\nhip-build = "),
@@ -91,6 +89,17 @@ fn init_overwrites_nothing() {
     for (path, text) in mine.iter().chain([&("old/kernels/saxpy.hip", "// mine")]) {
         assert_eq!(home.read(path), *text);
     }
+}
+
+#[test]
+fn init_gives_a_crate_no_build_script_that_would_fail() {
+    let home = Home::new(Toolchain::System);
+    let (project, manifest) = (&home.project, "[package]\nname = 'old'\n");
+    project.write(home.path("old/Cargo.toml"), manifest);
+    project.write(home.path("old/src/lib.rs"), "");
+    let ran = home.hip("old", "init").succeeded();
+    ran.assert_says(&["build.rs does not exist yet"]);
+    assert_eq!(files_under(&home.path("old")).len(), 2);
 }
 
 #[test]

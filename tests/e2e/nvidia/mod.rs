@@ -1,6 +1,7 @@
 //! The NVIDIA platform with real nvcc and no GPU. tests/gpu runs what these only read.
 
 mod building;
+mod cuda;
 mod errors;
 mod fatbin;
 mod linking;

@@ -40,7 +40,9 @@ pub fn job(
             )
             .map_err(|error| error.reword(|text| text.replace("\nin:", &format!("\n{name}:"))))
         };
-        let remarks = run(&pass.ir_converter, "-S", "out.ll")?;
+        // From clang 24, each arch has a triple of its own.
+        let converter = pass.ir_converter.clone().arg("-Wno-override-module");
+        let remarks = run(&converter, "-S", "out.ll")?;
         let text = files::read(scratch.join("out.ll"))?;
         let arch = pass.arch.as_ref().map_or("", TargetId::processor);
         check_target(&String::from_utf8_lossy(&text), arch, &name)?;

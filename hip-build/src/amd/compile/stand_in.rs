@@ -10,6 +10,7 @@ use hip_toolchain::format::bitcode::Kind;
 use hip_toolchain::format::bundle::LEFT_OUT_SUFFIX;
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::process::Invocation;
 use hip_toolchain::support::{SortedSet, files};
 use hip_toolchain::{ErrorKind, Result};
 
@@ -71,12 +72,12 @@ pub fn job(pass: &Arc<Pass>, unit: &Unit, names: &[String]) -> Job {
         Digest::of_parts([&source, &cuid]),
     ));
     let title = format!("the stand-in for `{}` did not compile", unit.name);
-    // As preprocessed input, it gets none of the headers that flags put in front of every file.
-    let clang = (pass.clang.clone()).args([&cuid, "-w", "-g0", "-c", "-emit-llvm"]);
+    let clang = without_headers(pass.clang.clone()).args([&cuid, "-w", "-g0", "-c", "-emit-llvm"]);
     let work = move |Context { scratch, .. }: &Context| {
-        let (input, output) = (scratch.join("in.hipi"), scratch.join("out.bc"));
-        files::write(&input, format!("# 1 \"stand-in\"\n{source}").as_bytes())?;
-        let clang = clang.args(["-x", "hip-cpp-output", input.as_str()]);
+        let (input, output) = (scratch.join("in.hip"), scratch.join("out.bc"));
+        files::write(&input, source.as_bytes())?;
+        // As standard input, it has the same name in every checkout.
+        let clang = clang.reading(input).args(["-x", "hip", "-"]);
         tool::run(
             clang.args(["-o", output.as_str()]),
             ErrorKind::Compile,
@@ -86,4 +87,25 @@ pub fn job(pass: &Arc<Pass>, unit: &Unit, names: &[String]) -> Job {
     };
     let subject = format!("the stand-in for {}", unit.name);
     Label::new(JobKind::Device, &subject, pass.arch.as_ref()).job(0, key, &pass.inputs, work)
+}
+
+/// A header that flags put in front of the file may be as bound to its archs as the file is.
+fn without_headers(mut clang: Invocation) -> Invocation {
+    let mut words = std::mem::take(&mut clang.args).into_iter();
+    while let Some(word) = words.next() {
+        let name = word.trim_start_matches('-');
+        let is_forced = |flag| word.starts_with('-') && name.starts_with(flag);
+        if !(is_forced("include") || is_forced("imacros")) {
+            clang.args.push(word);
+            continue;
+        }
+        let is_wrapped = clang.args.last().is_some_and(|last| last.starts_with("-X"));
+        clang
+            .args
+            .truncate(clang.args.len() - usize::from(is_wrapped));
+        if name == "include" || name == "imacros" {
+            words.nth(usize::from(is_wrapped));
+        }
+    }
+    clang.arg("-nogpuinc")
 }

@@ -102,8 +102,9 @@ pub fn registered_names(object: &[u8], cuid: &str) -> Result<Option<Vec<String>>
     registered::names(object, cuid, normalize::entry_table(object, cuid))
 }
 
-/// Lets the host link keep one definition of a variable too. Fails if the object's code uses it: a
-/// write would then reach every file's kernels, and with hipcc only this file's.
+/// Gives the host's symbol of a merged variable a name of its own, since runtime 5.2 aborts if one
+/// address is registered twice. Fails if the object's code uses it: a write would then reach every
+/// file's kernels, and with hipcc only this file's.
 fn merge_variable(
     session: &Session,
     program: &Program,
@@ -121,7 +122,8 @@ fn merge_variable(
         ));
     }
     let mut object = Object::parse(object)?;
-    object.hide(name, Binding::Weak);
+    object.hide(name, Binding::Strong);
+    object.rename(name, &format!("{name}.{cuid}"));
     Ok(object.finish())
 }
 
