@@ -33,7 +33,7 @@ fn script(calls: &str) -> String {
 
 on_toolchains!([nvidia, cuda13]: cuda_sources_need_only_the_toolkit);
 fn cuda_sources_need_only_the_toolkit(toolchain: Toolchain) {
-    let project = cuda_project(toolchain);
+    let mut project = cuda_project(toolchain);
     project.append(
         "kernels/add.cu",
         "#include <cuda.h>\nextern \"C\" int start() { return cuInit(0) + cudaDeviceSynchronize(); }",
@@ -56,6 +56,12 @@ fn cuda_sources_need_only_the_toolkit(toolchain: Toolchain) {
         .cargo_hip(&["verify", "target/debug/app"])
         .succeeded();
     verified.assert_says(&["`only_archs` has left", "sm_80"]);
+
+    if toolchain == Toolchain::Cuda13 {
+        project.env("HIP_ARCHS", "80").build();
+        let verified = project.cargo_hip(&["verify", "target/debug/app"]);
+        assert!(verified.stdout.contains("serves sm_80:"), "{verified}");
+    }
 
     project.hip("kernels/add.cu", "");
     project.build_error().assert_says(&["HIP", "`HIP_PATH`"]);

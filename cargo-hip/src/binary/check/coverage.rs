@@ -43,10 +43,12 @@ impl BundleArchs {
 
 /// Returns the archs that a file was evidently built for.
 pub fn own_archs(bundles: &[BundleArchs]) -> Vec<Arch> {
+    // A file that is for none of the build's archs has code for another, which nvcc cannot do without.
+    let is_limited = |it: &BundleArchs| it.role == Role::Loaded && it.is_limited;
+    let is_exempt = |it: &BundleArchs| is_limited(it) && !bundles.iter().all(is_limited);
     let archs_of = |roles: &[Role]| -> BTreeSet<Arch> {
-        let bundles = bundles
-            .iter()
-            .filter(|available| roles.contains(&available.role));
+        let bundles = (bundles.iter())
+            .filter(|available| roles.contains(&available.role) && !is_exempt(available));
         let names = bundles.flat_map(|available| &available.archs);
         names.filter_map(|name| entry_arch(name)).collect()
     };
