@@ -150,6 +150,8 @@ impl BuildContext {
 /// if the loader looks there by default.
 pub fn library_path_variables(folder: &Utf8Path) -> Option<[(&'static str, OsString); 2]> {
     let mut folders = library_path();
+    // rustup adds its toolchain's libraries for the subcommands that it starts, Cargo's included.
+    folders.retain(|listed| !listed.join("rustlib").is_dir());
     if !folders.iter().any(|listed| listed == folder) {
         folders.push(folder.into());
     }

@@ -49,6 +49,9 @@ fn warnings(selection: &Selection, for_cargo: &[&str]) -> Option<BTreeSet<String
                 continue;
             }
             let (name, theirs) = (&dependency.name, request_of(&dependency));
+            if LastRun::has_functions_alone(&dependency, selection, theirs.is_some()) {
+                continue;
+            }
             let has = theirs
                 .as_ref()
                 .map_or("no arch".to_owned(), |it| words(it).join(", "));

@@ -71,6 +71,20 @@ impl LastRun {
         Ok(Self { chosen, reports })
     }
 
+    /// Returns whether a package builds only a device library without kernels, which its users compile
+    /// for their own archs. Without archs, its build fails unless that is so.
+    pub fn has_functions_alone(package: &Package, selection: &Selection, has_archs: bool) -> bool {
+        let text = (package.hip_script.iter()).find_map(|it| std::fs::read_to_string(it).ok());
+        if !text.is_some_and(|text| text.contains("compile_device_library")) {
+            return false;
+        }
+        let is_its = |report: &Report| report.package_dir == package.dir;
+        let reports = Workspace::load(selection)
+            .map(|workspace| reports::latest(&workspace, None, None, &is_its))
+            .unwrap_or_default();
+        !has_archs || !reports.is_empty() && reports.iter().all(|it| it.groups.is_empty())
+    }
+
     /// Returns the archs that all of the script's libraries together would ask for.
     pub fn request(&self, env: &Env, package: &Utf8Path) -> Result<Request, SelectionError> {
         let mut request = selection::request(env, package, &self.chosen)?;

@@ -69,6 +69,15 @@ fn warn_of_choices(config: &Config, options: &Options, script: &mut Script) {
             archs.join(", ")
         ));
     }
+    let library = &config.library;
+    for filter in library.sources.iter().flat_map(|it| library.filters_of(it)) {
+        let named = filter.named().filter_map(Arch::as_amd);
+        for unknown in named.filter(|it| it.known().is_none()) {
+            script.warn_once(format!(
+                "`only_archs` names `{unknown}`, which hip-build does not know; if it is misspelt, kernels are left out"
+            ));
+        }
+    }
     let from_env = platform_from_env(&config.env).ok().flatten();
     if let Some((chosen, named)) = options.selection.platform.zip(from_env) {
         if chosen != named {

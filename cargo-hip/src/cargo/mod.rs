@@ -11,4 +11,6 @@ mod workspace;
 pub use features::Features;
 pub use reports::Profile;
 pub use run::{Built, Cargo, portable_list};
-pub use workspace::{Package, Selection, Workspace, current_dir, package_name};
+pub use workspace::{
+    BUILD_DEPENDENCIES, Package, Selection, Workspace, current_dir, package_name, uses_hip_build,
+};

@@ -9,6 +9,7 @@ use hip_toolchain::{Error, ErrorKind, IoContext, Result, spelling};
 
 use super::features::Features;
 use crate::toml_file::TomlFile;
+use toml_edit::Item;
 
 const MANIFEST: &str = "Cargo.toml";
 
@@ -222,9 +223,7 @@ impl Package {
         let script = dir.join(text("build").unwrap_or("build.rs"));
         let package = Self {
             name: text("name")?.to_owned(),
-            hip_script: file
-                .get(&["build-dependencies", "hip-build"])
-                .map(|_| script),
+            hip_script: uses_hip_build(&file).then_some(script),
             ..Self::nameless(dir)
         };
         file.get(&["workspace", "default-members"])
@@ -244,6 +243,25 @@ impl Package {
             is_default: true,
         }
     }
+}
+
+/// The table's name, and the spelling that editions before 2024 also accept.
+pub const BUILD_DEPENDENCIES: [&str; 2] = ["build-dependencies", "build_dependencies"];
+
+/// Returns whether a manifest has hip-build as a build dependency, under any name and for any target.
+pub fn uses_hip_build(manifest: &TomlFile) -> bool {
+    let targets = manifest.get(&["target"]).and_then(Item::as_table_like);
+    let mut tables = Vec::new();
+    for name in BUILD_DEPENDENCIES {
+        tables.extend(manifest.get(&[name]));
+        let targets = targets.into_iter().flat_map(|table| table.iter());
+        tables.extend(targets.filter_map(|(_, target)| target.get(name)));
+    }
+    let mut entries = (tables.into_iter().filter_map(Item::as_table_like)).flat_map(|it| it.iter());
+    entries.any(|(key, entry)| {
+        let renamed = entry.get("package").and_then(Item::as_str);
+        renamed.unwrap_or(key) == "hip-build"
+    })
 }
 
 #[derive(serde::Deserialize)]

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::format::pack::{self, Pack};
 use hip_toolchain::report::{PackUse, Report};
+use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use serde::Serialize;
@@ -67,6 +68,10 @@ struct Stale {
 
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     args.selection.manifest()?;
+    if Env::from_process().switch("HIP_BUILD_SKIP")? == Some(true) {
+        let message = "`HIP_BUILD_SKIP` is set, so no kernel would be built";
+        return Err(Error::new(ErrorKind::Config, message).help("unset it for this command"));
+    }
     let mut packages = args.selection.hip_packages()?;
     packages.retain(|package| !package.name.is_empty());
     let mut document = Document::default();

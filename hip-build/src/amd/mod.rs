@@ -36,7 +36,7 @@ use link::Links;
 
 use crate::groups::Constraints;
 use crate::ids::FlagSetId;
-use crate::linking::{self, Linked, instances, markers};
+use crate::linking::{self, Linked, instances, limited, markers};
 use crate::object::elf::Binding;
 use crate::prebuilt::{self, HeadersRead, Miss, Obstacle, Offer, Unpacked};
 use crate::session::{Built, Content, GroupLayout, Keep, Module, Session, Splitting};
@@ -170,6 +170,9 @@ fn link_and_register(
         keep.finish()?;
     }
     let mut members = host.members;
+    limited::separate(session, program, &mut members, &|unit, object| {
+        Ok(host::registered_names(object, &unit.cuid)?.unwrap_or_default())
+    })?;
     instances::separate(session, program, &links.grouping, &mut members)?;
     members.append(&mut compiles.plain_members);
     members.extend(markers::member(
@@ -252,8 +255,9 @@ fn bundle_and_embed(session: &mut Session, install: &Install, linked: Linked) ->
         }
         let mut modules = Vec::new();
         for bundle in bundles {
+            let has_code = !bundle.archs.is_empty();
             modules.push(Module {
-                bytes: bundle.bytes,
+                bytes: if has_code { bundle.bytes } else { Vec::new() },
                 archs: bundle.archs.into_iter().map(Arch::Amd).collect(),
                 ptx: None,
             });

@@ -33,6 +33,7 @@ pub fn list(options: &Options, roots: &Roots, env: &Env) -> Result<Vec<Source>> 
         sources: Vec::new(),
     };
     for path in for_compiler(roots, &options.excluded)? {
+        require(roots, &path, "excluded path")?;
         finder.excluded.push(roots.real_path(&path));
     }
     for path in for_compiler(roots, &options.files)? {
@@ -40,7 +41,9 @@ pub fn list(options: &Options, roots: &Roots, env: &Env) -> Result<Vec<Source>> 
     }
     for folder in for_compiler(roots, &options.dirs)? {
         env.watch(roots.locate(&folder));
-        finder.search(folder.as_str().into(), "".into(), &mut SortedSet::new())?;
+        if !finder.is_excluded(&folder) {
+            finder.search(folder.as_str().into(), "".into(), &mut SortedSet::new())?;
+        }
     }
     // These come last, so that giving a file options changes neither its name nor its position.
     for (path, added) in &options.file_options {
@@ -65,6 +68,11 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
+    fn is_excluded(&self, path: &str) -> bool {
+        let is_above = |it: &String| Utf8Path::new(&self.roots.real_path(path)).starts_with(it);
+        self.excluded.iter().any(is_above)
+    }
+
     fn add(&mut self, path: &str, name: &Utf8Path) -> Result<&mut Source> {
         let real_path = real_file(self.roots, path, "source file")?;
         refuse_other_formats(path)?;
@@ -113,9 +121,7 @@ impl Finder<'_> {
                 continue;
             }
             let path = one_line(files::utf8(folder.as_std_path().join(name))?)?;
-            if !self.excluded.is_empty()
-                && self.excluded.contains(&self.roots.real_path(path.as_str()))
-            {
+            if self.is_excluded(path.as_str()) {
                 continue;
             }
             let inside = inside.join(file_name(path.as_str()));

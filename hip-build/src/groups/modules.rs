@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use hip_toolchain::format::bitcode::Linkage;
+use hip_toolchain::format::bitcode::{Kind, Linkage};
 use hip_toolchain::support::SortedSet;
 
 use super::graph::Duplicate;
@@ -13,7 +13,7 @@ use crate::ids::{ArchId, IdVec, UnitId};
 /// Why a source cannot be a module of its own.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Conflict {
-    /// It needs a symbol that several units define.
+    /// It needs a symbol that several units define, or two units that have a kernel of one name.
     Duplicate(Duplicate),
     /// It needs another source, which has a variable that would then exist twice.
     State {
@@ -54,6 +54,7 @@ pub fn one_for_each_source(program: &Program, resolves: bool) -> Result<Grouping
                     }
                 }
             }
+            check_kernels_differ(&inputs, program, arch)?;
             group.inputs.push(inputs.into_vec());
         }
         group.owned = owned.into_vec();
@@ -70,6 +71,22 @@ pub fn resolves_across_units(program: &Program) -> bool {
         let mut symbols = (program.units()).flat_map(|unit| &program.interface(unit, arch).symbols);
         symbols.any(|symbol| !symbol.defined && definers.contains_key(symbol.name.as_str()))
     })
+}
+
+/// A unit is copied into a module with its kernels.
+fn check_kernels_differ(units: &[UnitId], program: &Program, arch: ArchId) -> Result<(), Conflict> {
+    let mut definers = HashMap::new();
+    for &unit in units {
+        for symbol in &program.interface(unit, arch).symbols {
+            if symbol.defined && symbol.kind == Kind::Kernel && symbol.linkage == Linkage::Strong {
+                if let Some(first) = definers.insert(&symbol.name, unit) {
+                    let (symbol, units) = (symbol.name.clone(), vec![first, unit]);
+                    return Err(Conflict::Duplicate(Duplicate { symbol, units }));
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 fn definers(program: &Program, arch: ArchId) -> Definers<'_> {

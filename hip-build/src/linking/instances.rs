@@ -12,7 +12,7 @@ use hip_toolchain::support::SortedSet;
 use super::{mangling, markers};
 use crate::groups::{Grouping, Program, is_state};
 use crate::object::archive::Member;
-use crate::object::elf::{self, Object};
+use crate::object::elf::{self, Comdat, Object};
 use crate::session::Session;
 
 /// Edits the library's host objects, if it has such a variable.
@@ -64,16 +64,7 @@ pub fn separate(
             }
         }
     }
-    let mut count = 0;
-    while count < private.len() {
-        count = private.len();
-        for comdat in &comdats {
-            let mut names = comdat.defines.iter().chain(&comdat.refers_to);
-            if names.any(|name| private.contains(*name)) {
-                private.extend(comdat.defines.iter().map(|&name| name.to_owned()));
-            }
-        }
-    }
+    add_users(&mut private, &comdats);
     // A variable that is taken over has one instance, and so keeps one symbol: that of the deepest
     // library, whose units come last.
     let mut taken_over = Vec::new();
@@ -113,11 +104,25 @@ pub fn separate(
     };
     for member in members.iter_mut() {
         let mut object = Object::parse(&member.bytes)?;
-        object.add_suffix(&suffix_of);
+        object.add_suffix(&suffix_of, &|_| true);
         member.bytes = object.finish();
     }
     members.extend(markers::unique(session.config, "instances.o", clashes));
     Ok(())
+}
+
+/// Adds the symbols of each COMDAT that defines one of `symbols`, or leads to one.
+pub fn add_users(symbols: &mut SortedSet<String>, comdats: &[Comdat]) {
+    let mut count = 0;
+    while count < symbols.len() {
+        count = symbols.len();
+        for comdat in comdats {
+            let mut names = comdat.defines.iter().chain(&comdat.refers_to);
+            if names.any(|name| symbols.contains(*name)) {
+                symbols.extend(comdat.defines.iter().map(|&name| name.to_owned()));
+            }
+        }
+    }
 }
 
 fn clash_marker(device_variable: &str, host_variable: &str) -> String {

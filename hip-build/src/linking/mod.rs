@@ -5,6 +5,7 @@ mod errors;
 mod grouping;
 pub mod host_code;
 pub mod instances;
+pub mod limited;
 mod linked;
 pub mod mangling;
 pub mod markers;

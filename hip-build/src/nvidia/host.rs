@@ -12,7 +12,7 @@ use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::compile::{ALL_ARCHS, Compiled};
 use crate::groups::{Group, Program, Unit};
-use crate::linking;
+use crate::linking::{self, limited};
 use crate::object::archive::{self, Member};
 use crate::object::elf::{Binding, Object};
 use crate::session::Session;
@@ -40,6 +40,32 @@ pub fn unlinked_members(compiled: &Compiled) -> Result<Vec<Member>> {
         }
     }
     Ok(members)
+}
+
+/// See [`limited::separate`].
+pub fn separate_limited_files(
+    session: &Session,
+    program: &Program,
+    members: &mut [Member],
+) -> Result<()> {
+    limited::separate(session, program, members, &|unit, _| {
+        let id = program.unit_with_cuid(&unit.cuid);
+        let symbols = (id.into_iter()).flat_map(|id| &program.interface(id, ALL_ARCHS).symbols);
+        let kernels = symbols.filter(|symbol| symbol.kind == Kind::Kernel);
+        Ok(kernels.map(|symbol| symbol.name.clone()).collect())
+    })
+}
+
+/// Whether a host link of all the members would find a symbol defined twice.
+pub fn has_duplicates(members: &[Member]) -> Result<bool> {
+    let mut seen = SortedSet::new();
+    for member in members {
+        let mut names = Object::parse(&member.bytes)?.strongly_defined().into_iter();
+        if !names.all(|name| seen.insert(name)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// nvcc gives each `__device__` function a host function that only exits. Where several files define

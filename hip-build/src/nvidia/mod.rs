@@ -94,11 +94,19 @@ fn compile_and_link(
         config.request()?;
     }
     let Some(reason) = session.other_nvcc_mode.clone() else {
-        return link_and_register(session, cuda, nvcc, &compiled).inspect_err(|error| {
+        let mut made = link_and_register(session, cuda, nvcc, &compiled).inspect_err(|error| {
             if error.kind() == ErrorKind::Link && can_do_without_rdc(config, &compiled) {
                 session.other_nvcc_mode = Some(error.message().to_owned());
             }
-        });
+        })?;
+        if let (Content::Archive(members), Mode::Whole) = (&mut made.0, mode) {
+            // Only relocatable code shows which of the symbols are device functions.
+            if host::has_duplicates(members)? {
+                let relocatable = compile::all(session, nvcc, Mode::Relocatable)?;
+                host::allow_duplicate_functions(&relocatable.program, members)?;
+            }
+        }
+        return Ok(made);
     };
     session.fall_back(FallbackKind::NotRelocatable, &config.library.name, reason);
     let whole = compile::all(session, nvcc, Mode::Whole)?;
@@ -171,6 +179,7 @@ fn link_and_register(
     }
     if inputs.is_empty() {
         members.extend(host::unlinked_members(compiled)?);
+        host::separate_limited_files(session, program, &mut members)?;
         return Ok((Content::Archive(members), layout));
     }
     let job = link::start(session, nvcc, &config.library.name, &archs, inputs);
@@ -183,6 +192,7 @@ fn link_and_register(
     members.extend(host::linked_members(
         session, cuda, compiled, group, &bytes,
     )?);
+    host::separate_limited_files(session, program, &mut members)?;
     members.extend(markers);
     Ok((Content::Archive(members), layout))
 }

@@ -35,4 +35,11 @@ fn a_list_that_does_not_reach_a_dependency_is_pointed_out() {
     project.replace("gpu/Cargo.toml", ",gfx10-3-generic", "");
     hip(&project, "arch set --pin gfx1030").succeeded();
     assert!(is_quiet("arch"));
+
+    project.remove(".cargo/config.toml");
+    let script = r#"Build::new().dir("kernels").compile_device_library("kernels");"#;
+    project
+        .member("gpu", "links = \"gpu\"", script)
+        .hip("gpu/kernels/a.hip", "__device__ int one() { return 1; }");
+    assert!(is_quiet("build"));
 }

@@ -92,6 +92,26 @@ fn init_overwrites_nothing() {
 }
 
 #[test]
+fn init_finds_every_spelling_of_the_dependency() {
+    let home = Home::new(Toolchain::System);
+    home.project.write(home.path("old/src/lib.rs"), "");
+    let after_init = |dependencies: &str| {
+        let manifest = format!("[package]\nname = 'old'\n{dependencies}\n");
+        home.project.write(home.path("old/Cargo.toml"), manifest);
+        home.hip("old", "init").succeeded();
+        home.read("old/Cargo.toml")
+    };
+    for present in [
+        "[build-dependencies]\ngpu = { package = 'hip-build', version = '0.1' }",
+        "[target.'cfg(unix)'.build-dependencies]\nhip-build = '0.1'",
+    ] {
+        assert_eq!(after_init(present).matches("hip-build").count(), 1);
+    }
+    let edited = after_init("[build_dependencies]\ncc = '1'");
+    assert!(edited.contains("cc = '1'\nhip-build = "), "{edited}");
+}
+
+#[test]
 fn init_gives_a_crate_no_build_script_that_would_fail() {
     let home = Home::new(Toolchain::System);
     let (project, manifest) = (&home.project, "[package]\nname = 'old'\n");

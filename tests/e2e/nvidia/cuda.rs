@@ -58,6 +58,7 @@ fn cuda_sources_need_only_the_toolkit(toolchain: Toolchain) {
     verified.assert_says(&["`only_archs` has left", "sm_80"]);
 
     if toolchain == Toolchain::Cuda13 {
+        project.build_script(&script(r#".rdc(false).compile("kernels")"#));
         project.env("HIP_ARCHS", "80").build();
         let verified = project.cargo_hip(&["verify", "target/debug/app"]);
         assert!(verified.stdout.contains("serves sm_80:"), "{verified}");

@@ -10,7 +10,8 @@ fn a_file_has_its_own_flags_and_shares_device_code() {
     let project = Project::new(Toolchain::System).with_shared_cache();
     project.write(
         "kernels/common.h",
-        "extern __device__ unsigned calls;\n__device__ unsigned count();",
+        "extern __device__ unsigned calls;\n__device__ unsigned count();
+        inline __device__ __attribute__((noinline)) unsigned level() { return LEVEL + calls / 9; }",
     );
     project.hip(
         "kernels/common.hip",
@@ -19,7 +20,7 @@ fn a_file_has_its_own_flags_and_shares_device_code() {
     for name in ["exact", "fast"] {
         let code = format!(
             "#include \"common.h\"
-            __global__ void {name}(unsigned* p) {{ p[0] = LEVEL; p[1] = __FINITE_MATH_ONLY__; p[2] = count(); }}"
+            __global__ void {name}(unsigned* p) {{ p[0] = level(); p[1] = __FINITE_MATH_ONLY__; p[2] = count(); }}"
         );
         project.hip(format!("kernels/{name}.hip"), &code);
     }
@@ -101,6 +102,38 @@ fn a_file_for_some_archs_does_not_stop_the_others(toolchain: Toolchain) {
         json!({"gfx1030": ["_Z6matrixPi"]})
     );
     hip(&project, "verify target/debug/app --arch gfx908").failed();
+}
+
+#[test]
+fn a_limited_library_does_not_hide_the_template_kernel_of_another() {
+    let mut project = Project::new(Toolchain::System).with_shared_cache();
+    project.env("HIP_ARCHS", "gfx90a,gfx1030");
+    for name in ["limited", "everywhere"] {
+        let code = format!(
+            r#"template <int N> __global__ void fill(int* p) {{ *p = N; }}
+            extern "C" int {name}() {{
+              int *p, result = 0;
+              if (hipMalloc(&p, 4)) return -1;
+              fill<7><<<1, 1>>>(p);
+              return hipMemcpy(&result, p, 4, hipMemcpyDeviceToHost) ? -1 : result;
+            }}"#
+        );
+        project.hip(format!("{name}.hip"), &code);
+    }
+    project.build_script(
+        r#"Build::new().file("limited.hip").only_archs(["gfx90a", "gfx90b"]).compile("limited");
+        Build::new().file("everywhere.hip").compile("everywhere");"#,
+    );
+    project.write(
+        "src/main.rs",
+        r#"unsafe extern "C" { safe fn limited() -> i32; safe fn everywhere() -> i32; }
+        fn main() { print!("{} {:?}", everywhere(), std::env::args().nth(1).map(|_| limited())); }"#,
+    );
+    let build = project.build();
+    build.assert_says(&["`only_archs` names `gfx90b`"]);
+    let on = |arch| Toolchain::System.simulate(arch, build.executable());
+    assert_eq!(on("gfx1030").run().stdout, "7 None");
+    assert_eq!(on("gfx90a").arg("both").run().stdout, "7 Some(7)");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use hip_tests::{JobKind, Probe, Project, Run, Toolchain, files_under, on_toolcha
 use super::main_with_index;
 
 const LIST_MODULES: &str = r#"for module in index::all() {
+    assert_eq!(module.bytes.is_empty(), module.archs.is_empty());
     assert!(module.bytes.is_empty() || module.bytes.as_ptr() as usize % 4096 == 0);
     assert_eq!(index::find(module.name).unwrap().bytes, module.bytes);
     println!("{} {:?}", module.name, module.archs);
@@ -23,6 +24,7 @@ fn each_source_is_a_module(toolchain: Toolchain) {
         ("nn/2d \"conv\"", 2),
         ("wave32", 3),
         ("cuda", 4),
+        ("newer", 5),
     ] {
         let code = format!(
             r#"__device__ int value() {{ return {value}; }}
@@ -35,6 +37,7 @@ fn each_source_is_a_module(toolchain: Toolchain) {
         r#"Build::new().dir("kernels").exclude("kernels/old")
             .file_with("kernels/wave32.hip", |file| { file.only_archs(["rdna2"]); })
             .file_with("kernels/cuda.hip", |file| { file.only_archs(["sm_90"]); })
+            .file_with("kernels/newer.hip", |file| { file.only_archs(["rdna4"]); })
             .compile_modules("kernels");"#,
     );
     let statements = format!("{LIST_MODULES} assert_eq!(index::ALL.name, \"all\");");
@@ -44,6 +47,7 @@ fn each_source_is_a_module(toolchain: Toolchain) {
         project.command(build.executable()).run().stdout,
         r#"all ["gfx90a", "gfx1030"]
 cuda []
+newer []
 nn/2d "conv" ["gfx90a", "gfx1030"]
 wave32 ["gfx1030"]
 "#
@@ -65,7 +69,11 @@ wave32 ["gfx1030"]
     project.remove("kernels/nn");
     let build = project.build();
     assert_eq!(build.all_jobs(), [""; 0]);
-    assert_eq!(files_under(build.report().output.as_std_path()).len(), 3);
+    assert_eq!(files_under(build.report().output.as_std_path()).len(), 4);
+
+    project.rename("kernels/old", "kernels/older");
+    let failed = project.build_error();
+    failed.assert_says(&["`kernels/old` does not exist", "`kernels/older`"]);
 }
 
 #[test]
@@ -83,6 +91,13 @@ fn modules_get_copies_of_each_others_functions_but_not_of_variables() {
         Probe::of_module(Toolchain::System, "gfx90a", &bytes).launch("run"),
         5
     );
+
+    project.append(
+        "kernels/helper.hip",
+        "extern \"C\" __global__ void run() {}",
+    );
+    let failed = project.build_error();
+    failed.assert_says(&["duplicate device symbol `run`", "helper.hip", "user.hip"]);
 
     project.hip(
         "kernels/helper.hip",

@@ -5,6 +5,7 @@ use std::fs;
 use hip_tests::{Probe, Project, Run, Toolchain, on_toolchains};
 
 const HEADER: &str = "__device__ unsigned step() { return STEP; }
+    template <int> __device__ __attribute__((noinline)) unsigned stride() { return step(); }
     __constant__ unsigned table[2] = {100, 200};";
 
 /// Both files define what the header does, and the host fills a variable that is local to each.
@@ -22,7 +23,7 @@ fn two_files(toolchain: Toolchain) -> Project {
             r#"#define STEP {step}
             #include "common.h"
             {gain}
-            extern "C" __global__ void {name}(unsigned* p) {{ *p = gain + step() + table[*p]; }}
+            extern "C" __global__ void {name}(unsigned* p) {{ *p = gain + stride<0>() + table[*p]; }}
             extern "C" unsigned run_{name}(unsigned value) {{
               unsigned *p, result = 0;
               if (hipMemcpyToSymbol(HIP_SYMBOL(gain), &value, 4) || hipMalloc(&p, 4) || hipMemset(p, 0, 4)) return 0;

@@ -12,7 +12,7 @@ use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
-use crate::cargo::Cargo;
+use crate::cargo::{BUILD_DEPENDENCIES, Cargo, uses_hip_build};
 use crate::output::Output;
 use crate::toml_file::{TomlFile, new_array, set_words};
 
@@ -207,11 +207,14 @@ fn edit_manifest(
     if wants_native && tables.fallback_archs().is_none() {
         add_list(FALLBACK_ARCHS, &FALLBACK.map(str::to_owned))?;
     }
-    let dependency = ["build-dependencies", "hip-build"];
     let mut needed = Vec::new();
-    if manifest.get(&dependency).is_none() {
+    if !uses_hip_build(&manifest) {
+        // Cargo reads only one of the two spellings.
+        let mut spellings = BUILD_DEPENDENCIES.into_iter();
+        let table = spellings.find(|name| manifest.get(&[name]).is_some());
+        let table = table.unwrap_or(BUILD_DEPENDENCIES[0]);
         needed = source.files()?;
-        manifest.value_mut(&dependency, source.entry())?;
+        manifest.value_mut(&[table, "hip-build"], source.entry())?;
         out.status("Adding", format_args!("hip-build = {}", source.entry()));
     }
     manifest.save()?;

@@ -87,9 +87,12 @@ fn plan(session: &Session, program: &Program, arch: ArchId) -> IdVec<UnitId, Edi
     if is_each_alone {
         return edits;
     }
-    let mut definitions = Vec::new();
+    let (mut definitions, mut declared) = (Vec::new(), SortedSet::new());
     for unit in program.units() {
         for symbol in &program.interface(unit, arch).symbols {
+            if !symbol.defined {
+                declared.insert(symbol.name.as_str());
+            }
             // Without relocatable device code, not even an `inline` variable is shared.
             let may_clash = symbol.linkage == Linkage::Strong
                 || !rdc && symbol.linkage != Linkage::Local && is_state(symbol);
@@ -98,16 +101,16 @@ fn plan(session: &Session, program: &Program, arch: ArchId) -> IdVec<UnitId, Edi
             }
         }
     }
+    let mut diverging = SortedSet::from_iter(program.units().filter(|&id| {
+        let unit = program.unit(id);
+        unit.flag_set != session.libraries[unit.library].flag_set
+    }));
     sort_by(&mut definitions, &|a, b| a.1.name.cmp(&b.1.name));
     for all in definitions.chunk_by(|a, b| a.1.name == b.1.name) {
         let name = &all[0].1.name;
-        let is_declared = |unit: UnitId| {
-            let mut symbols = program.interface(unit, arch).symbols.iter();
-            symbols.any(|symbol| !symbol.defined && symbol.name == *name)
-        };
         let is_foreign = |it: &(UnitId, &Symbol)| program.unit(it.0).source.is_none();
         // A file that only declares it could mean any of the definitions.
-        if all.len() < 2 || all.iter().any(is_foreign) || program.units().any(is_declared) {
+        if all.len() < 2 || all.iter().any(is_foreign) || declared.contains(name.as_str()) {
             continue;
         }
         for &(id, symbol) in all {
@@ -117,12 +120,38 @@ fn plan(session: &Session, program: &Program, arch: ArchId) -> IdVec<UnitId, Edi
             if !rdc || !is_state(symbol) {
                 let own_name = format!("{name}.{}", unit.cuid);
                 edits[id].renamed.push((name.clone(), own_name));
+                diverging.insert(id);
             } else if output != Output::Modules && all.iter().any(is_sibling) {
                 edits[id].merged.push(name.clone());
             }
         }
     }
+    for &unit in &diverging {
+        let own_name = |name: &str| format!("{name}.{}", program.unit(unit).cuid);
+        for name in inline_code_in_common(program, unit, arch) {
+            if !declared.contains(name) {
+                edits[unit].renamed.push((name.to_owned(), own_name(name)));
+            }
+        }
+    }
     edits
+}
+
+/// The inline functions, template instances and vtables that a unit and another both define. A link
+/// keeps any one of them. That is wrong for a unit with flags of its own, and for one whose copy calls
+/// a function that has been renamed here.
+fn inline_code_in_common(program: &Program, unit: UnitId, arch: ArchId) -> Vec<&str> {
+    let inline_code = |unit| {
+        let symbols = program.interface(unit, arch).symbols.iter();
+        symbols.filter_map(|symbol| {
+            let is_code = matches!(symbol.kind, Kind::Function | Kind::Constant);
+            let is_mergeable = symbol.defined && symbol.linkage == Linkage::Inline;
+            (is_code && is_mergeable).then_some(symbol.name.as_str())
+        })
+    };
+    let others = program.units().filter(|&other| other != unit);
+    let elsewhere: SortedSet<&str> = others.flat_map(inline_code).collect();
+    (inline_code(unit).filter(|name| elsewhere.contains(name))).collect()
 }
 
 /// A program finds a module's variables by name. With `-fgpu-rdc`, clang adds `.static.HASH` to that

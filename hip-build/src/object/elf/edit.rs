@@ -118,24 +118,30 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// Renames each symbol that has a suffix to `NAME.SUFFIX`, and makes it hidden. For other
-    /// libraries, each global definition keeps its old name as an alias.
-    pub fn add_suffix(&mut self, suffix_of: &dyn Fn(&str) -> Option<String>) {
+    /// Renames each symbol that has a suffix to `NAME.SUFFIX`, and makes it hidden. A global definition
+    /// that `is_needed` by its old name keeps that as an alias.
+    pub fn add_suffix(
+        &mut self,
+        suffix_of: &dyn Fn(&str) -> Option<String>,
+        is_needed: &dyn Fn(&str) -> bool,
+    ) {
         for index in 0..self.symbols.len() {
             let original = self.symbols[index];
             let name = name_at(&self.symbol_names, original.st_name.get(LE));
             let Some(suffix) = suffix_of(name) else {
                 continue;
             };
-            let name = format!("{name}.{suffix}");
+            let (keeps_alias, name) = (is_needed(name), format!("{name}.{suffix}"));
             let symbol = &mut self.symbols[index];
             symbol
                 .st_name
                 .set(LE, intern(&mut self.symbol_names, &name));
             if original.st_bind() != elf::STB_LOCAL && original.st_shndx.get(LE) != elf::SHN_UNDEF {
                 symbol.st_other = elf::STV_HIDDEN;
-                self.aliases.push((self.symbols.len(), index));
-                self.symbols.push(original);
+                if keeps_alias {
+                    self.aliases.push((self.symbols.len(), index));
+                    self.symbols.push(original);
+                }
             }
         }
     }

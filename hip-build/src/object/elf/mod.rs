@@ -7,7 +7,7 @@ mod read;
 mod relocations;
 mod write;
 
-pub use comdat::comdats;
+pub use comdat::{Comdat, comdats};
 pub use edit::Object;
 pub use read::{Extent, Reader};
 pub use relocations::sort_addresses;

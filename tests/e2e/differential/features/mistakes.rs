@@ -31,20 +31,14 @@ pub fn mistake_in_header(w: &mut Writer) {
     w.evaluate_on_both_sides(expression);
 }
 
-/// A symbol with two strong definitions or none, whether or not a kernel needs it.
+/// A symbol with two strong definitions or none, whether or not a kernel needs it. No function or
+/// `__shared__` array gets two, since hip-build then keeps one for each file, as hipcc's default does.
 pub fn mistake_in_link(w: &mut Writer) {
     let (declaration, definition, expression) = match w.rng.u8(..4) {
         0 => ("extern __device__ u32 v$;", "__device__ u32 v$ = @;", "v$"),
-        1 => (
-            "extern __shared__ u32 v$[4];",
-            "__shared__ u32 v$[4];",
-            "v$[x % 4] = x",
-        ),
-        _ => (
-            "__device__ u32 f$(u32 x);",
-            "__device__ u32 f$(u32 x) { return x + @; }",
-            "f$(x)",
-        ),
+        1 => ("extern __shared__ u32 v$[4];", "", "v$[x % 4] = x"),
+        2 => ("__device__ u32 f$(u32 x);", "", "f$(x)"),
+        _ => ("", "__global__ void k$(u32* p) { *p = @; }", "x"),
     };
     w.share(declaration);
     if w.rng.bool() {
