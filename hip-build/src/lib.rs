@@ -35,6 +35,8 @@
 //! results. The `cargo-hip` crate checks the toolchain, and inspects and packages what was built.
 
 mod amd;
+#[cfg(feature = "bindings")]
+mod bindings;
 mod builder;
 mod config;
 mod emit;

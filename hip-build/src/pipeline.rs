@@ -11,9 +11,9 @@ use hip_toolchain::support::env::Env;
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::config::options::{Options, Output};
-use crate::config::{self, Config, Skip, archs};
+use crate::config::paths::Paths;
+use crate::config::{self, Config, Skip, archs, instances};
 use crate::emit::cargo::Directives;
-use crate::emit::paths::Paths;
 use crate::emit::script::Script;
 use crate::engine::cache::Cache;
 use crate::engine::snapshot::Snapshot;
@@ -31,15 +31,37 @@ pub fn run(
     env: &Arc<Env>,
     script: &mut Script,
 ) -> Result<Utf8PathBuf> {
-    let began = Instant::now();
     let name = config::library_name(name)?;
     let paths = Paths::new(env.cargo("OUT_DIR")?.into(), name, output);
     script.forget_earlier_runs(&paths.out_dir);
     // A script that carries on after a failure must not find the previous build's output.
     paths.remove();
+    let result = build_or_skip(options, &paths, env, script);
+    if result.is_err() || !options.bindings {
+        let _ = std::fs::remove_file(&paths.bindings);
+        let _ = std::fs::remove_file(report::signatures_path(&paths.out_dir, name));
+    }
+    result.map(|()| paths.returned())
+}
+
+fn build_or_skip(
+    options: &Options,
+    paths: &Paths,
+    env: &Arc<Env>,
+    script: &mut Script,
+) -> Result<()> {
+    let (began, name, output) = (Instant::now(), paths.name.as_str(), paths.kind);
+    if options.bindings && !cfg!(feature = "bindings") {
+        return Err(Error::new(ErrorKind::Config, "`bindings(true)` needs hip-build's feature `bindings`")
+            .help(r#"add `features = ["bindings"]` to hip-build under [build-dependencies] in Cargo.toml"#));
+    }
     if let Some(reason) = Skip::from_env(env)? {
-        emit::placeholder::write(options, &paths, reason, env, script)?;
-        return Ok(paths.returned());
+        emit::placeholder::write(options, paths, reason, env, script)?;
+        #[cfg(feature = "bindings")]
+        if options.bindings {
+            write_unbuilt_bindings(options, paths, env)?;
+        }
+        return Ok(());
     }
 
     let mut config = Config::resolve(options, name, output, Arc::clone(env))
@@ -52,12 +74,51 @@ pub fn run(
     let cache = Arc::new(open_cache(&config)?);
     let mut report = new_report(&config, options, &paths.output);
     let result = build(&config, &cache, &mut report, began, &mut script.directives)
-        .and_then(|built| emit::output(&config, built, &paths, &mut report, script));
+        .and_then(|built| emit::output(&config, built, paths, &mut report, script));
     report.error = result.as_ref().err().map(Error::to_string);
     cache.prune(result.is_ok());
     report.duration_us = began.elapsed().as_micros() as u64;
     let reported = emit::write_json(&report::path(&config.out_dir, name), &report);
-    result.and(reported).map(|()| paths.returned())
+    result.and(reported)
+}
+
+/// The crate's code has to type-check where nothing is built. A compiler knows the signatures best,
+/// and takes little time for them alone.
+#[cfg(feature = "bindings")]
+fn write_unbuilt_bindings(options: &Options, paths: &Paths, env: &Arc<Env>) -> Result<()> {
+    use crate::bindings;
+
+    let from_compiler = || {
+        let mut options = options.clone();
+        if let (platform, Err(_)) = archs::select(&options, env)? {
+            let any = if platform == Platform::Amd {
+                "gfx90a"
+            } else {
+                "sm_80"
+            };
+            options.selection.archs = Some(vec![any.to_owned()]);
+        }
+        let mut config = Config::resolve(&options, &paths.name, paths.kind, Arc::clone(env))?;
+        optional_flags::probe(&mut config)?;
+        let cache = Arc::new(open_cache(&config)?);
+        let snapshot = Arc::new(Snapshot::new(Arc::clone(&cache)));
+        let mut report = new_report(&config, &options, &paths.output);
+        let mut session = Session::new(&config, &cache, &snapshot, &mut report, Instant::now())?;
+        let parts = match config.platform {
+            Platform::Amd => amd::signatures::alone(&mut session),
+            Platform::Nvidia => nvidia::signatures_alone(&mut session),
+        };
+        session.finish();
+        bindings::compare::unite_all(&parts?)
+    };
+    let files = match from_compiler() {
+        Ok(files) => files,
+        Err(cause) => match bindings::stored::find(&paths.name, &paths.out_dir, env)? {
+            Some(files) => files,
+            None => return bindings::write_absent(paths, &cause),
+        },
+    };
+    bindings::write_unbuilt(files, options.exported_kernels.as_deref(), paths)
 }
 
 /// Says where the build is not for the GPUs that its user may expect.
@@ -151,7 +212,7 @@ fn build(
             directives.add("rerun-if-changed", config.work_dir().join("never-exists"));
         }
         directives.warn(warnings.text());
-        return built;
+        return built.map_err(instances::explain);
     }
 }
 

@@ -52,7 +52,7 @@ impl Code {
         Self { platform, form }
     }
 
-    /// See `announce_code!`.
+    /// See `announce!`.
     pub fn announce(&self) {
         let registered = match self.form {
             Form::Linked(archs, _) if self.platform == Platform::Amd => Some(archs),
@@ -112,12 +112,9 @@ pub struct Symbol {
     pub archs: Archs,
     /// Its name in device code.
     pub mangled: &'static str,
-    /// What stands for it in a library's host code.
-    pub host: *const u8,
+    /// Returns what stands for it in a library's host code.
+    pub host: fn() -> *const u8,
 }
-
-// SAFETY: `host` is only ever passed to the runtime, as a key.
-unsafe impl Sync for Symbol {}
 
 impl Symbol {
     /// Fails where the runtime might abort. NVIDIA's never does, and only it knows what PTX can serve.
@@ -161,7 +158,7 @@ impl Symbol {
         let (mut address, mut actual) = (null_mut(), size);
         if let Form::Linked(_, calls) = self.code.form {
             return device.runtime.on_device(device.index, || {
-                match calls.address(&mut address, self.host) {
+                match calls.address(&mut address, (self.host)()) {
                     0 => Ok(address),
                     code => {
                         Err(self

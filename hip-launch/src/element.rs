@@ -57,6 +57,30 @@ unsafe impl<T: Element, const N: usize> Element for [T; N] {
     }
 }
 
+/// Bytes that a C++ struct leaves unused where Rust would not, as before an `alignas` field. All are
+/// equal. `..Default::default()` fills them in.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Padding<const N: usize>(std::mem::MaybeUninit<[u8; N]>);
+
+impl<const N: usize> Default for Padding<N> {
+    fn default() -> Self {
+        Self(std::mem::MaybeUninit::zeroed())
+    }
+}
+
+impl<const N: usize> PartialEq for Padding<N> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl<const N: usize> std::fmt::Debug for Padding<N> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
+}
+
 /// Copies to the device, between two waits: NVIDIA's call can return before the bytes have arrived.
 ///
 /// # Safety

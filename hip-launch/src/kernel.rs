@@ -44,7 +44,7 @@ impl Kernel {
         let action = || format!("launch `{}`", symbol.name);
         let result = if let Form::Linked(_, calls) = symbol.code.form {
             // SAFETY: the caller vouches for the arguments and the stream.
-            match unsafe { calls.launch(symbol.host, sizes, arguments, stream) } {
+            match unsafe { calls.launch((symbol.host)(), sizes, arguments, stream) } {
                 0 => Ok(()),
                 code => Err(calls.error(code, &action())),
             }

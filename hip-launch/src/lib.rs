@@ -39,6 +39,7 @@ mod error;
 mod half;
 mod kernel;
 mod launch;
+mod macros;
 mod pointer;
 mod runtime;
 mod stream;
@@ -46,7 +47,7 @@ mod variable;
 
 pub use buffer::Buffer;
 pub use device::Device;
-pub use element::Element;
+pub use element::{Element, Padding};
 pub use error::{Error, ErrorKind};
 pub use half::{BFloat16, Half};
 pub use launch::{Dimensions, Extent, Launch};
@@ -63,26 +64,7 @@ pub mod generated {
     pub use crate::runtime::Platform;
 }
 
-/// Includes the bindings of the library or modules of this name, as items of the current module.
-#[macro_export]
-macro_rules! include_kernels {
-    ($name:literal) => {
-        include!(concat!(env!("OUT_DIR"), "/", $name, ".bindings.rs"));
-    };
-}
-
-/// Makes a [`generated::Code`] known before `main`, so that the first [`Buffer`] is of its vendor.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! announce_code {
-    ($code:ident) => {
-        const _: () = {
-            extern "C" fn announce() {
-                $code.announce();
-            }
-            #[used]
-            #[unsafe(link_section = ".init_array")]
-            static AT_START: extern "C" fn() = announce;
-        };
-    };
-}
+/// Stands in for a kernel or variable that has no binding. Code that uses it gets a warning with the
+/// reason.
+#[derive(Clone, Copy, Debug)]
+pub struct LeftOut;

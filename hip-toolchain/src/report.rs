@@ -3,8 +3,8 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::arch::{ArchSource, Platform};
-use crate::format::json::{Json, Value, json_enum};
-use crate::json_struct;
+use crate::format::json::{Json, Value};
+use crate::{json_enum, json_struct};
 
 /// The version of [`Report`]'s format. Reports of other versions are ignored.
 pub const FORMAT: u32 = 1;
@@ -19,6 +19,16 @@ pub const WORK_FOLDER: &str = "hip-build";
 /// Returns the path of `library`'s report, which is written whether or not its jobs succeed.
 pub fn path(out_dir: &Utf8Path, library: &str) -> Utf8PathBuf {
     out_dir.join(WORK_FOLDER).join(library).join("report.json")
+}
+
+/// Returns the path at which a build with bindings leaves the signatures of `library`.
+pub fn signatures_path(out_dir: &Utf8Path, library: &str) -> Utf8PathBuf {
+    path(out_dir, library).with_file_name("signatures.json")
+}
+
+/// Returns the path in a package at which `cargo hip bindings` stores those signatures.
+pub fn stored_signatures(library: &str) -> String {
+    format!("hip-bindings/{library}.json")
 }
 
 /// One run of the build script, for one library.
@@ -187,6 +197,8 @@ pub enum JobKind {
     Link,
     /// Compresses one bundle.
     Compress,
+    /// Reads one file's signatures, for bindings.
+    Signatures,
 }
 
 json_enum!(JobKind {
@@ -197,6 +209,7 @@ json_enum!(JobKind {
     Compile = "compile",
     Link = "link",
     Compress = "compress",
+    Signatures = "signatures",
 });
 
 /// A job that ran.

@@ -15,6 +15,7 @@
 //! | The device link, and bundles | `link/` |
 //! | Registration, and edits of host objects | `host/` |
 //! | The check that bundles hold what host code registers | `check.rs` |
+//! | The passes that bindings need | `signatures.rs` |
 //! | Whether a prebuilt pack fits | `crate::prebuilt` |
 
 mod check;
@@ -24,6 +25,8 @@ mod host;
 mod install;
 mod link;
 mod pch;
+#[cfg(feature = "bindings")]
+pub mod signatures;
 
 use compile::{Compiles, DeviceCode};
 use driver::Commands;
@@ -66,6 +69,7 @@ pub fn build(session: &mut Session) -> Result<Built> {
     }
     let mut built = Built {
         layout: linked.layout.clone(),
+        signatures: linked.signatures.clone(),
         content: bundle_and_embed(session, &install, linked)?,
         archs: archs.into_iter().map(Arch::Amd).collect(),
         runtime_folders,
@@ -103,12 +107,30 @@ fn compile_and_link(
     let members = packed.map_or(&[][..], |packed| &packed.members);
     let device = compiles.wait_for_device_code(session, &commands, members)?;
     link::match_foreign_abi(session, &mut commands, &device)?;
+    #[cfg(feature = "bindings")]
+    let signatures = (session.config.bindings)
+        .then(|| {
+            signatures::start(
+                session,
+                rocm,
+                &commands,
+                &mut compiles.plans,
+                Some(&device.program),
+            )
+        })
+        .transpose()?;
     let linked = link_and_register(session, rocm, &commands, &mut compiles, &device, prebuilt)
         .map_err(|error| {
             let suspects = pch::suspects(&device.program, session.report, error.message());
             session.suspects.extend(suspects);
             linking::explain_undefined(session, &device.program, error)
         })?;
+    #[cfg(feature = "bindings")]
+    let linked = Linked {
+        signatures: signatures
+            .map_or(Ok(Vec::new()), |it| it.finish(session, &mut compiles.plans))?,
+        ..linked
+    };
     Ok((linked, compiles.headers_read(&commands)))
 }
 
@@ -187,6 +209,7 @@ fn link_and_register(
         images,
         layout,
         compiler: commands.version.clone(),
+        signatures: Vec::new(),
     })
 }
 
@@ -232,6 +255,7 @@ fn add_archs(
     if added.layout.groups != packed.layout.groups {
         return Ok(Some(Obstacle::OtherGroups));
     }
+    packed.signatures.extend(added.signatures);
     for (image, added) in packed.images.iter_mut().zip(added.images) {
         image.code_objects.extend(added.code_objects);
     }

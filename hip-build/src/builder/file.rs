@@ -55,6 +55,12 @@ impl SourceFile {
         self
     }
 
+    /// Builds an instance of a template kernel in this file, and gives its binding a name.
+    pub fn instantiate(&mut self, name: &str, kernel: &str) -> &mut Self {
+        (self.options.instances).push((name.to_owned(), kernel.to_owned()));
+        self
+    }
+
     /// Builds this file for only these of the build's archs.
     pub fn only_archs<A>(&mut self, archs: A) -> &mut Self
     where

@@ -329,6 +329,38 @@ impl Build {
     }
 }
 
+/// # Bindings
+impl Build {
+    /// Sets whether Rust gets a function for each kernel and a `static` for each variable, which
+    /// `hip_launch::include_kernels!` includes. It needs this crate's feature `bindings`.
+    ///
+    /// ```no_run
+    /// hip_build::Build::new().dir("kernels").bindings(true).compile("kernels");
+    /// ```
+    pub fn bindings(&mut self, enabled: bool) -> &mut Self {
+        self.options.bindings = enabled;
+        self
+    }
+
+    /// Builds an instance of a template kernel, and gives its binding a name. A library's `static`
+    /// kernel can be named so too.
+    ///
+    /// The instance goes into the first source that seems to define the template.
+    /// [`SourceFile::instantiate`] chooses another.
+    ///
+    /// ```no_run
+    /// hip_build::Build::new()
+    ///     .dir("kernels")
+    ///     .bindings(true)
+    ///     .instantiate("scale_f32x4", "scale<float, 4>")
+    ///     .compile("kernels");
+    /// ```
+    pub fn instantiate(&mut self, name: &str, kernel: &str) -> &mut Self {
+        (self.options.all_files.instances).push((name.to_owned(), kernel.to_owned()));
+        self
+    }
+}
+
 /// # Speed
 ///
 /// None of these changes what a program does.

@@ -29,6 +29,7 @@ pub struct Library {
     pub flags: Flags,
     pub only_archs: Option<Filter>,
     pub file_settings: Vec<FileSettings>,
+    pub instances: Vec<Instance>,
 }
 
 json_struct!(Library {
@@ -42,7 +43,8 @@ json_struct!(Library {
     precompile,
     flags,
     only_archs,
-    file_settings
+    file_settings,
+    instances or Vec::new()
 });
 
 /// What applies to a source of `file_with`.
@@ -60,6 +62,29 @@ json_struct!(FileSettings {
     flags,
     only_archs
 });
+
+/// A kernel that the build script has given a name.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub name: String,
+    /// C++, such as `scale<float, 4>`.
+    pub kernel: String,
+    /// The source that is to have it.
+    pub source: String,
+}
+
+json_struct!(Instance {
+    name,
+    kernel,
+    source
+});
+
+impl Instance {
+    /// Has the compiler's messages about the lines after it name the script's call.
+    pub fn line_marker(&self) -> String {
+        format!("\n\n#line 1 \"instantiate({})\"\n", self.name)
+    }
+}
 
 impl Library {
     /// Makes a library without sources. `inherited` are the flags of `CXXFLAGS`.
@@ -92,6 +117,7 @@ impl Library {
             flags: Flags::resolve(options, &options.all_files, inherited, env)?,
             only_archs: archs::filter(&options.all_files, env)?,
             file_settings: Vec::new(),
+            instances: Vec::new(),
             roots,
         })
     }

@@ -3,9 +3,11 @@
 pub mod archs;
 pub mod exports;
 pub mod flags;
+pub mod instances;
 pub mod library;
 pub mod options;
 pub mod out_dirs;
+pub mod paths;
 pub mod sources;
 
 use std::sync::Arc;
@@ -59,6 +61,8 @@ pub struct Config {
     pub keep: bool,
     pub launcher: Option<Utf8PathBuf>,
     pub packs: Packs,
+    /// Only ever set with the feature of that name.
+    pub bindings: bool,
     pub rpath: bool,
     pub cargo_metadata: bool,
 }
@@ -159,6 +163,7 @@ impl Config {
         for source in &sources {
             library.add_source(source, options, &inherited, platform, &env)?;
         }
+        library.instances = instances::resolve(options, &library, &sources)?;
         let exported_includes = (options.exported_includes.iter())
             .map(|folder| files::utf8(library.roots.package().as_std_path().join(folder)))
             .collect::<Result<_>>()?;
@@ -196,6 +201,7 @@ impl Config {
             keep: env.switch("HIP_BUILD_KEEP")?.unwrap_or(false),
             launcher,
             packs: Packs::from_env(&env)?,
+            bindings: options.bindings,
             rpath: options.rpath,
             cargo_metadata: !options.no_cargo_metadata,
             library,

@@ -34,6 +34,7 @@ pub struct Options {
     pub no_precompiled_headers: bool,
     pub no_link_groups: bool,
     pub launcher: Option<PathBuf>,
+    pub bindings: bool,
     pub rpath: bool,
     pub no_cargo_metadata: bool,
     pub no_cargo_warnings: bool,
@@ -50,6 +51,8 @@ pub struct FileOptions {
     pub device_flags: Vec<String>,
     pub fast_math: Option<bool>,
     pub only_archs: Option<Vec<String>>,
+    /// The arguments of `instantiate`.
+    pub instances: Vec<(String, String)>,
 }
 
 impl FileOptions {
@@ -72,6 +75,7 @@ impl FileOptions {
         self.optional_flags.extend_from_slice(&later.optional_flags);
         self.host_flags.extend_from_slice(&later.host_flags);
         self.device_flags.extend_from_slice(&later.device_flags);
+        self.instances.extend_from_slice(&later.instances);
         self.fast_math = later.fast_math.or(self.fast_math);
         if let Some(archs) = &later.only_archs {
             (self.only_archs.get_or_insert_default()).extend_from_slice(archs);

@@ -4,7 +4,6 @@ pub mod cargo;
 mod index;
 mod link;
 pub mod modules;
-pub mod paths;
 pub mod placeholder;
 mod rewritten;
 pub mod script;
@@ -17,12 +16,12 @@ use hip_toolchain::format::json::{self, Json};
 use hip_toolchain::report::{LimitedFile, Report};
 use hip_toolchain::support::{SortedSet, files};
 use hip_toolchain::{IoContext, Result};
-use paths::Paths;
 use script::Script;
 
 use crate::config::Config;
 use crate::config::exports::{self, DeviceLibrary, Export};
 use crate::config::options::Output;
+use crate::config::paths::Paths;
 use crate::linking::{host_code, markers};
 use crate::object::archive;
 use crate::session::{Built, Content};
@@ -53,6 +52,10 @@ pub fn output(
         with_code.extend(built.archs.iter().cloned());
     }
     report.archs = names(&built.archs);
+    #[cfg(feature = "bindings")]
+    if config.bindings {
+        crate::bindings::write(config, &mut built, paths)?;
+    }
     let archive = match &mut built.content {
         Content::Modules(made) => {
             let for_sources = modules::for_sources(config, std::mem::take(made));

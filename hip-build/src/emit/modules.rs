@@ -4,9 +4,9 @@ use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, Result, report};
 
 use super::index;
-use super::paths::{PTX_SUFFIX, Paths};
 use crate::config::Config;
 use crate::config::options::Output;
+use crate::config::paths::{PTX_SUFFIX, Paths};
 use crate::config::sources::Source;
 use crate::session::Module;
 

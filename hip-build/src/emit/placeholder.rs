@@ -4,10 +4,10 @@ use hip_toolchain::Result;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
 
-use super::paths::Paths;
 use super::script::Script;
 use super::{index, modules};
 use crate::config::options::{Options, Output};
+use crate::config::paths::Paths;
 use crate::config::{Skip, archs, sources};
 use crate::roots::Roots;
 

@@ -15,6 +15,8 @@ pub struct Linked {
     pub layout: GroupLayout,
     /// The compiler's version line.
     pub compiler: String,
+    /// For bindings, the sources' signatures as JSON.
+    pub signatures: Vec<String>,
 }
 
 /// One link group's device code.

@@ -48,6 +48,11 @@ pub fn qualified_name(symbol: &str) -> String {
     parts.join("::")
 }
 
+/// `name` is a symbol, or a name in the source, which covers all overloads and instantiations.
+pub fn has_name(kernel: &str, name: &str) -> bool {
+    kernel == name || qualified_name(kernel) == name
+}
+
 /// A name for messages, such as `stats::counter`, without types.
 pub fn short_name(symbol: &str) -> String {
     match identifiers(symbol).join("::") {

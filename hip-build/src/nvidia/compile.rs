@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use camino::Utf8Path;
+use hip_toolchain::Result;
 use hip_toolchain::arch::{Arch, Filter, NvidiaArch};
 use hip_toolchain::discovery::Tools;
 use hip_toolchain::format::bitcode::{Kind, Linkage, Module};
@@ -10,23 +11,19 @@ use hip_toolchain::format::bundle::LIMITED_FILE_MARKER;
 use hip_toolchain::format::ptx;
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::files;
-use hip_toolchain::support::process::Invocation;
 use hip_toolchain::support::text::around;
-use hip_toolchain::{ErrorKind, Result};
 
-use super::nvcc::{Mode, Nvcc, Pass, for_host_compiler};
+use super::input::Input;
+use super::nvcc::{Mode, Nvcc, Pass};
 use crate::engine::cache::Blob;
-use crate::engine::inputs::InputSet;
 use crate::engine::job::{Artifact, Context, Name, Product};
 use crate::groups::{Interface, Program, Unit};
-use crate::headers::depfile;
 use crate::ids::{ArchId, FlagSetId, IdVec, LibraryId, UnitId};
-use crate::session::{Job, Keep, Label, Library, Session, tool};
+use crate::session::{Job, Keep, Label, Library, Session};
 
 /// One link covers all archs, so their symbols are merged, and link grouping sees only this one.
 pub const ALL_ARCHS: ArchId = ArchId::FIRST;
 
-const DEFINES_FILE: &str = "hip-build-defines.h";
 /// What the pass's [`Mode`] makes.
 const OBJECT: Name = Name("object");
 const INTERFACE: Name = Name("interface");
@@ -56,7 +53,7 @@ pub struct Code {
     /// Whether it is for other archs than those in force.
     pub is_limited: bool,
     pass: Arc<Pass>,
-    source: String,
+    input: Input,
 }
 
 pub fn all(session: &mut Session, nvcc: &Nvcc, mode: Mode) -> Result<Compiled> {
@@ -90,8 +87,9 @@ pub fn all(session: &mut Session, nvcc: &Nvcc, mode: Mode) -> Result<Compiled> {
                 passes.push((unit.flag_set, pass));
             }
             let pass = Arc::clone(&passes[known.unwrap_or(passes.len() - 1)].1);
-            let job = session.add(job(&library, &pass, source, &unit)?);
-            started.push((unit, archs, Some((job, pass, source.to_owned()))));
+            let input = Input::new(session, &library, source, &unit, "instances");
+            let job = session.add(job(&library, &pass, input.clone(), &unit)?);
+            started.push((unit, archs, Some((job, pass, input))));
         }
     }
     let mut compiled = Compiled {
@@ -101,7 +99,7 @@ pub fn all(session: &mut Session, nvcc: &Nvcc, mode: Mode) -> Result<Compiled> {
     };
     for (unit, archs, job) in started {
         let (mut interface, mut code) = (Interface::default(), None);
-        if let Some((job, pass, source)) = job {
+        if let Some((job, pass, input)) = job {
             let outcome = session.wait_for_unit(&unit, job)?;
             interface = Interface::from_bytes(&outcome.output(INTERFACE)?.read()?);
             // Files for different archs may define the same functions. nvlink finds a real clash.
@@ -116,7 +114,7 @@ pub fn all(session: &mut Session, nvcc: &Nvcc, mode: Mode) -> Result<Compiled> {
                 ptx: outcome.optional_output(PTX).cloned(),
                 is_limited: pass.archs != nvcc.archs,
                 pass,
-                source,
+                input,
             });
         }
         compiled.program.add(unit, IdVec::from_iter([interface]));
@@ -137,17 +135,25 @@ fn arch_for_host_code(
     if config.output.is_device_only() || !unit.is_own() {
         return Ok(None);
     }
-    let filter = config.library.filters_of(source).next();
-    let named = Vec::from_iter(filter.into_iter().flat_map(Filter::named).cloned());
-    let supported = nvcc.cuda.supported(&named)?;
-    let found = supported.first().and_then(Arch::as_nvidia);
+    let found = named_arch(session, nvcc, source)?;
     if found.is_none() {
         session.warnings.add(&format!(
             "`{}` is left out with its host code, since `only_archs` names no arch that this nvcc has",
             unit.name
         ));
     }
-    Ok(found.map(NvidiaArch::without_ptx))
+    Ok(found)
+}
+
+/// The first arch that a source's `only_archs` names and nvcc has.
+pub fn named_arch(session: &Session, nvcc: &Nvcc, source: &str) -> Result<Option<NvidiaArch>> {
+    let filter = session.config.library.filters_of(source).next();
+    let named = Vec::from_iter(filter.into_iter().flat_map(Filter::named).cloned());
+    let supported = nvcc.cuda.supported(&named)?;
+    Ok(supported
+        .first()
+        .and_then(Arch::as_nvidia)
+        .map(NvidiaArch::without_ptx))
 }
 
 impl Compiled {
@@ -166,51 +172,28 @@ impl Compiled {
             if let Some(code) = &unit.code {
                 let folder = keep.path(&self.program.unit(id).name, "files")?;
                 files::create_dir(&folder)?;
-                keep.run(command(&code.pass, &code.source, &folder)?);
+                keep.run(code.input.command(&code.pass, &folder)?);
             }
         }
         Ok(())
     }
 }
 
-fn job(library: &Library, pass: &Arc<Pass>, source: &str, unit: &Unit) -> Result<Job> {
-    let key = [&pass.key[..], &library.source_key(source, unit)?].concat();
-    let size = library.source_size(source);
-    let (pass, source, name) = (Arc::clone(pass), source.to_owned(), unit.name.clone());
-    let work = move |context: &Context| compile(&pass, &source, &name, context);
+fn job(library: &Library, pass: &Arc<Pass>, input: Input, unit: &Unit) -> Result<Job> {
+    let (key, size) = (
+        input.key(library, pass, unit)?,
+        library.source_size(&input.source),
+    );
+    let pass = Arc::clone(pass);
+    let work = move |context: &Context| {
+        let product = input.compile(&pass, &[], context)?;
+        let outputs = outputs(&pass, &context.scratch)?;
+        Ok(Product { outputs, ..product })
+    };
     Ok(Label::new(JobKind::Compile, &unit.name, None).job(size, key, &library.inputs, work))
 }
 
-/// Compiles into `folder`, and keeps the intermediates there. Their PTX shows the symbols, and their
-/// names, which end up in the object, are the same in each run, unlike those of temporary files.
-fn command(pass: &Pass, source: &str, folder: &Utf8Path) -> Result<Invocation> {
-    let mut nvcc = (pass.nvcc.clone())
-        .args(["--keep", "--keep-dir", folder.as_str(), source])
-        .arg(for_host_compiler(&format!("-fdebug-prefix-map={folder}=.")))
-        .args(["-o", folder.join("out.o").as_str()]);
-    if !pass.defines.is_empty() {
-        files::write(&folder.join(DEFINES_FILE), pass.defines.as_bytes())?;
-        nvcc = nvcc.args(["-include", folder.join(DEFINES_FILE).as_str()]);
-    }
-    Ok(nvcc)
-}
-
-fn compile(pass: &Pass, source: &str, name: &str, context: &Context) -> Result<Product> {
-    let scratch = &context.scratch;
-    let depfile = scratch.join("out.d");
-    let nvcc = command(pass, source, scratch)?.args(["-MD", "-MT", "out", "-MF", depfile.as_str()]);
-    let diagnostics = tool::run(
-        nvcc,
-        ErrorKind::Compile,
-        &format!("`{name}` did not compile"),
-    )
-    .inspect_err(|_| {
-        // nvcc writes its list before it compiles. If a header is missing, there is none, and only
-        // the source's own `#include`s are followed.
-        let listed = files::read(&depfile).unwrap_or_default();
-        let read = depfile::parse(&String::from_utf8_lossy(&listed));
-        pass.headers.watch_failure(source, &read, context.started);
-    })?;
+fn outputs(pass: &Pass, scratch: &Utf8Path) -> Result<Vec<(Name, Artifact)>> {
     let (mut module, mut outputs) = (Module::default(), Vec::new());
     let for_module = (pass.archs.iter()).find(|arch| pass.mode == Mode::Fatbin && arch.has_ptx());
     let wanted_target = for_module.map(|arch| format!("\n.target sm_{}", arch.number()));
@@ -229,18 +212,7 @@ fn compile(pass: &Pass, source: &str, name: &str, context: &Context) -> Result<P
         }
     }
     (module.symbols).retain(|symbol| !symbol.name.ends_with(LIMITED_FILE_MARKER));
-    let mut read = depfile::parse(&String::from_utf8_lossy(&files::read(&depfile)?));
-    read.retain(|path| !path.ends_with(DEFINES_FILE));
-    let mut product = pass.headers.track(Some(source), &read, context.started);
-    // nvcc 12.1 names file-local symbols after the absolute path of their file.
-    let roots = &pass.headers.search.inputs.roots;
-    let checkout = InputSet::roots_of(roots, &[roots.package().as_str()]);
-    product.input_sets.push((Name("checkout"), checkout));
     outputs.push((OBJECT, Artifact::File(scratch.join("out.o"))));
     outputs.push((INTERFACE, Artifact::Bytes(Interface::of(module).to_bytes())));
-    Ok(Product {
-        outputs,
-        diagnostics,
-        ..product
-    })
+    Ok(outputs)
 }

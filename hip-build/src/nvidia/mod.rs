@@ -2,10 +2,13 @@
 
 mod compile;
 mod host;
+mod input;
 mod link;
 mod modules;
 mod nvcc;
 mod runtime;
+#[cfg(feature = "bindings")]
+mod signatures;
 
 use compile::{ALL_ARCHS, Compiled};
 use hip_toolchain::arch::{Arch, NvidiaArch};
@@ -28,14 +31,7 @@ use crate::session::{Built, Content, GroupLayout, Keep, Module, Session};
 pub fn build(session: &mut Session) -> Result<Built> {
     let config = session.config;
     let cuda = Cuda::find(&config.env)?;
-    let mut archs = (config.archs.as_ref()).map_or(Ok(Vec::new()), |it| cuda.narrow(it))?;
-    if config.ptx {
-        archs::add_ptx(&mut archs);
-    }
-    let nvidia_archs: Vec<NvidiaArch> = archs.iter().filter_map(Arch::as_nvidia).cloned().collect();
-    check_supported(session, &nvidia_archs)?;
-    session.report.compiler = cuda.version_line()?;
-    let nvcc = Nvcc::probe(session, &cuda, nvidia_archs)?;
+    let nvcc = set_up(session, &cuda)?;
     let made = match is_each_alone(session, &nvcc.archs) {
         true => modules::one_for_each_source(session, &nvcc)
             .map(|modules| (Content::Modules(modules), GroupLayout::default())),
@@ -44,14 +40,39 @@ pub fn build(session: &mut Session) -> Result<Built> {
     let (content, layout) = made.map_err(|error| blame_missing_hip(&cuda, error))?;
     let mut built = Built {
         content,
-        archs,
+        archs: nvcc.archs.iter().cloned().map(Arch::Nvidia).collect(),
         runtime_folders: Vec::new(),
         run_path: None,
         runtime_libraries: Vec::new(),
         layout,
+        signatures: Vec::new(),
     };
+    #[cfg(feature = "bindings")]
+    if config.bindings {
+        built.signatures = signatures::all(session, &nvcc)?;
+    }
     runtime::add_to(&mut built, session, &cuda, &nvcc)?;
     Ok(built)
+}
+
+/// Returns the signatures for bindings without building anything.
+#[cfg(feature = "bindings")]
+pub fn signatures_alone(session: &mut Session) -> Result<Vec<String>> {
+    let cuda = Cuda::find(&session.config.env)?;
+    let nvcc = set_up(session, &cuda)?;
+    signatures::all(session, &nvcc)
+}
+
+fn set_up<'a>(session: &mut Session, cuda: &'a Cuda) -> Result<Nvcc<'a>> {
+    let config = session.config;
+    let mut archs = (config.archs.as_ref()).map_or(Ok(Vec::new()), |it| cuda.narrow(it))?;
+    if config.ptx {
+        archs::add_ptx(&mut archs);
+    }
+    let archs: Vec<NvidiaArch> = archs.iter().filter_map(Arch::as_nvidia).cloned().collect();
+    check_supported(session, &archs)?;
+    session.report.compiler = cuda.version_line()?;
+    Nvcc::probe(session, cuda, archs)
 }
 
 /// Whether the output is a module for each source. A module of one file is made that way if it is to

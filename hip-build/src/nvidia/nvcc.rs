@@ -44,6 +44,9 @@ pub struct Nvcc<'a> {
     pub key: Vec<KeyPart>,
     /// Stops nvlink from dropping the kernels that the library's own host code does not launch.
     pub keep_kernels_flag: Option<String>,
+    /// Whether the host compiler is GCC, and not clang.
+    #[cfg(feature = "bindings")]
+    pub has_gcc: bool,
     /// The host compiler's own search path for headers.
     host_search: Vec<String>,
 }
@@ -89,7 +92,7 @@ impl<'a> Nvcc<'a> {
             TOOLKIT_FILES
                 .iter()
                 .map(|part| real.with_file_name(part))
-                .chain(front_end),
+                .chain(front_end.iter().cloned()),
         );
         let settings = ENVIRONMENT_VARIABLES.map(|name| config.env.get(name).unwrap_or_default());
 
@@ -126,6 +129,8 @@ impl<'a> Nvcc<'a> {
             base,
             key,
             keep_kernels_flag: keep_kernels_flag(&real.with_file_name("nvlink")),
+            #[cfg(feature = "bindings")]
+            has_gcc: !front_end.is_empty(),
             host_search,
         })
     }

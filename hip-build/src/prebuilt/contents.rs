@@ -43,6 +43,7 @@ pub fn unpack(pack: &Pack, archs: &[TargetId]) -> Result<Linked> {
             registering: index.registering.clone(),
         },
         compiler: index.compiler.clone(),
+        signatures: index.signatures.clone().unwrap_or_default(),
     })
 }
 
@@ -67,6 +68,7 @@ pub fn write(
         bundles: (linked.images.iter())
             .map(|image| (image.name.clone(), image.registered_by.clone()))
             .collect(),
+        signatures: config.bindings.then(|| linked.signatures.clone()),
         ..Index::default()
     };
     record_sources(session, headers, &mut index)?;

@@ -89,10 +89,16 @@ pub fn of_build(session: &Session) -> Vec<(String, String)> {
         Output::Module => "Module",
         Output::Modules => "Modules",
     };
+    let kind = kind.to_owned()
+        + if config.bindings {
+            " with bindings"
+        } else {
+            ""
+        };
     let exported_kernels = list(config.exported_kernels.iter().flatten());
     let mut settings = vec![
         ("the target".to_owned(), config.target.triple.clone()),
-        ("the kind of output".to_owned(), kind.to_owned()),
+        ("the kind of output".to_owned(), kind),
         ("the exported kernels".to_owned(), exported_kernels),
     ];
     for library in session.libraries.values() {
@@ -111,6 +117,10 @@ fn of_library(library: &Library) -> Vec<(&'static str, String)> {
         let mut words = config.roots.anonymize(path);
         for filter in config.filters_of(path) {
             words += &format!(" only for ({filter})");
+        }
+        for instance in config.instances.iter().filter(|it| it.source == *path) {
+            let kernel = instance.kernel.replace(", ", ",");
+            words += &format!(" with {kernel} as {}", instance.name);
         }
         let own = config.settings_of(path);
         let own = own.map_or(Vec::new(), |file| of_flags(config, &file.flags));

@@ -17,6 +17,9 @@ pub struct Built {
     /// The runtime's libraries, in the syntax of `cargo::rustc-link-lib`.
     pub runtime_libraries: Vec<String>,
     pub layout: GroupLayout,
+    /// For bindings, the sources' signatures as JSON.
+    #[cfg_attr(not(feature = "bindings"), expect(dead_code))]
+    pub signatures: Vec<String>,
 }
 
 /// The libraries that flags make host code need, such as a sanitizer's.

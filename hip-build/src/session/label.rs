@@ -58,7 +58,7 @@ impl Label {
             JobKind::Precompile => 4,
             JobKind::Device | JobKind::Compile => 3,
             JobKind::Link | JobKind::Compress => 2,
-            JobKind::Host => 1,
+            JobKind::Host | JobKind::Signatures => 1,
         };
         rank << SIZE_BITS | size.min((1 << SIZE_BITS) - 1)
     }
@@ -75,6 +75,7 @@ impl fmt::Display for Label {
             JobKind::Compile => f.write_str(subject),
             JobKind::Link => write!(f, "linking {subject} ({})", arch.unwrap_or("all archs")),
             JobKind::Compress => write!(f, "compressing {subject}"),
+            JobKind::Signatures => write!(f, "signatures of {subject} ({pass})"),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use camino::Utf8PathBuf;
 
-use crate::format::json::json_enum;
+use crate::json_enum;
 
 /// The source of an arch list. It displays as a phrase that can follow "from".
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::json::json_enum;
+use crate::json_enum;
 use crate::support::env::Env;
 
 /// The vendor whose GPUs a build is for. It displays as `amd` or `nvidia`.

@@ -56,6 +56,7 @@ macro_rules! json_struct {
 }
 
 /// Implements [`Json`] for an enum without fields, as one of these strings.
+#[macro_export]
 macro_rules! json_enum {
     ($type:ty { $($variant:ident = $name:literal),+ $(,)? }) => {
         impl $crate::format::json::Json for $type {
@@ -74,7 +75,6 @@ macro_rules! json_enum {
         }
     };
 }
-pub(crate) use json_enum;
 
 /// Moves `members` into an object, for [`json_struct!`](crate::json_struct).
 pub fn object(members: &mut [(&str, Value)]) -> Value {

@@ -49,9 +49,11 @@ pub struct Index {
     pub bundles: Vec<(String, Vec<String>)>,
     /// Each arch, with the size of its code object in each bundle.
     pub archs: Vec<(String, Vec<usize>)>,
+    /// For a library with bindings, each source's signatures as JSON.
+    pub signatures: Option<Vec<String>>,
 }
 
-json_struct!(Index { settings, inputs, variables or Vec::new(), runtime_major, compiler, groups, registering, members, bundles, archs });
+json_struct!(Index { settings, inputs, variables or Vec::new(), runtime_major, compiler, groups, registering, members, bundles, archs, signatures });
 
 /// A pack whose checksum has been verified.
 #[derive(Debug)]

@@ -9,15 +9,16 @@ use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::{ErrorKind, Result};
 
+use super::appendix::Appendix;
 use super::lost_statics;
 use super::ordering::{self, Bitcode};
 use crate::amd::driver::{self, Pass};
 use crate::amd::host;
 use crate::amd::pch::{Choice, Precompiled};
-use crate::config::Config;
+use crate::config::{Config, instances};
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::groups::{Interface, Unit, VisibleFunctions};
-use crate::session::{Job, Keep, Label, Library, fallback_output, side_files, tool};
+use crate::session::{Job, Keep, Label, Library, Session, fallback_output, side_files, tool};
 
 /// A host pass's output, normalised.
 pub const OBJECT: Name = Name("object");
@@ -31,11 +32,15 @@ pub struct Compile {
     pass: Arc<Pass>,
     source: String,
     unit: Unit,
+    appendix: Appendix,
 }
 
 impl Compile {
-    pub fn new(pass: &Arc<Pass>, source: &str, unit: &Unit) -> Self {
+    pub fn new(session: &Session, pass: &Arc<Pass>, source: &str, unit: &Unit) -> Self {
+        let library = &session.libraries[unit.library];
+        let text = instances::appendix(library.config, source);
         Self {
+            appendix: Appendix::new(session.config, library, source, &unit.cuid, text),
             pass: Arc::clone(pass),
             source: source.to_owned(),
             unit: unit.clone(),
@@ -52,6 +57,7 @@ impl Compile {
         let mut key = self.pass.key();
         key.extend_from_slice(source_key);
         key.extend(header.as_ref().map(|header| header.key.clone()));
+        key.extend(self.appendix.key());
         let after = header.as_ref().map(|header| header.job);
         let kind = if self.is_device() {
             JobKind::Device
@@ -65,15 +71,12 @@ impl Compile {
             let digest = Digest::of(side_stem.as_str().as_bytes());
             key.push(KeyPart::new("the side files' folder", digest));
         }
-        // A launcher would not restore side files on a hit.
-        let launcher = (config.launcher.clone()).filter(|_| self.pass.side_files.is_empty());
+        // A launcher would not restore side files on a hit, nor hash the appendix.
+        let is_plain = self.pass.side_files.is_empty() && self.appendix.text.is_empty();
+        let launcher = config.launcher.clone().filter(|_| is_plain);
         let work = move |context: &Context| {
-            let precompiled = match (&context.prerequisite, header) {
-                (Some(outcome), Some(header)) => {
-                    Precompiled::load(outcome, &self.pass, header.ticket)?
-                }
-                _ => Precompiled::default(),
-            };
+            let precompiled = Precompiled::of_choice(context, &self.pass, header)?;
+            self.appendix.write()?;
             self.run(context, &side_stem, launcher.as_deref(), precompiled)
         };
         Job {
@@ -83,12 +86,13 @@ impl Compile {
     }
 
     /// Lists the command for `output`, which is there already, and makes readable forms beside it.
-    pub fn keep(&self, keep: &mut Keep, output: &Utf8Path) {
+    pub fn keep(&self, keep: &mut Keep, output: &Utf8Path) -> Result<()> {
         keep.list(&self.command(self.mode(), output));
         keep.run(self.command(&["-E"], &output.with_extension("hipi")));
         if self.is_device() {
             keep.run(self.command(&["-S", "-emit-llvm"], &output.with_extension("ll")));
         }
+        self.appendix.write()
     }
 
     fn is_device(&self) -> bool {
@@ -116,6 +120,7 @@ impl Compile {
         (self.pass.clang.clone())
             .args([&cuid, "-Xpreprocessor", &cuid])
             .args(mode)
+            .args(self.appendix.flags())
             .args([&self.source, "-o", output.as_str()])
     }
 

@@ -1,5 +1,6 @@
 //! From source files and foreign objects to bitcode and host objects.
 
+mod appendix;
 mod code;
 mod duplicates;
 mod foreign;
@@ -8,21 +9,24 @@ mod ir_text;
 mod job;
 mod lost_statics;
 mod ordering;
+mod plans;
 mod stand_in;
 
 use std::sync::Arc;
 
+#[cfg(feature = "bindings")]
+pub use appendix::Appendix;
 pub use code::DeviceCode;
 use code::UnitCode;
 use foreign::Foreign;
 use hip_toolchain::Result;
-use hip_toolchain::arch::Arch;
 use hip_toolchain::discovery::Rocm;
 use hip_toolchain::support::SortedSet;
 pub use ir_text::is_in_name;
 use job::{BITCODE, Compile, INTERFACE, OBJECT};
+pub use plans::Plans;
 
-use super::driver::{Commands, Pass};
+use super::driver::Commands;
 use super::pch;
 use crate::config::options::Output;
 use crate::config::sources::is_ir;
@@ -39,6 +43,8 @@ pub struct Compiles {
     units: IdVec<UnitId, (Unit, Origin)>,
     /// The members of the library's foreign archives that have no device code.
     pub plain_members: Vec<Member>,
+    /// Those of the library being built.
+    pub plans: Plans,
     /// Of the jobs that have been waited for.
     header_sets: IdVec<LibraryId, HeaderSets>,
 }
@@ -66,22 +72,18 @@ pub fn start(session: &mut Session, rocm: &Rocm, commands: &Commands) -> Result<
     let mut compiles = Compiles {
         units: IdVec::default(),
         plain_members: Vec::new(),
+        plans: Plans::default(),
         header_sets: libraries.values().map(|_| HeaderSets::default()).collect(),
     };
     let mut planner = pch::Planner::default();
     for (id, library) in libraries.iter() {
-        let mut units = session.source_units(id);
-        for (unit, path) in units.iter_mut().zip(&library.config.sources) {
-            for (arch_id, arch) in commands.archs.iter() {
-                unit.optimised &= arch.passes[unit.flag_set].optimises;
-                if !library.config.builds(path, &Arch::Amd(arch.target.clone())) {
-                    unit.left_out.push(arch_id);
-                }
-            }
+        let mut plans = Plans::new(session, commands, &mut planner, id)?;
+        for index in 0..plans.units.len() {
+            let jobs = start_source(session, commands, &mut plans, index)?;
+            (compiles.units).push((plans.units[index].clone(), Origin::Source(jobs)));
         }
-        let jobs = start_sources(session, commands, &mut planner, id, &units)?;
-        for (unit, jobs) in units.into_iter().zip(jobs) {
-            compiles.units.push((unit, Origin::Source(jobs)));
+        if id == LibraryId::OWN {
+            compiles.plans = plans;
         }
         for path in &library.config.archives {
             let archive = foreign::read(session, rocm, commands, id, path)?;
@@ -97,70 +99,39 @@ pub fn start(session: &mut Session, rocm: &Rocm, commands: &Commands) -> Result<
     Ok(compiles)
 }
 
-/// `units` are those of all the library's sources.
-fn start_sources(
+fn start_source(
     session: &mut Session,
     commands: &Commands,
-    planner: &mut pch::Planner,
-    id: LibraryId,
-    units: &[Unit],
-) -> Result<Vec<Jobs>> {
-    let library = session.libraries[id].clone();
-    let paths = &library.config.sources;
-    // Each pass, with its arch and the indices of the HIP sources that it compiles.
-    let mut plans = Vec::new();
-    for flag_set in session.flag_sets.ids() {
-        let mut passes: Vec<(Option<ArchId>, &Arc<Pass>)> = Vec::new();
-        for (arch_id, arch) in commands.archs.iter() {
-            passes.push((Some(arch_id), &arch.passes[flag_set]));
-        }
-        passes.extend(commands.hosts[flag_set].iter().map(|pass| (None, pass)));
-        for (arch, pass) in passes {
-            let (mut indices, mut sources) = (Vec::new(), Vec::new());
-            for (index, (unit, path)) in units.iter().zip(paths).enumerate() {
-                let is_left_out = arch.is_some_and(|arch| unit.left_out.contains(&arch));
-                if unit.flag_set == flag_set && !is_left_out && !is_ir(path) {
-                    indices.push(index);
-                    sources.push(path.as_str());
-                }
-            }
-            if !sources.is_empty() {
-                let plan = planner.start(session, &library, pass, &sources);
-                plans.push((plan, arch, indices));
-            }
-        }
-    }
-    for (plan, ..) in &mut plans {
-        plan.finish(session)?;
-    }
-    let mut all = Vec::new();
-    for (index, (unit, path)) in units.iter().zip(paths).enumerate() {
-        let source_key = library.source_key(path, unit)?;
-        let mut jobs = Jobs {
-            device: commands.archs.ids().map(|_| None).collect(),
-            host: None,
-        };
-        for (plan, arch, indices) in &mut plans {
-            let Ok(position) = indices.binary_search(&index) else {
-                continue;
-            };
-            let (header, usage) = plan.choose(session, position, &unit.cuid);
-            let compile = Compile::new(&plan.pass, path, unit);
-            let job = compile.into_job(session.config, &library, &source_key, header);
-            let slot = arch.map_or(&mut jobs.host, |arch| &mut jobs.device[arch]);
-            *slot = Some((session.add(job), Some(usage)));
-        }
-        for (arch_id, arch) in commands.archs.iter() {
-            if is_ir(path) && !unit.left_out.contains(&arch_id) {
+    plans: &mut Plans,
+    index: usize,
+) -> Result<Jobs> {
+    let unit = plans.units[index].clone();
+    let library = session.libraries[unit.library].clone();
+    let path = &library.config.sources[index];
+    let source_key = library.source_key(path, &unit)?;
+    let mut start = |arch: Option<ArchId>| {
+        let job = match arch {
+            Some(arch) if is_ir(path) && !unit.left_out.contains(&arch) => {
                 let has_host_side = !session.config.output.is_device_only();
-                let pass = &arch.passes[unit.flag_set];
-                let job = ir_input::job(pass, path, unit, &source_key, has_host_side);
-                jobs.device[arch_id] = Some((session.add(job), None));
+                let pass = &commands.archs[arch].passes[unit.flag_set];
+                (
+                    ir_input::job(pass, path, &unit, &source_key, has_host_side),
+                    None,
+                )
             }
-        }
-        all.push(jobs);
-    }
-    Ok(all)
+            _ => {
+                let step = plans.step(session, index, arch)?;
+                let compile = Compile::new(session, &step.pass, path, &unit);
+                let job = compile.into_job(session.config, &library, &source_key, step.header);
+                (job, Some(step.usage))
+            }
+        };
+        Some((session.add(job.0), job.1))
+    };
+    Ok(Jobs {
+        device: commands.archs.ids().map(|arch| start(Some(arch))).collect(),
+        host: start(None),
+    })
 }
 
 /// Waits for a compile, and notes which headers it used.
@@ -317,7 +288,8 @@ impl Compiles {
                 let bitcode = keep.path(&unit.name, &format!("{}.bc", arch.target))?;
                 keep.copy(&code.units[id].bitcode[arch_id], &bitcode)?;
                 if let Some(path) = source.filter(|_| !unit.left_out.contains(&arch_id)) {
-                    Compile::new(&arch.passes[unit.flag_set], path, unit).keep(keep, &bitcode);
+                    Compile::new(session, &arch.passes[unit.flag_set], path, unit)
+                        .keep(keep, &bitcode)?;
                 }
             }
             if let (
@@ -331,7 +303,7 @@ impl Compiles {
             {
                 let object = keep.path(&unit.name, "host.o")?;
                 keep.copy(session.wait(*job)?.output(OBJECT)?, &object)?;
-                Compile::new(pass, path, unit).keep(keep, &object);
+                Compile::new(session, pass, path, unit).keep(keep, &object)?;
             }
         }
         Ok(())

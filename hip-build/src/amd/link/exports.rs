@@ -5,7 +5,7 @@ use hip_toolchain::support::SortedSet;
 use hip_toolchain::{Error, ErrorKind, Result, spelling};
 
 use crate::groups::{Interface, Program};
-use crate::linking::mangling;
+use crate::linking::mangling::{self, has_name};
 
 /// Fails if a name is no kernel on any arch, unless it may be in a file that no arch is built for.
 pub fn check_names(program: &Program, wanted: &[String]) -> Result<()> {
@@ -37,11 +37,6 @@ fn kernels<'a>(interfaces: &mut dyn Iterator<Item = &'a Interface>) -> SortedSet
         .filter(|symbol| symbol.defined && symbol.kind == Kind::Kernel)
         .map(|symbol| symbol.name.as_str())
         .collect()
-}
-
-/// `name` is a symbol, or a name in the source, which covers all overloads and instantiations.
-fn has_name(kernel: &str, name: &str) -> bool {
-    kernel == name || mangling::qualified_name(kernel) == name
 }
 
 fn unknown_kernel(unknown: &str, kernels: &SortedSet<&str>) -> Error {

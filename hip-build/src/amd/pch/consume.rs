@@ -10,11 +10,21 @@ use super::obstacle::Obstacle;
 use super::preamble::Includers;
 use crate::amd::driver::{Pass, to_front_end};
 use crate::engine::cache::Blob;
-use crate::engine::job::{Artifact, Name, Outcome};
+use crate::engine::job::{Artifact, Context, KeyPart, Name, Outcome};
+use crate::ids::JobId;
 
 /// An output of a compile that did not get the header chosen for it. It has the label of the
 /// header that was used, if any, a line break, and the reason.
 pub const DEVIATION: Name = Name("precompiled");
+
+/// The precompiled header that one compile is to use.
+pub struct Choice {
+    /// Makes the header. It is deferred, so it runs only for a compile that has to run.
+    pub job: JobId,
+    /// For the compile's key.
+    pub key: KeyPart,
+    pub(super) ticket: Ticket,
+}
 
 /// What a compile's job must know of the header chosen for it.
 pub struct Ticket {
@@ -36,8 +46,15 @@ pub struct Precompiled {
 }
 
 impl Precompiled {
-    /// Takes the result of a precompile job.
-    pub fn load(outcome: &Outcome, pass: &Pass, ticket: Ticket) -> Result<Self> {
+    /// For a job that runs after that of its `choice`, if it has one.
+    pub fn of_choice(context: &Context, pass: &Pass, choice: Option<Choice>) -> Result<Self> {
+        match (&context.prerequisite, choice) {
+            (Some(outcome), Some(choice)) => Self::load(outcome, pass, choice.ticket),
+            _ => Ok(Self::default()),
+        }
+    }
+
+    fn load(outcome: &Outcome, pass: &Pass, ticket: Ticket) -> Result<Self> {
         let reason = outcome
             .optional_output(REASON)
             .map(Blob::read_text)

@@ -25,7 +25,8 @@ mod usage;
 
 use std::sync::Arc;
 
-pub use consume::{Precompiled, Ticket};
+use consume::Ticket;
+pub use consume::{Choice, Precompiled};
 use content::Content;
 use hip_toolchain::Result;
 use hip_toolchain::support::digest::Digest;
@@ -37,22 +38,12 @@ pub use usage::{Usage, suspects};
 
 use super::driver::Pass;
 use crate::config::Precompiling;
-use crate::engine::job::KeyPart;
 use crate::ids::JobId;
 use crate::session::{Library, Session};
 
 /// A header with templates of the user's often instantiates one, and is then made twice. That costs
 /// as much as this many files would have saved, if half of such headers do.
 const FILES_TO_RISK_A_SECOND_TRY: usize = 24;
-
-/// The precompiled header that one compile is to use.
-pub struct Choice {
-    /// Makes the header. It is deferred, so it runs only for a compile that has to run.
-    pub job: JobId,
-    /// For the compile's key.
-    pub key: KeyPart,
-    pub ticket: Ticket,
-}
 
 /// Reads the sources' leading includes, once for all passes.
 #[derive(Default)]

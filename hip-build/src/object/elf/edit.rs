@@ -146,6 +146,25 @@ impl<'a> Object<'a> {
         }
     }
 
+    /// Gives a hidden global `alias` to the local symbol that `is_wanted` picks by name. Returns
+    /// whether there is one.
+    #[cfg(feature = "bindings")]
+    pub fn export_local(&mut self, is_wanted: &dyn Fn(&str) -> bool, alias: &str) -> bool {
+        let found = self.symbols.iter().position(|symbol| {
+            symbol.st_bind() == elf::STB_LOCAL
+                && is_wanted(name_at(&self.symbol_names, symbol.st_name.get(LE)))
+        });
+        if let Some(index) = found {
+            let mut symbol = self.symbols[index];
+            (symbol.st_name).set(LE, intern(&mut self.symbol_names, alias));
+            symbol.set_st_info(elf::STB_GLOBAL, symbol.st_type());
+            symbol.st_other = elf::STV_HIDDEN;
+            self.aliases.push((self.symbols.len(), index));
+            self.symbols.push(symbol);
+        }
+        found.is_some()
+    }
+
     /// Turns a definition into a reference.
     pub fn undefine(&mut self, name: &str) {
         if let Some(index) = self.global_named(name) {

@@ -81,6 +81,41 @@ impl<'a> Reader<'a> {
         found
     }
 
+    /// The first section of this name, with the offsets into other sections that DWARF needs filled in.
+    #[cfg(feature = "bindings")]
+    pub fn relocated(&self, name: &str) -> Result<Vec<u8>> {
+        let Some(&(index, data)) = self.sections_named(name).first() else {
+            return Ok(Vec::new());
+        };
+        let offset_type = match Header::parse(self.bytes).map_err(damaged)?.e_machine(LE) {
+            elf::EM_X86_64 => elf::R_X86_64_32,
+            elf::EM_AARCH64 => elf::R_AARCH64_ABS32,
+            _ => return Ok(data.to_vec()),
+        };
+        let mut data = data.to_vec();
+        for section in self.sections.iter() {
+            if section.sh_type(LE) != elf::SHT_RELA || section.sh_info(LE) as usize != index.0 {
+                continue;
+            }
+            let table: &[Rela64<LittleEndian>] =
+                section.data_as_array(LE, self.bytes).map_err(damaged)?;
+            for entry in table
+                .iter()
+                .filter(|it| it.r_type(LE, false) == offset_type)
+            {
+                let symbol = self
+                    .symbols
+                    .symbol(SymbolIndex(entry.r_sym(LE, false) as usize));
+                let value = symbol.map_err(damaged)?.st_value(LE) as i64 + entry.r_addend.get(LE);
+                let place = data.get_mut(entry.r_offset.get(LE) as usize..);
+                if let Some(place) = place.and_then(<[u8]>::first_chunk_mut) {
+                    *place = (value as u32).to_le_bytes();
+                }
+            }
+        }
+        Ok(data)
+    }
+
     /// The string literals that relocations in `extent` point at, with each relocation's offset.
     pub fn strings_in(&self, extent: &Extent) -> Result<Vec<(u64, &'a str)>> {
         let mut found = Vec::new();

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::report;
 use hip_toolchain::support::files;
 
-use crate::config::options::Output;
+use super::options::Output;
 
 const MODULE_SUFFIX: &str = ".hipfb";
 /// Follows the whole name of a module's file.
@@ -21,6 +21,8 @@ pub struct Paths {
     pub output: Utf8PathBuf,
     /// Not `NAME.rs`, which is what scripts call their own generated code.
     pub index: Utf8PathBuf,
+    /// What `hip_launch::include_kernels!` includes.
+    pub bindings: Utf8PathBuf,
 }
 
 impl Paths {
@@ -36,6 +38,7 @@ impl Paths {
             kind,
             output,
             index: out_dir.join(format!("{name}.hip.rs")),
+            bindings: out_dir.join(format!("{name}.bindings.rs")),
         }
     }
 
@@ -55,7 +58,8 @@ impl Paths {
         }
     }
 
-    /// Removes what an earlier build of this name has written.
+    /// Removes what an earlier build of this name has written, except its bindings, which keep their
+    /// time if they come out the same.
     pub fn remove(&self) {
         let _ = fs::remove_file(&self.index);
         let _ = fs::remove_file(report::path(&self.out_dir, &self.name));

@@ -1,0 +1,343 @@
+//! The passes that bindings need: one for each source and arch that stops at IR with debug
+//! information, and one that shows how the host lays out the same types.
+
+use std::fmt::Write as _;
+use std::sync::Arc;
+
+use hip_toolchain::arch::{Arch, Filter};
+use hip_toolchain::discovery::{Rocm, Tools};
+use hip_toolchain::format::json;
+use hip_toolchain::report::JobKind;
+use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::{SortedSet, files};
+use hip_toolchain::{ErrorKind, Result};
+
+use super::compile::{Appendix, Plans};
+use super::driver::{self, Commands, Pass};
+use super::install::{self, Install};
+use super::pch::{self, Choice, Precompiled};
+use crate::bindings::compare::{self, Comparison};
+use crate::bindings::model::{File, Shape};
+use crate::bindings::read::llvm_ir::Module;
+use crate::bindings::read::{DebugInfo, Describer};
+use crate::bindings::{self, instance_error};
+use crate::config::instances;
+use crate::config::library::Instance;
+use crate::config::sources::is_ir;
+use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
+use crate::groups::{Program, Unit};
+use crate::ids::{JobId, LibraryId};
+use crate::session::{Label, Session, tool};
+
+/// Of a device pass, a [`File`] as JSON.
+const SIGNATURES: Name = Name("signatures");
+/// The name that the compiler's messages give to the text that asks for the host's layouts.
+const PROBE: &str = "hip_build_probe";
+
+/// For each source that may have kernels or variables, its index and its device passes.
+pub struct Pending(Vec<(usize, Vec<JobId>)>);
+
+/// Returns the signatures without building anything.
+pub fn alone(session: &mut Session) -> Result<Vec<String>> {
+    let rocm = Install::find(session.config).rocm?;
+    let archs = install::supported_archs(session.config, &rocm)?;
+    let commands = driver::probe(session, &rocm, &archs, false)?;
+    let mut plans = Plans::new(
+        session,
+        &commands,
+        &mut pch::Planner::default(),
+        LibraryId::OWN,
+    )?;
+    start(session, &rocm, &commands, &mut plans, None)?.finish(session, &mut plans)
+}
+
+/// Adds the device passes. With `program`, the files that it shows to need none are spared them.
+pub fn start(
+    session: &mut Session,
+    rocm: &Rocm,
+    commands: &Commands,
+    plans: &mut Plans,
+    program: Option<&Program>,
+) -> Result<Pending> {
+    let mut pending = Vec::new();
+    for (index, source) in session.config.library.sources.iter().enumerate() {
+        let (unit, mut jobs) = (plans.units[index].clone(), Vec::new());
+        for arch in commands.archs.ids() {
+            let is_needed = |program: &Program| {
+                let id = program.unit_with_cuid(&unit.cuid);
+                id.is_some_and(|id| program.interface(id, arch).has_entry_points())
+                    || session
+                        .config
+                        .library
+                        .instances
+                        .iter()
+                        .any(|it| it.source == *source)
+            };
+            if program.is_none_or(is_needed) {
+                if let Some(step) = plans.step(session, index, Some(arch)) {
+                    jobs.push(add_device_pass(session, &unit, step.pass, step.header)?);
+                }
+            }
+        }
+        // The same Rust code has to compile for any archs.
+        if unit.left_out.len() == commands.archs.len() && !is_ir(source) {
+            if let Some(pass) = pass_for_named_arch(session, rocm, &unit, source)? {
+                jobs.push(add_device_pass(session, &unit, pass, None)?);
+            }
+        }
+        pending.push((index, jobs));
+    }
+    Ok(Pending(pending))
+}
+
+impl Pending {
+    /// Returns each file's signatures as JSON, once all its passes have agreed on them.
+    pub fn finish(self, session: &mut Session, plans: &mut Plans) -> Result<Vec<String>> {
+        let (mut texts, mut checks) = (Vec::new(), Vec::new());
+        for (index, jobs) in self.0 {
+            let mut parts = Vec::new();
+            for job in jobs {
+                parts.push(session.wait(job)?.output(SIGNATURES)?.read_text()?);
+            }
+            if let Some(file) = compare::unite_all(&parts)?.pop() {
+                texts.push(json::to_string(&file));
+                checks.extend(add_host_pass(session, plans, index, file)?);
+            }
+        }
+        for check in checks {
+            session.wait(check)?;
+        }
+        Ok(texts)
+    }
+}
+
+/// The device pass of the first arch that a file's `only_archs` names and the compiler has.
+fn pass_for_named_arch(
+    session: &mut Session,
+    rocm: &Rocm,
+    unit: &Unit,
+    source: &str,
+) -> Result<Option<Arc<Pass>>> {
+    let library = &session.config.library;
+    let filter = library.filters_of(source).next();
+    let named = filter.into_iter().flat_map(Filter::named);
+    let mut named = Vec::from_iter(named.filter(|it| it.as_amd().is_some()).cloned());
+    if filter.is_some_and(|it| it.named().next().is_none()) {
+        named.extend(session.config.archs.iter().flat_map(|it| it.archs()));
+    }
+    let supported = rocm.supported(&named)?;
+    let Some(arch) = supported.first().and_then(Arch::as_amd) else {
+        return Ok(None);
+    };
+    let commands = driver::probe(session, rocm, std::slice::from_ref(arch), false)?;
+    let passes = commands.archs.values().map(|it| &it.passes[unit.flag_set]);
+    Ok(passes.last().cloned())
+}
+
+fn add_device_pass(
+    session: &mut Session,
+    unit: &Unit,
+    pass: Arc<Pass>,
+    header: Option<Choice>,
+) -> Result<JobId> {
+    let library = &session.config.library;
+    let source = session.source_of(unit).unwrap_or_default();
+    let mut own = library.instances.clone();
+    own.retain(|it| it.source == source);
+    let text = instances::appendix(library, source) + &bindings::pointers_to(&own);
+    let (path, arch) = (library.roots.portable(source), pass.arch.clone());
+    add(session, unit, pass, header, text, move |run| {
+        let text = run.compile()?;
+        let mut file = describe(&Module::new(&text), &own, &path)?;
+        for entry in &mut file.entries {
+            entry.archs.extend(arch.iter().map(ToString::to_string));
+        }
+        Ok(json::to_string(&file))
+    })
+}
+
+fn describe(module: &Module, instances: &[Instance], path: &str) -> Result<File> {
+    let (kernels, mut describer) = (module.kernels(), Describer::new(module));
+    for instance in instances {
+        let symbol = module.value_of(&bindings::pointer_to(instance));
+        let kernel = kernels
+            .iter()
+            .find(|it| Some(&it.symbol) == symbol.as_ref());
+        let kernel = kernel.ok_or_else(|| instance_error(instance))?;
+        let is_local = describer.is_local(kernel, &module.node(kernel.node));
+        describer.add_instance(&instance.name, kernel, is_local);
+    }
+    kernels.iter().for_each(|it| describer.add(it, false));
+    for (variable, is_managed) in module.variables() {
+        if !instances
+            .iter()
+            .any(|it| bindings::pointer_to(it) == variable.symbol)
+        {
+            describer.add(&variable, is_managed);
+        }
+    }
+    Ok(describer.finish(path))
+}
+
+/// The host pass has no debug information for kernels. So it gets a variable that points to each
+/// struct or union that a signature names.
+fn add_host_pass(
+    session: &mut Session,
+    plans: &mut Plans,
+    index: usize,
+    file: File,
+) -> Result<Option<JobId>> {
+    let parameters = file.entries.iter().flat_map(|it| &it.parameters);
+    let named = parameters.filter_map(|it| file.definition(it.1.key()?));
+    let records = named.filter(|it| matches!(it.shape, Shape::Struct | Shape::Union));
+    let keys = records
+        .filter(|it| !bindings::read::is_vector(it))
+        .map(|it| it.key.clone());
+    let mut keys = SortedSet::from_iter(keys).into_vec();
+    // Such a key is the second of one name.
+    keys.retain(|it| !it.ends_with('\''));
+    let step = (!keys.is_empty()).then(|| plans.step(session, index, None));
+    let Some(step) = step.flatten() else {
+        return Ok(None);
+    };
+    // The comment puts the device's layouts into the job's key.
+    let layouts = Digest::of(json::to_string(&file.types).as_bytes());
+    let text = format!("{}// {}\n", probes(&keys), layouts.as_str());
+    let work = move |run: &mut Run| compare_with_host(run, &file, keys).map(|()| String::new());
+    add(
+        session,
+        &plans.units[index],
+        step.pass,
+        step.header,
+        text,
+        work,
+    )
+    .map(Some)
+}
+
+fn compare_with_host(run: &mut Run, file: &File, mut keys: Vec<String>) -> Result<()> {
+    let mut text = run.compile();
+    // Code outside a class or a function cannot name all its types. Those go unchecked.
+    if let Err(error) = &text {
+        let is_refused = |line| error.message().contains(&format!("{PROBE}:{line}:"));
+        let numbered = (1..).zip(keys).filter(|(line, _)| !is_refused(*line));
+        keys = numbered.map(|(_, key)| key).collect();
+        run.appendix.text = probes(&keys);
+        text = run.compile();
+    }
+    let text = text?;
+    let module = Module::new(&text);
+    let mut describer = Describer::new(&module);
+    let variables = (0..keys.len()).map(|it| module.variable_named(&format!("{PROBE}_{it}")));
+    let host_keys = Vec::from_iter(variables.map(|it| describer.add_type_of(it?)));
+    let host = describer.finish(&file.path);
+    let mut archs = file.entries.iter().flat_map(|it| &it.archs);
+    let arch = archs.next().map_or("the GPU", String::as_str);
+    let mut comparison = Comparison::new([&host, file], ["the host", arch]);
+    for (host_key, key) in host_keys.iter().zip(&keys) {
+        if let Some(host_key) = host_key {
+            comparison.definitions((host_key, key))?;
+        }
+    }
+    Ok(())
+}
+
+/// `sizeof` instantiates a template.
+fn probes(keys: &[String]) -> String {
+    let mut text = format!("\n\n#line 1 \"{PROBE}\"\n");
+    for (number, key) in keys.iter().enumerate() {
+        let _ = writeln!(
+            text,
+            "::{key}* {PROBE}_{number}; static_assert(sizeof(::{key}) + 1, \"\");"
+        );
+    }
+    text
+}
+
+/// Runs clang for one of these jobs.
+struct Run<'a> {
+    pass: &'a Pass,
+    unit: &'a Unit,
+    source: &'a str,
+    context: &'a Context,
+    appendix: Appendix,
+    precompiled: Precompiled,
+}
+
+impl Run<'_> {
+    /// Returns the IR.
+    fn compile(&mut self) -> Result<String> {
+        let (output, depfile) = (
+            self.context.scratch.join("out.ll"),
+            self.context.scratch.join("out.d"),
+        );
+        let cuid = format!("-cuid={}", self.unit.cuid);
+        let front_end = [
+            "-debug-info-kind=standalone",
+            "-dwarf-version=5",
+            "-disable-llvm-passes",
+            &cuid,
+        ];
+        self.appendix.write()?;
+        let clang = (self.pass.clang.clone())
+            .args([&cuid, "-S", "-emit-llvm", "-nogpulib", "-w"])
+            .args(driver::to_front_end(front_end))
+            .args(self.appendix.flags())
+            .args(driver::depfile_flags(&depfile))
+            .args([self.source, "-o", output.as_str()]);
+        let pass = (self.pass.arch.as_ref()).map_or("the host".to_owned(), ToString::to_string);
+        let title = format!("`{}` did not compile for {pass}", self.unit.name);
+        (self.precompiled).compile(clang, &|clang| tool::run(clang, ErrorKind::Compile, &title))?;
+        Ok(String::from_utf8_lossy(&files::read(output)?).into_owned())
+    }
+}
+
+fn add(
+    session: &mut Session,
+    unit: &Unit,
+    pass: Arc<Pass>,
+    header: Option<Choice>,
+    appendix: String,
+    work: impl FnOnce(&mut Run) -> Result<String> + Send + 'static,
+) -> Result<JobId> {
+    let (library, unit) = (session.own(), unit.clone());
+    let source = session.source_of(&unit).unwrap_or_default().to_owned();
+    let side = if pass.arch.is_some() {
+        "device"
+    } else {
+        "host"
+    };
+    let name = format!("{}-{side}-signatures", unit.cuid);
+    let appendix = Appendix::new(session.config, library, &source, &name, appendix);
+    let mut key = pass.key();
+    key.push(KeyPart::new(
+        "the kind of job",
+        Digest::of(SIGNATURES.0.as_bytes()),
+    ));
+    key.extend(library.source_key(&source, &unit)?);
+    key.extend(header.iter().map(|it| it.key.clone()).chain(appendix.key()));
+    let label = Label::new(JobKind::Signatures, &unit.name, pass.arch.as_ref());
+    let (after, size) = (
+        header.as_ref().map(|it| it.job),
+        library.source_size(&source),
+    );
+    let mut job = label.job(size, key, &library.inputs, move |context| {
+        let mut run = Run {
+            pass: &pass,
+            unit: &unit,
+            source: &source,
+            context,
+            appendix,
+            precompiled: Precompiled::of_choice(context, &pass, header)?,
+        };
+        let text = work(&mut run)?;
+        let mut read = driver::files_read(&context.scratch.join("out.d"))?;
+        run.precompiled.finish(&mut read);
+        Ok(Product {
+            outputs: vec![(SIGNATURES, Artifact::Bytes(text.into_bytes()))],
+            ..pass.headers.track(Some(&source), &read, context.started)
+        })
+    });
+    job.after = after;
+    Ok(session.add(job))
+}
