@@ -13,7 +13,7 @@ use crate::runtime::{self, Handle, Platform, error_with_text};
 
 /// Gives a module's bytes the alignment of its code objects.
 #[repr(C, align(4096))]
-pub struct Aligned<T>(pub T);
+pub struct Aligned<T: ?Sized>(pub T);
 
 /// One output of hip-build.
 pub struct Code {

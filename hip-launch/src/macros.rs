@@ -66,12 +66,11 @@ macro_rules! module {
     };
     ($name:ident, $platform:ident, $path:literal) => {
         pub(super) static $name: $crate::generated::Code = {
-            let bytes =
-                &$crate::generated::Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/", $path)))
-                    .0;
+            static BYTES: &$crate::generated::Aligned<[u8]> =
+                &$crate::generated::Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/", $path)));
             // SAFETY: hip-build has written that file.
             unsafe {
-                $crate::generated::Code::module($crate::generated::Platform::$platform, bytes)
+                $crate::generated::Code::module($crate::generated::Platform::$platform, &BYTES.0)
             }
         };
         $crate::announce!($name);

@@ -33,7 +33,7 @@ pub fn resolve(options: &Options, library: &Library, sources: &[Source]) -> Resu
 /// The host function that returns what stands for an instance. Unlike the kernel's own symbol, it
 /// is global even for a `static` kernel.
 pub fn handle_function(library: &Library, name: &str) -> String {
-    format!("hip_build_{}_{name}", library.id().short())
+    format!("hip_build_{name}_{}", library.id().short())
 }
 
 /// What every pass of a source has after the file's own text. It is empty for most.
@@ -44,10 +44,14 @@ pub fn appendix(library: &Library, source: &str) -> String {
         let head = format!(
             "extern \"C\" __attribute__((visibility(\"hidden\"))) const void* {function}()"
         );
-        let body = format!(
-            "auto* hip_build_kernel = ({kernel}); return reinterpret_cast<const void*>(hip_build_kernel);"
+        // Clang emits a `static` function last. If clang 15 takes a kernel's address before its
+        // parameters' templates are instantiated, it refers to a symbol that it never defines.
+        text += &format!(
+            "{}static const void* {function}_of() {{ auto* {function}_at = ({kernel}); \
+             return reinterpret_cast<const void*>({function}_at); }}\n\
+             {head};\n{head} {{ return {function}_of(); }}\n",
+            instance.line_marker()
         );
-        text += &format!("{}{head}; {head} {{ {body} }}\n", instance.line_marker());
     }
     text
 }

@@ -59,6 +59,10 @@ impl<'a> Module<'a> {
     pub fn variables(&self) -> Vec<(Found, bool)> {
         let variable = |line: &&str| {
             let node = reference(field(self.text(attached(line)?), "var")?)?;
+            // That is a class's static member, such as the `x` of HIP 5's `threadIdx`.
+            field(self.text(node), "declaration")
+                .is_none()
+                .then_some(())?;
             let (symbol, parameters) = (symbol_at(line), None);
             let managed = format!("{}.managed", symbol.trim_end_matches(".managed"));
             let is_managed = self.variables.iter().any(|it| symbol_at(it) == managed);

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
 pub use code::{Code, Location};
-use names::Names;
+use names::{Names, Scope};
 
 use super::merge::{Merged, Placed};
 use super::model::{Kind, Shape, Type};
@@ -30,6 +30,7 @@ pub fn file(
     mut code: Code,
 ) -> String {
     let names = Names::new(merged);
+    let values = values(merged, locations, &names);
     let mut items: BTreeMap<&[String], Vec<String>> = BTreeMap::new();
     for ((placed, name), location) in merged.entries.iter().zip(&names.entries).zip(locations) {
         let (Some(name), entry) = (name, &placed.entry) else {
@@ -45,7 +46,7 @@ pub fn file(
                 let symbol = format!("::hip_launch::symbol!({qualified:?}, {mangled:?}, {place})");
                 match entry.is_variable() {
                     true => variable(placed, name, &symbol, &names),
-                    false => kernel(placed, name, &symbol, &names, merged),
+                    false => kernel(placed, name, &symbol, &names, values[namespaces].clone()),
                 }
             }
         };
@@ -98,15 +99,40 @@ pub use self::{module}::*;
     )
 }
 
-fn kernel(placed: &Placed, name: &str, symbol: &str, names: &Names, merged: &Merged) -> String {
+/// For each module, the names that a parameter cannot have: it would be a pattern that matches a
+/// static, a tuple struct or a variant of the prelude.
+fn values<'a>(
+    merged: &'a Merged,
+    locations: &[Result<Location, String>],
+    names: &'a Names,
+) -> BTreeMap<&'a Vec<String>, Scope> {
+    let mut prelude = Scope::default();
+    ["Err", "None", "Ok", "Some"]
+        .iter()
+        .for_each(|it| prelude.reserve(it));
+    let mut values = BTreeMap::from_iter(names.modules.keys().map(|it| (it, prelude.clone())));
+    for ((Placed { entry, .. }, name), location) in
+        merged.entries.iter().zip(&names.entries).zip(locations)
+    {
+        if let Some(name) = name
+            .as_ref()
+            .filter(|_| entry.is_variable() || location.is_err())
+        {
+            values
+                .entry(&entry.name.namespaces)
+                .or_default()
+                .reserve(name);
+        }
+    }
+    for definition in merged.types.values().filter(|it| it.shape == Shape::Enum) {
+        let scope = values.entry(&definition.name.namespaces).or_default();
+        scope.reserve(names.of_type(&definition.key));
+    }
+    values
+}
+
+fn kernel(placed: &Placed, name: &str, symbol: &str, names: &Names, mut scope: Scope) -> String {
     let namespaces = &placed.entry.name.namespaces;
-    let entries = merged.entries.iter().zip(&names.entries);
-    let entries = entries.filter(|(it, _)| it.entry.name.namespaces == *namespaces);
-    let enums = merged.types.values().filter(|it| it.shape == Shape::Enum);
-    // An entry that is left out is a constant, so any name may be a value's.
-    let values = entries.filter(|it| it.0.entry.is_variable() || it.0.entry.obstacle.is_some());
-    let values = values.filter_map(|it| it.1.as_deref());
-    let mut scope = Names::for_parameters(values.chain(enums.map(|it| names.of_type(&it.key))));
     let (mut parameters, mut conversions, mut arguments) =
         (String::new(), String::new(), Vec::new());
     for (position, (parameter, kind)) in placed.entry.parameters.iter().enumerate() {

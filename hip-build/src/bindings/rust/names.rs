@@ -14,8 +14,6 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
 const PATH_KEYWORDS: &str = "_ crate self Self super";
 /// A type or module of such a name would hide Rust's own.
 const PRIMITIVES: &str = "bool f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
-/// A parameter of such a name would be a pattern.
-const VARIANTS: &str = "Err None Ok Some";
 
 /// The identifiers that are taken in a module, a struct or a function.
 #[derive(Clone, Default)]
@@ -32,6 +30,12 @@ impl Scope {
             true => format!("r#{name}"),
             false => name,
         }
+    }
+
+    /// Takes an identifier that [`claim`](Self::claim) has returned for another scope.
+    pub fn reserve(&mut self, identifier: &str) {
+        self.0
+            .insert(identifier.trim_start_matches("r#").to_owned());
     }
 
     fn claim_for_type(&mut self, name: &str) -> String {
@@ -108,17 +112,6 @@ impl Names {
         }
         let module = self.modules.entry(namespaces.to_vec());
         &mut module.or_insert((name, Scope::default())).1
-    }
-
-    /// A scope for the parameters of a function in that module. They cannot hide its statics and
-    /// tuple structs, which are `values`.
-    pub fn for_parameters<'a>(values: impl Iterator<Item = &'a str>) -> Scope {
-        let taken = values.chain(VARIANTS.split(' '));
-        Scope(
-            taken
-                .map(|it| it.trim_start_matches("r#").to_owned())
-                .collect(),
-        )
     }
 
     pub fn of_type(&self, key: &str) -> &str {
