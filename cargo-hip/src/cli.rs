@@ -68,6 +68,7 @@ pub enum Verb {
     Lipo(verbs::lipo::Args),
     Package(verbs::package::Args),
     Prebuild(verbs::prebuild::Args),
+    Bindings(verbs::bindings::Args),
     Completions(verbs::completions::Args),
 }
 
@@ -95,6 +96,7 @@ impl Verb {
             Self::Lipo(args) => verbs::lipo::run(&args, out),
             Self::Package(args) => verbs::package::run(&args, out),
             Self::Prebuild(args) => verbs::prebuild::run(&args, out),
+            Self::Bindings(args) => verbs::bindings::run(&args, out),
             Self::Completions(args) => verbs::completions::run(&args, Cli::command(), out),
         }
     }

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-// These mirror src/signal.rs.
 constexpr unsigned kWords = 16;
+// As `HANG_UP` in src/signal.rs.
 constexpr uint32_t kHangUp = 0xffffffff;
 
 // The flag and the payload are on different cache lines, so nothing but ordering ties them together.
@@ -21,7 +21,3 @@ struct Mailbox {
   Slot request, reply;
   Outcome outcome;
 };
-
-// kernels/signal/kernels.hip
-__global__ void answer_requests(Mailbox* mailbox, uint64_t poll_limit);
-__global__ void do_nothing();

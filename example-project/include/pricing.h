@@ -3,17 +3,14 @@
 
 #include <cstdint>
 
-// As `CallOption` in src/pricing.rs.
+// The right to buy a share at the price `strike` after some `years`. Rust gets this struct too.
 struct CallOption {
   double spot, strike, rate, volatility, years;
 };
 
+// As `BLOCK_SIZE` in src/pricing.rs.
 constexpr unsigned kBlockSize = 256;
 
 // kernels/pricing/device.hip
 __device__ double discounted_payoff(const CallOption& option, double shock);
 __device__ double block_sum(double value, double* scratch);
-
-// kernels/pricing/kernels.hip
-__global__ void simulate_paths(CallOption option, uint64_t seed, uint64_t paths, double* block_sums);
-__global__ void add_up(const double* values, unsigned count, double* total);

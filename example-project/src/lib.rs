@@ -3,3 +3,7 @@
 pub mod gpu;
 pub mod pricing;
 pub mod signal;
+
+mod kernels {
+    hip_launch::include_kernels!("kernels");
+}

@@ -19,7 +19,7 @@ const PATHS: u64 = 1 << 20;
 const TOLERANCE: f64 = 1e-9;
 
 fn compare_prices() -> Result<(), Box<dyn Error>> {
-    let has_gpu = gpu::introduce();
+    let has_gpu = gpu::introduce()?;
     println!("A call option, priced over {PATHS} random paths:");
     let on_cpu = OPTION.price_on_cpu(SEED, PATHS);
     println!("on the CPU: {on_cpu:.9}");

@@ -1,40 +1,30 @@
 //! Monte Carlo pricing of a European call option.
 
-use std::ffi::c_int;
+use hip_launch::{Buffer, Error, Launch};
 
-use crate::gpu;
+use crate::kernels;
+pub use crate::kernels::CallOption;
 
-/// The right to buy a share at a fixed price on a fixed day.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct CallOption {
-    /// The share's price today.
-    pub spot: f64,
-    /// The price at which it may be bought.
-    pub strike: f64,
-    /// The yearly risk-free rate.
-    pub rate: f64,
-    /// The yearly volatility.
-    pub volatility: f64,
-    /// The time until that day.
-    pub years: f64,
-}
-
-unsafe extern "C" {
-    safe fn pricing_sum_payoffs(
-        option: &CallOption,
-        seed: u64,
-        paths: u64,
-        total: &mut f64,
-    ) -> c_int;
-}
+const BLOCKS: u32 = 1024;
+/// As `kBlockSize` in include/pricing.h.
+const BLOCK_SIZE: u32 = 256;
 
 impl CallOption {
     /// The mean payoff of `paths` random futures, computed on the GPU.
-    pub fn price_on_gpu(&self, seed: u64, paths: u64) -> Result<f64, gpu::Error> {
-        let mut total = 0.0;
-        gpu::check(pricing_sum_payoffs(self, seed, paths, &mut total))?;
-        Ok(total / paths as f64)
+    pub fn price_on_gpu(&self, seed: u64, paths: u64) -> Result<f64, Error> {
+        let (mut sums, mut total) = (Buffer::zeroed(BLOCKS as usize)?, Buffer::zeroed(1)?);
+        // SAFETY: each block writes one sum, and the blocks have the size that the kernels expect.
+        unsafe {
+            kernels::simulate_paths(
+                Launch::new(BLOCKS, BLOCK_SIZE),
+                *self,
+                seed,
+                paths,
+                &mut sums,
+            )?;
+            kernels::add_up(Launch::new(1, BLOCK_SIZE), &sums, BLOCKS, &mut total)?;
+        }
+        Ok(total.to_vec()?[0] / paths as f64)
     }
 
     /// The same futures on the CPU. Only rounding sets the two results apart.

@@ -3,50 +3,22 @@
 //! Each side writes a payload with plain stores and then publishes the round's number with a
 //! release store. The other side waits for that number with acquire loads, and only then reads.
 
-use std::cell::UnsafeCell;
-use std::ffi::c_int;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 use std::{array, fmt, hint, mem, ptr};
 
-use crate::gpu;
+use hip_launch::{Device, Error, Launch};
 
-// These mirror include/mailbox.h.
-const WORDS: usize = 16;
+pub use crate::kernels::Outcome;
+use crate::kernels::{self, Mailbox, Slot};
+
+/// As `kHangUp` in include/mailbox.h.
 const HANG_UP: u32 = u32::MAX;
 
-#[repr(C, align(128))]
-struct CacheLine<T>(T);
-
-#[repr(C)]
-struct Slot {
-    round: CacheLine<AtomicU32>,
-    payload: CacheLine<UnsafeCell<[u32; WORDS]>>,
-}
-
-#[repr(C)]
-struct Mailbox {
-    request: Slot,
-    reply: Slot,
-    outcome: UnsafeCell<Outcome>,
-}
-
-/// What the kernel saw.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Outcome {
-    /// The rounds that it answered.
-    pub answered: u32,
-    /// The requests whose payload was not that of their round.
-    pub stale_payloads: u32,
-    /// Not zero if it ended because no request came.
-    pub timed_out: u32,
-}
-
+// kernels/signal/memory.hip
 unsafe extern "C" {
-    safe fn signal_start(mailbox: &mut *mut Mailbox, poll_limit: u64) -> c_int;
-    fn signal_finish(mailbox: *mut Mailbox, outcome: &mut Outcome) -> c_int;
-    safe fn signal_launch_and_wait() -> c_int;
+    safe fn mailbox_allocate(on_device: &mut *mut Mailbox) -> *mut Mailbox;
+    fn mailbox_free(mailbox: *mut Mailbox);
 }
 
 /// Why a round trip failed.
@@ -80,9 +52,18 @@ pub struct Channel {
 
 impl Channel {
     /// Starts the kernel. It gives up once it has read the flag `poll_limit` times in vain.
-    pub fn open(poll_limit: u64) -> Result<Self, gpu::Error> {
-        let mut mailbox = ptr::null_mut();
-        gpu::check(signal_start(&mut mailbox, poll_limit))?;
+    pub fn open(poll_limit: u64) -> Result<Self, Box<dyn std::error::Error>> {
+        let mut on_device = ptr::null_mut();
+        let mailbox = mailbox_allocate(&mut on_device);
+        if mailbox.is_null() {
+            return Err("the runtime has no coherent host memory".into());
+        }
+        // SAFETY: the mailbox is new, and lives until `finish` has waited for the kernel.
+        unsafe {
+            mailbox.write(Mailbox::default());
+            kernels::answer_requests(Launch::new(1, 1), on_device, poll_limit)
+                .inspect_err(|_| mailbox_free(mailbox))?;
+        }
         Ok(Self {
             mailbox,
             round: 0,
@@ -93,17 +74,22 @@ impl Channel {
     /// Sends a request and checks the reply. After a timeout, it waits for the same reply again.
     pub fn round_trip(&mut self, timeout: Duration) -> Result<(), RoundError> {
         let round = self.round + 1;
-        let words: [u32; WORDS] = array::from_fn(|index| request_word(round, index as u32));
+        let words = array::from_fn(|index| request_word(round, index as u32));
         // SAFETY: the mailbox lives until `finish`.
-        let Mailbox { request, reply, .. } = unsafe { &*self.mailbox };
+        let (request, reply) = unsafe {
+            (
+                &raw mut (*self.mailbox).request,
+                &raw mut (*self.mailbox).reply,
+            )
+        };
         if !mem::replace(&mut self.pending, true) {
             // SAFETY: the kernel has answered the last request and not yet heard of this one.
-            unsafe { request.payload.0.get().write(words) };
-            request.round.0.store(round, Ordering::Release);
+            unsafe { (*request).payload = words };
+            self.flag(request).store(round, Ordering::Release);
         }
 
         let start = Instant::now();
-        while reply.round.0.load(Ordering::Acquire) != round {
+        while self.flag(reply).load(Ordering::Acquire) != round {
             if start.elapsed() > timeout {
                 return Err(RoundError::TimedOut(round));
             }
@@ -112,7 +98,7 @@ impl Channel {
         (self.round, self.pending) = (round, false);
 
         // SAFETY: the kernel has published this reply, and writes no other until the next request.
-        let answer = unsafe { reply.payload.0.get().read() };
+        let answer = unsafe { (*reply).payload };
         if answer == words.map(|word| !word) {
             Ok(())
         } else {
@@ -121,22 +107,26 @@ impl Channel {
     }
 
     /// Ends the kernel and returns its side of the story.
-    pub fn close(self) -> Result<Outcome, gpu::Error> {
+    pub fn close(self) -> Result<Outcome, Error> {
         mem::ManuallyDrop::new(self).finish()
     }
 
-    fn finish(&mut self) -> Result<Outcome, gpu::Error> {
-        let mut outcome = Outcome::default();
+    fn finish(&mut self) -> Result<Outcome, Error> {
         // SAFETY: only one of `close` and `drop` gets here, and nothing uses the mailbox afterwards.
         unsafe {
-            (*self.mailbox)
-                .request
-                .round
-                .0
-                .store(HANG_UP, Ordering::Release);
-            gpu::check(signal_finish(self.mailbox, &mut outcome))?;
+            let request = &raw mut (*self.mailbox).request;
+            self.flag(request).store(HANG_UP, Ordering::Release);
+            Device::current()?.synchronize()?;
+            let outcome = (*self.mailbox).outcome;
+            mailbox_free(self.mailbox);
+            Ok(outcome)
         }
-        Ok(outcome)
+    }
+
+    /// Takes one of the mailbox's two slots.
+    fn flag(&self, slot: *mut Slot) -> &AtomicU32 {
+        // SAFETY: both sides use that field only atomically, and it lives as long as the channel.
+        unsafe { AtomicU32::from_ptr(&raw mut (*slot).round) }
     }
 }
 
@@ -148,8 +138,10 @@ impl Drop for Channel {
 }
 
 /// The usual way to hear from the GPU: launches an empty kernel and waits for it.
-pub fn launch_and_wait() -> Result<(), gpu::Error> {
-    gpu::check(signal_launch_and_wait())
+pub fn launch_and_wait() -> Result<(), Error> {
+    // SAFETY: it reaches no memory.
+    unsafe { kernels::do_nothing(Launch::new(1, 1))? };
+    Device::current()?.synchronize()
 }
 
 /// Every word differs from the same word of any other round.

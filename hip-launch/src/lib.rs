@@ -42,6 +42,9 @@ mod launch;
 mod macros;
 mod pointer;
 mod runtime;
+#[cfg(feature = "cargo-hip")]
+#[doc(hidden)]
+pub mod source_files;
 mod stream;
 mod variable;
 

@@ -10,16 +10,21 @@ pub const KERNELS: [&str; 4] = ["add_up", "answer_requests", "do_nothing", "simu
 pub fn build_example(toolchain: Toolchain) -> (Project, Outcome) {
     let mut project = Project::bare(toolchain, "example-project").with_shared_cache();
     project.copy_in(repository().join("example-project"), "");
-    let hip_build = repository().join("hip-build").display().to_string();
-    project.replace("Cargo.toml", "../hip-build", &hip_build);
-    project.replace("random/Cargo.toml", "../../hip-build", &hip_build);
+    let crates = format!("{}/hip-", repository().display());
+    project.replace("Cargo.toml", "../hip-", &crates);
+    project.replace("random/Cargo.toml", "../../hip-", &crates);
     project.append("Cargo.toml", "[workspace]");
     // On a machine with a GPU, these hide it.
     for variable in ["ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"] {
         project.env(variable, "");
     }
     let build = project.build();
-    assert!(!build.stderr.contains("warning"), "{}", *build);
+    let mut warnings = build.stderr.lines().filter(|it| it.contains("warning"));
+    assert!(
+        warnings.all(|it| it.contains("`fallback-archs`")),
+        "{}",
+        *build
+    );
     (project, build)
 }
 
@@ -48,7 +53,6 @@ pub fn assert_honest(project: &Project, main: &Path) -> Ran {
     assert!(ran.stdout.contains("no kernel will run"), "{ran}");
     assert_eq!(listed(&ran, "on the GPU:"), ["not computed"]);
     assert!(!ran.stdout.contains("agree"), "{ran}");
-    assert_eq!(listed(&ran, "kernels:"), KERNELS);
 
     // The Black-Scholes formula gives 7.128; a million paths come within four standard errors.
     let price: f64 = listed(&ran, "on the CPU:")[0].parse().unwrap();

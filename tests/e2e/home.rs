@@ -13,7 +13,7 @@ pub struct Home {
 
 impl Home {
     pub fn new(toolchain: Toolchain) -> Self {
-        let mut project = Project::new(toolchain);
+        let mut project = Project::new(toolchain).with_bindings();
         let target = project.path("target");
         project
             .env("CARGO_TARGET_DIR", target)

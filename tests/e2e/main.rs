@@ -1,6 +1,7 @@
 //! The end-to-end tests: one binary, so that it is linked once, and one module for each topic.
 
 mod binaries;
+mod bindings;
 mod cache;
 mod daily;
 mod differential;

@@ -10,7 +10,13 @@ use hip_tests::{Project, Ran, Recording, Run, Toolchain, command, repository};
 const SAXPY_RESULT: &str = "2x + y = [12.0, 24.0, 36.0]";
 
 /// The crates that are published, each after its dependencies.
-const CRATES: [&str; 4] = ["hip-toolchain", "hip-build", "hip-sim", "cargo-hip"];
+const CRATES: [&str; 5] = [
+    "hip-toolchain",
+    "hip-build",
+    "hip-launch",
+    "hip-sim",
+    "cargo-hip",
+];
 
 /// The text of each fenced block of a Markdown page, with its language.
 fn blocks(page: &str) -> Vec<(String, String)> {

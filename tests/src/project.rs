@@ -77,6 +77,14 @@ impl Project {
         self
     }
 
+    /// Gives the root package hip-launch and hip-build's feature `bindings`, and has its script use it.
+    #[must_use]
+    pub fn with_bindings(self) -> Self {
+        self.write("Cargo.toml", with_bindings(&self.read("Cargo.toml")));
+        self.build_script(r#"Build::new().dir("kernels").bindings(true).compile("kernels");"#);
+        self
+    }
+
     /// The toolchain that it is built with.
     pub fn toolchain(&self) -> Toolchain {
         self.toolchain
@@ -302,7 +310,11 @@ impl Project {
 
     fn seed_for(&self, arguments: &[&str]) {
         let is_release = |word: &&str| ["--release", "-r", "bench"].contains(word);
-        seed::plant(&self.path("target"), arguments.iter().any(is_release));
+        seed::plant(
+            &self.root,
+            &self.path("target"),
+            arguments.iter().any(is_release),
+        );
     }
 }
 
@@ -321,6 +333,13 @@ pub(crate) fn manifest(name: &str, more: &str) -> String {
          [package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2024\"\n{more}\n",
         hip_build_path()
     )
+}
+
+/// Takes what [`manifest`] has returned.
+pub(crate) fn with_bindings(manifest: &str) -> String {
+    let launch = places::repository().join("hip-launch");
+    let features = manifest.replacen('\n', "\nfeatures = [\"bindings\"]\n", 1);
+    format!("{features}\n[dependencies.hip-launch]\npath = {launch:?}\n")
 }
 
 /// Pins the versions that the checkout has downloaded.

@@ -22,19 +22,23 @@ pub(crate) fn shared_cache() -> PathBuf {
 pub fn seed_folder(package: &Path) {
     project::copy_lock_file(package);
     for is_release in [false, true] {
-        plant(&package.join("target"), is_release);
+        plant(package, &package.join("target"), is_release);
     }
 }
 
 /// Fills `target/debug` or `target/release` with hip-build and its dependencies, unless it exists.
-pub(crate) fn plant(target: &Path, is_release: bool) {
+/// The features are those that the manifest in `package` asks for.
+pub(crate) fn plant(package: &Path, target: &Path, is_release: bool) {
     let profile = if is_release { "release" } else { "debug" };
     if target.join(profile).exists() {
         return;
     }
-    let seed = places::state_folder(&format!("seed-{profile}"));
+    let manifest = fs::read_to_string(package.join("Cargo.toml")).unwrap_or_default();
+    let has_bindings = manifest.contains("\"bindings\"");
+    let features = if has_bindings { "-bindings" } else { "" };
+    let seed = places::state_folder(&format!("seed-{profile}{features}"));
     let _lock = places::lock(&seed);
-    refresh_once(&seed, is_release);
+    refresh_once(&seed, is_release, has_bindings);
     let grown = seed.join("target");
     for file in files_under(&grown) {
         let relative = file.strip_prefix(&grown).unwrap();
@@ -46,12 +50,15 @@ pub(crate) fn plant(target: &Path, is_release: bool) {
     }
 }
 
-fn refresh_once(seed: &Path, is_release: bool) {
-    static FRESH: Mutex<[bool; 2]> = Mutex::new([false; 2]);
-    if FRESH.lock().unwrap()[usize::from(is_release)] {
+fn refresh_once(seed: &Path, is_release: bool, has_bindings: bool) {
+    static FRESH: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    if FRESH.lock().unwrap().iter().any(|it| it == seed) {
         return;
     }
-    let manifest = project::manifest("seed", "[workspace]");
+    let mut manifest = project::manifest("seed", "[workspace]");
+    if has_bindings {
+        manifest = project::with_bindings(&manifest);
+    }
     places::write(&seed.join("Cargo.toml"), manifest);
     places::write(&seed.join("build.rs"), "fn main() {}");
     places::write(&seed.join("src/lib.rs"), "");
@@ -61,10 +68,10 @@ fn refresh_once(seed: &Path, is_release: bool) {
         .args(is_release.then_some("--release"))
         .current_dir(seed)
         .run();
-    if !is_release && built.stderr.contains("Compiling hip-build") {
+    if !is_release && !has_bindings && built.stderr.contains("Compiling hip-build") {
         fs::remove_dir_all(shared_cache()).ok();
     }
-    FRESH.lock().unwrap()[usize::from(is_release)] = true;
+    FRESH.lock().unwrap().push(seed.to_owned());
 }
 
 /// Cargo compares modification times, so a copy has to keep them.

@@ -1,6 +1,7 @@
 //! One module for each verb, with its `Args` and its `run`.
 
 pub mod arch;
+pub mod bindings;
 pub mod cache;
 pub mod compile_commands;
 pub mod completions;

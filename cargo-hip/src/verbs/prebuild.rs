@@ -6,12 +6,11 @@ use std::process::ExitCode;
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::format::pack::{self, Pack};
 use hip_toolchain::report::{PackUse, Report};
-use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use serde::Serialize;
 
-use crate::cargo::{Cargo, Package, Selection};
+use crate::cargo::{Cargo, Package, Selection, own_reports, refuse_skip, warn_unless_published};
 use crate::output::Output;
 use crate::units::byte_size;
 
@@ -68,10 +67,7 @@ struct Stale {
 
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     args.selection.manifest()?;
-    if Env::from_process().switch("HIP_BUILD_SKIP")? == Some(true) {
-        let message = "`HIP_BUILD_SKIP` is set, so no kernel would be built";
-        return Err(Error::new(ErrorKind::Config, message).help("unset it for this command"));
-    }
+    refuse_skip()?;
     let mut packages = args.selection.hip_packages()?;
     packages.retain(|package| !package.name.is_empty());
     let mut document = Document::default();
@@ -103,10 +99,7 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     .help("run this command without `--check`, and commit the result"))
 }
 
-/// Runs the build scripts for one profile, and returns the reports of `package` and those of its
-/// dependencies.
-///
-/// Each package is built alone, or Cargo would give it the features that other members ask for.
+/// See [`own_reports`].
 fn build(
     args: &Args,
     package: &Package,
@@ -114,23 +107,14 @@ fn build(
     pack_folder: &Utf8Path,
     out: &Output,
 ) -> Result<(Vec<Report>, Vec<Report>)> {
-    let selection = Selection {
-        package: vec![package.name.clone()],
-        workspace: false,
-        manifest_path: Some(package.manifest()),
-        ..args.selection.clone()
-    };
     let mut cargo = Cargo::new("check", out);
     cargo.set_archs(&args.arch, &args.selection)?;
     (cargo.command)
         .env(pack::OUT_VARIABLE, pack_folder)
         // `require` would also fail for dependencies that have no packs.
         .env("HIP_BUILD_PREBUILT", "auto")
-        .arg(format!("--profile={profile}"))
-        .args(selection.cargo_flags())
-        .args(&args.for_cargo);
-    let reports = cargo.build(out)?.reports.into_iter();
-    Ok(reports.partition(|report| report.package_dir == package.dir))
+        .arg(format!("--profile={profile}"));
+    own_reports(cargo, package, &args.selection, &args.for_cargo, out)
 }
 
 fn nothing_to_pack() -> Error {
@@ -191,7 +175,8 @@ fn write(args: &Args, packages: &[Package], out: &Output) -> Result<Vec<Written>
             let path = package.dir.join(pack::FOLDER).join(name);
             written.push(replace(path, &files::read(own.join(name))?, out)?);
         }
-        warn_unless_published(package, &names, out);
+        let paths = names.iter().map(|name| format!("{}/{name}", pack::FOLDER));
+        warn_unless_published(package, &Vec::from_iter(paths), out);
     }
     (!written.is_empty())
         .then_some(written)
@@ -218,29 +203,4 @@ fn replace(path: Utf8PathBuf, bytes: &[u8], out: &Output) -> Result<Written> {
         ));
     }
     Ok(Written { path, size, archs })
-}
-
-/// Warns if `include`, `exclude` or git's ignore rules keep a pack out of the published crate.
-fn warn_unless_published(package: &Package, names: &[String], out: &Output) {
-    let mut cargo = Cargo::new("package", out);
-    cargo
-        .command
-        .args(["--list", "--allow-dirty", "--offline", "--manifest-path"])
-        .arg(package.dir.join("Cargo.toml"));
-    let Some(listing) = cargo
-        .command
-        .output()
-        .ok()
-        .filter(|output| output.status.success())
-    else {
-        return;
-    };
-    let listing = String::from_utf8_lossy(&listing.stdout);
-    for path in names.iter().map(|name| format!("{}/{name}", pack::FOLDER)) {
-        if !listing.lines().any(|line| line == path) {
-            out.warn(format_args!(
-                "`cargo package` would leave out {path}: check `include` and `exclude` in Cargo.toml, and .gitignore"
-            ));
-        }
-    }
 }

@@ -1,4 +1,4 @@
-// Layer 1: device functions. Kernels in other files call them.
+// Device functions. Kernels in other files call them.
 #include "pricing.h"
 
 __device__ double discounted_payoff(const CallOption& option, double shock) {

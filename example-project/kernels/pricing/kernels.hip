@@ -1,4 +1,4 @@
-// Layer 2: kernels. They call into device.hip, and into the crate example-random.
+// These kernels call into device.hip, and into the crate example-random.
 #include "pricing.h"
 
 #include <example_random.h>

@@ -53,7 +53,7 @@ fn rounds() -> Result<u32, String> {
 
 fn exchange_signals() -> Result<(), Box<dyn Error>> {
     let rounds = rounds()?;
-    if !gpu::introduce() {
+    if !gpu::introduce()? {
         println!("No signals were exchanged.");
         return Ok(());
     }

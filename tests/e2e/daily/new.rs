@@ -148,8 +148,7 @@ fn an_install_from_git_gives_a_git_dependency() {
     fs::hard_link(cargo_hip(), &installed).unwrap();
     let mut command = home.project.command(installed);
     command.args([Path::new("new"), &home.path("a")]).run();
-    assert!(
-        home.read("a/Cargo.toml")
-            .contains(r#"hip-build = { git = "file:///srv/hip", rev = "abc123" }"#)
-    );
+    assert!(home.read("a/Cargo.toml").contains(
+        r#"hip-launch = { version = "0.1.0", git = "file:///srv/hip", rev = "abc123" }"#
+    ));
 }

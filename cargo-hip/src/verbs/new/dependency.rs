@@ -1,4 +1,4 @@
-//! Where a new crate gets hip-build from.
+//! Where a new crate gets hip-build and hip-launch from.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_build::for_cargo_hip::SOURCE_DIR;
@@ -11,7 +11,8 @@ use crate::toml_file::TomlFile;
 type SourceFiles = &'static [(&'static str, &'static [u8])];
 
 /// The crates that `--vendor` copies, each with its files.
-const CRATES: [(&str, SourceFiles); 2] = [
+const CRATES: [(&str, SourceFiles); 3] = [
+    ("hip-launch", hip_launch::source_files::SOURCE_FILES),
     ("hip-build", hip_build::for_cargo_hip::SOURCE_FILES),
     ("hip-toolchain", hip_toolchain::SOURCE_FILES),
 ];
@@ -58,21 +59,25 @@ impl Choice {
 }
 
 impl Source {
-    /// Returns the dependency's value for `[build-dependencies]`.
-    pub fn entry(&self) -> Value {
-        let vendored = format!("{VENDOR_FOLDER}/hip-build");
-        let fields = match self {
-            Self::CratesIo => return env!("CARGO_PKG_VERSION").into(),
+    /// Returns the manifest's value for hip-build or hip-launch. `cargo publish` needs the version.
+    pub fn entry(&self, package: &str, features: &[&str]) -> Value {
+        let mut table = InlineTable::from_iter([("version", env!("CARGO_PKG_VERSION"))]);
+        let mut add = |key: &str, value: &str| table.insert(key, value.into());
+        match self {
+            Self::CratesIo if features.is_empty() => return env!("CARGO_PKG_VERSION").into(),
+            Self::CratesIo => {}
             Self::Git { url, commit } => {
-                vec![("git", Some(url.as_str())), ("rev", commit.as_deref())]
+                add("git", url);
+                commit.iter().for_each(|commit| _ = add("rev", commit));
             }
-            Self::Path(folder) => vec![("path", Some(folder.as_str()))],
-            Self::Copy => vec![("path", Some(vendored.as_str()))],
-        };
-        let fields = fields
-            .into_iter()
-            .filter_map(|(key, value)| Some((key, value?)));
-        fields.collect::<InlineTable>().into()
+            Self::Path(folder) if package == "hip-build" => _ = add("path", folder.as_str()),
+            Self::Path(folder) => _ = add("path", folder.with_file_name(package).as_str()),
+            Self::Copy => _ = add("path", &format!("{VENDOR_FOLDER}/{package}")),
+        }
+        if !features.is_empty() {
+            table.insert("features", features.iter().copied().collect());
+        }
+        table.into()
     }
 
     /// Returns the files to copy into the new crate, which only `Copy` has.
@@ -191,12 +196,33 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_copy_of_hip_launch_has_all_its_files() {
+        let root = Utf8Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("hip-launch");
+        let mut pending = vec!["src".to_owned()];
+        while let Some(path) = pending.pop() {
+            let is_listed = hip_launch::source_files::SOURCE_FILES
+                .iter()
+                .any(|it| it.0 == path);
+            assert!(is_listed || root.join(&path).is_dir(), "{path}");
+            pending.extend(
+                files::names_in(root.join(&path))
+                    .iter()
+                    .map(|it| format!("{path}/{it}")),
+            );
+        }
+    }
+
+    #[test]
     fn the_install_record_gives_the_remote_source() {
         let entry = |source: &str| {
             let package = format!("cargo-hip {} ({source})", env!("CARGO_PKG_VERSION"));
-            remote_source(&package).map(|source| source.entry().to_string())
+            remote_source(&package).map(|source| source.entry("hip-build", &[]).to_string())
         };
-        let pinned = r#"{ git = "https://example.com/hip", rev = "abc" }"#;
+        let pinned = concat!(
+            "{ version = \"",
+            env!("CARGO_PKG_VERSION"),
+            r#"", git = "https://example.com/hip", rev = "abc" }"#
+        );
         assert_eq!(
             entry("git+https://example.com/hip?branch=x#abc").unwrap(),
             pinned

@@ -120,7 +120,6 @@ fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Res
     if !is_crate {
         run_cargo(verb, folder, options, out)?;
     }
-    let mut additions = edit_manifest(folder, &source, &archs, out)?;
     // Only `main.rs` or `lib.rs` that Cargo has just created is replaced. Beside anyone's own code,
     // samples could clash with it, and a new build script would fail for lack of kernels.
     let fresh_root = (absent.into_iter()).find(|(name, _)| folder.join(name).exists());
@@ -129,10 +128,12 @@ fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Res
         .into_iter()
         .all(is_free);
     let sample_root = fresh_root.filter(|_| has_room);
+    let gets_script = sample_root.is_some() || !is_crate && folder.join("kernels").is_dir();
+    let mut additions = edit_manifest(folder, &source, &archs, gets_script, out)?;
     if sample_root.is_some() {
         additions.extend(SAMPLES.map(|(name, text)| (name.into(), text.into())));
     }
-    if sample_root.is_some() || !is_crate && folder.join("kernels").is_dir() {
+    if gets_script {
         additions.push(("build.rs".into(), template!("build.rs.in").into()));
     }
     for (name, bytes) in additions
@@ -182,6 +183,7 @@ fn edit_manifest(
     folder: &Utf8Path,
     source: &Source,
     archs: &[String],
+    with_bindings: bool,
     out: &Output,
 ) -> Result<Vec<(Utf8PathBuf, Vec<u8>)>> {
     let mut manifest = TomlFile::open(&folder.join("Cargo.toml"))?;
@@ -214,8 +216,19 @@ fn edit_manifest(
         let table = spellings.find(|name| manifest.get(&[name]).is_some());
         let table = table.unwrap_or(BUILD_DEPENDENCIES[0]);
         needed = source.files()?;
-        manifest.value_mut(&[table, "hip-build"], source.entry())?;
-        out.status("Adding", format_args!("hip-build = {}", source.entry()));
+        let mut entries = vec![(table, "hip-build", source.entry("hip-build", &[]))];
+        if with_bindings {
+            entries[0].2 = source.entry("hip-build", &["bindings"]);
+            entries.push((
+                "dependencies",
+                "hip-launch",
+                source.entry("hip-launch", &[]),
+            ));
+        }
+        for (table, name, entry) in entries {
+            out.status("Adding", format_args!("{name} = {entry}"));
+            manifest.value_mut(&[table, name], entry)?;
+        }
     }
     manifest.save()?;
     Ok(needed)
@@ -230,17 +243,12 @@ fn remind_of_script(folder: &Utf8Path, out: &Output) -> Result<()> {
     if named.and_then(|item| item.as_bool()) == Some(false) {
         out.warn("no kernel is built until `build = false` is removed from Cargo.toml");
     } else if !text.contains("hip_build") {
-        let call = template!("build.rs.in")
-            .lines()
-            .find(|line| line.contains("hip_build"));
+        let call = r#"hip_build::Build::new().dir("kernels").compile("kernels");"#;
         let advice = match exists(&folder.join(script)) {
             true => "was left as it is. Add this to its `main`",
             false => "does not exist yet. Once there are kernels, give it a `main` with this",
         };
-        out.warn(format_args!(
-            "{script} {advice}:\n{}",
-            call.unwrap_or_default()
-        ));
+        out.warn(format_args!("{script} {advice}:\n    {call}"));
     }
     Ok(())
 }

@@ -1,0 +1,117 @@
+//! Types that passes disagree on, and types that Rust cannot hold.
+
+use hip_tests::{Toolchain, on_toolchains};
+
+use super::{generated, main_with, project, run};
+
+on_toolchains!([system, rocm7, cuda13]: a_layout_that_differs_names_its_field);
+fn a_layout_that_differs_names_its_field(toolchain: Toolchain) {
+    let (on_device, archs, on_second) = match toolchain {
+        Toolchain::Cuda13 => (
+            "defined(__CUDA_ARCH__)",
+            "sm_80,sm_90",
+            "__CUDA_ARCH__ == 900",
+        ),
+        _ => (
+            "defined(__HIP_DEVICE_COMPILE__)",
+            "gfx90a,gfx1030",
+            "defined(__gfx1030__)",
+        ),
+    };
+    let source = |condition: &str, this: &str, that: &str| {
+        format!(
+            "struct Inner {{ char first;\n#if {condition}\n{this}\n#else\n{that}\n#endif\n}};
+            namespace n {{ template <class T> struct Outer {{ T* inner; }}; }}
+            __global__ void k(const n::Outer<Inner>* p) {{ p->inner->first = 1; }}"
+        )
+    };
+    let mut project = project(toolchain, "");
+    project.env("HIP_ARCHS", archs);
+    let second = archs.split(',').next_back().unwrap();
+    for (condition, this, that, phrases) in [
+        (
+            on_device,
+            "long count;",
+            "int count;",
+            ["`count` of `Inner`", "32 bits on the host"],
+        ),
+        (
+            on_device,
+            "int a, b;",
+            "int b, a;",
+            ["`b` of `Inner`", "at byte 4 on the host"],
+        ),
+        (
+            on_second,
+            "int lanes[32];",
+            "int lanes[64];",
+            ["`lanes` of `Inner`", &format!("32 elements on {second}")],
+        ),
+    ] {
+        let header = if toolchain == Toolchain::Cuda13 {
+            ""
+        } else {
+            "#include <hip/hip_runtime.h>\n"
+        };
+        project.write(
+            "kernels/a.hip",
+            header.to_owned() + &source(condition, this, that),
+        );
+        project.build_error().assert_says(&phrases);
+    }
+}
+
+on_toolchains!([system, rocm7, cuda13]: what_rust_cannot_hold_is_left_out_with_a_reason);
+fn what_rust_cannot_hold_is_left_out_with_a_reason(toolchain: Toolchain) {
+    let project = project(
+        toolchain,
+        "struct Bits { int low : 3; };
+        struct Owner { int a; __host__ __device__ ~Owner() {} };
+        struct Copied { int a; __host__ __device__ Copied(const Copied&) {} };
+        struct Shape { __device__ virtual int sides() { return 0; } };
+        struct Wrapper { Bits bits[2]; };
+        struct Defaulted { int a; Defaulted(const Defaulted&) = default; __host__ __device__ Defaulted(int) {} };
+        struct Unknown;
+        class Holder { struct Hidden { int b; }; public: using Type = Hidden; };
+        __global__ void bits(Wrapper wrapper) {}
+        __global__ void owner(Owner owner) {}
+        __global__ void copied(Copied copied) {}
+        __global__ void member(int Defaulted::* field) {}
+        __device__ Bits state;
+        static __global__ void hidden() {}
+        namespace { __global__ void unnamed() {} }
+        template <int N> __global__ void generic() {}
+        void use() { hidden<<<1, 1>>>(); unnamed<<<1, 1>>>(); generic<1><<<1, 1>>>(); }
+        __global__ void fine(Bits*, const Shape*, Unknown*, long double*, void (*)(int), Defaulted d, Holder::Type h, int& out) {
+            out = d.a + h.b;
+        }",
+    );
+    let call = "use std::ptr::{null, null_mut};
+        let (d, h, mut out) = (kernels::Defaulted { a: 4 }, kernels::Holder_Hidden { b: 5 }, Buffer::zeroed(1)?);
+        kernels::fine(one, null_mut(), null(), null_mut(), null_mut(), null_mut(), d, h, &mut out)?;
+        assert_eq!(out.to_vec()?, [9]);";
+    let build = project.write("src/main.rs", main_with(call)).build();
+    run(&project, &build);
+    let text = generated(&build);
+    for reason in [
+        "`bits` has no binding: of its parameter `wrapper`, `Bits` has a bit-field",
+        "`owner` has no binding: of its parameter `owner`, `Owner` has a copy constructor, a destructor",
+        "`copied` has no binding: of its parameter `copied`, `Copied` has a copy constructor",
+        "`member` has no binding: of its parameter `field`, Rust has no pointer to a member",
+        "`state` has no binding: `Bits` has a bit-field",
+        "`hidden` has no binding: it is local to its file",
+        "`unnamed` has no binding: it is local to its file",
+        "`generic` has no binding: it is a template",
+        "C++'s `Shape`, which Rust can only point to",
+    ] {
+        assert!(text.contains(reason), "no {reason} in {text}");
+    }
+    let failed = project
+        .write("src/main.rs", main_with("kernels::bits(one)?;"))
+        .build_error();
+    assert!(
+        failed.to_string().contains("`Bits` has a bit-field"),
+        "{}",
+        *failed
+    );
+}

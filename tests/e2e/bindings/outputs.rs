@@ -1,0 +1,153 @@
+//! Bindings of each kind of output, and on a GPU or a machine that they were not built for.
+
+use hip_tests::{JobKind, Run, Toolchain, on_toolchains, repository};
+
+use super::{main_with, project, run, script};
+
+const FILL: &str = "__constant__ int value;\n__global__ void fill(int* out) { *out = value; }";
+const CALL_FILL: &str = "let mut out = Buffer::zeroed(1)?;
+    kernels::value.write(&7)?;
+    kernels::fill(one, &mut out)?;
+    assert_eq!(out.to_vec()?, [7]);";
+
+on_toolchains!([system, rocm7, cuda13]: variables_and_instances_work_without_rdc);
+fn variables_and_instances_work_without_rdc(toolchain: Toolchain) {
+    let more = "#include \"set.h\"\nnamespace n { __device__ int inner = 3; }";
+    let project = project(toolchain, &format!("{FILL}\n{more}"));
+    project.write(
+        "kernels/set.h",
+        "template <int N> static __global__ void set(int* out, size_t at) { out[at] = N; }",
+    );
+    project.write("kernels/0.hip", "// Nothing here is `set`.");
+    script(&project, r#".rdc(false).instantiate("set_9", "set<9>")"#);
+    let calls = "kernels::set_9(one, &mut out, 0usize)?; assert_eq!((out.to_vec()?[0], kernels::n::inner.read()?), (9, 3));";
+    project.write("src/main.rs", main_with(&format!("{CALL_FILL} {calls}")));
+    run(&project, &project.build());
+}
+
+on_toolchains!([system, rocm7]: a_kernel_for_other_archs_is_an_error_that_names_both);
+fn a_kernel_for_other_archs_is_an_error_that_names_both(toolchain: Toolchain) {
+    let mut project = project(toolchain, FILL);
+    project.hip("kernels/some.hip", "__global__ void some() {}");
+    project.hip("kernels/none.hip", "__global__ void none(int) {}");
+    let limits = r#".file_with("kernels/some.hip", |it| { it.only_archs(["gfx1030"]); })
+        .file_with("kernels/none.hip", |it| { it.only_archs(["gfx908"]); })"#;
+    script(project.env("HIP_ARCHS", "gfx90a,gfx1030"), limits);
+    let calls = "for error in [kernels::some(one), kernels::none(one, 1)] {
+        let error = error.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::NotBuiltForGpu);
+        println!(\"{error}\");
+    }";
+    let build = project
+        .write("src/main.rs", main_with(&format!("{calls} {CALL_FILL}")))
+        .build();
+    let printed = build.simulate().stdout;
+    assert!(
+        printed.contains("`some` was built for gfx1030, and this GPU is gfx90a"),
+        "{printed}"
+    );
+    assert!(
+        printed.contains("`none` was built for no arch"),
+        "{printed}"
+    );
+
+    let elsewhere = toolchain.simulate("gfx906", build.executable()).try_run();
+    let said = elsewhere.to_string();
+    assert!(
+        said.contains("gfx90a") && said.contains("this GPU is gfx906"),
+        "{said}"
+    );
+    assert!(elsewhere.status.code().is_some(), "{said}");
+}
+
+on_toolchains!([rocm6, cuda13]: each_module_has_its_own_and_the_program_starts_without_a_runtime);
+fn each_module_has_its_own_and_the_program_starts_without_a_runtime(toolchain: Toolchain) {
+    let header = if toolchain == Toolchain::Cuda13 {
+        ""
+    } else {
+        "#include <hip/hip_runtime.h>\n"
+    };
+    let project = project(
+        toolchain,
+        &format!("{FILL}\n__global__ void both(int* out) {{ *out += 10; }}"),
+    );
+    project.write(
+        "kernels/b.hip",
+        format!("{header}__global__ void both(int* out) {{ *out *= 2; }}"),
+    );
+    project
+        .build_script(r#"Build::new().dir("kernels").bindings(true).compile_modules("kernels");"#);
+    let calls = "kernels::both_a(one, &mut out)?; kernels::both_b(one, &mut out)?; assert_eq!(out.to_vec()?, [34]);";
+    let build = project
+        .write("src/main.rs", main_with(&format!("{CALL_FILL} {calls}")))
+        .build();
+    run(&project, &build);
+
+    // The loader takes the first file of a name, and so finds no runtime that it can use.
+    for name in [
+        "libcuda.so.1",
+        "libamdhip64.so",
+        "libamdhip64.so.5",
+        "libamdhip64.so.6",
+        "libamdhip64.so.7",
+    ] {
+        project.write(format!("../empty/{name}"), "");
+    }
+    let mut bare = hip_tests::command(build.executable());
+    let ran = bare
+        .env("LD_LIBRARY_PATH", project.path("../empty"))
+        .try_run();
+    ran.failed()
+        .assert_says(&["NoRuntime", "could not be loaded"]);
+}
+
+#[test]
+fn a_device_library_launches_its_kernels_after_a_dependent_has_taken_over_its_state() {
+    let project = project(
+        Toolchain::System,
+        "extern __device__ int total;\n__global__ void double_it() { total *= 2; }",
+    );
+    let launch = repository().join("hip-launch");
+    let manifest = format!("links = 'counter'\n[dependencies.hip-launch]\npath = {launch:?}");
+    let calls = r#"Build::new().dir("kernels").bindings(true).instantiate("add_5", "add<5>").compile_device_library("counter");"#;
+    project.member("counter", &manifest, calls);
+    project.hip(
+        "counter/kernels/a.hip",
+        "__device__ int total;\ntemplate <int N> __global__ void add() { total += N; }",
+    );
+    project.write(
+        "counter/src/lib.rs",
+        "hip_launch::include_kernels!(\"counter\");",
+    );
+    project.append("Cargo.toml", "[dependencies.counter]\npath = 'counter'");
+    let calls = "counter::total.write(&1)?; counter::add_5(one)?; kernels::double_it(one)?; assert_eq!(counter::total.read()?, 12);";
+    project
+        .write("src/main.rs", main_with(calls))
+        .build()
+        .simulate();
+}
+
+#[test]
+fn a_pack_has_the_bindings_for_a_machine_with_no_compiler() {
+    let mut project = project(Toolchain::System, FILL);
+    project.write("src/main.rs", main_with(CALL_FILL));
+    project
+        .cargo_hip(&["prebuild", "--profile=dev"])
+        .succeeded();
+
+    let added = project.env("HIP_ARCHS", "gfx90a,gfx1030").build();
+    assert_eq!(added.jobs(JobKind::Signatures), ["kernels/a.hip gfx1030"]);
+    Toolchain::System
+        .simulate("gfx1030", added.executable())
+        .run();
+
+    project
+        .unset("HIP_ARCHS")
+        .env("HIPCXX", "/no/compiler")
+        .remove("target");
+    let build = project.build();
+    assert_eq!(build.all_jobs(), [""; 0]);
+    build.simulate();
+    project.remove("target");
+    project.env("DOCS_RS", "1").cargo(&["check"]);
+}
