@@ -232,8 +232,11 @@ class HipBuild(CargoProject):
             calls.append(f'.define("{name}", {json.dumps(value or "1")})')
         if self.workload.precompile:
             calls.append(f'.precompile("{self.workload.precompile}")')
-        self.write_crate(HIP_BUILD, template("hip_build.rs.in").replace("@CALLS@", "".join(calls)))
+        self.write_script(HIP_BUILD, calls)
         self.peak_mib = 0.0
+
+    def write_script(self, dependency: str, calls: list[str]) -> None:
+        self.write_crate(dependency, template("hip_build.rs.in").replace("@CALLS@", "".join(calls)))
 
     def sample_clean(self) -> float:
         taken = super().sample_clean()
@@ -269,6 +272,18 @@ class HipBuild(CargoProject):
     @property
     def program(self) -> Path:
         return self.target / "release" / self.folder.name
+
+
+class WithBindings(HipBuild):
+    """The corpus, with a binding that rustc compiles for one instance of each file's template."""
+
+    def write_script(self, dependency: str, calls: list[str]) -> None:
+        names = [Path(path).stem for path in self.workload.sources if path.startswith("kernels/")]
+        calls = [*calls, ".bindings(true)", *(f'.instantiate("{name}_1", "{name}<1>")' for name in names)]
+        launch = f"[dependencies]\nhip-launch = {{ path = {json.dumps(str(REPOSITORY / 'hip-launch'))} }}"
+        super().write_script(dependency.replace(" }", ', features = ["bindings"] }') + f"\n\n{launch}", calls)
+        main = 'pub mod kernels { hip_launch::include_kernels!("kernels"); }\nfn main() {}\n'
+        write_files(self.folder, {"src/main.rs": main})
 
 
 class WholeLink(HipBuild):

@@ -13,7 +13,7 @@ import toolchains
 import workloads
 from ggml_results import ggml_results
 from measure import BenchError, in_turns, median_of, run, seconds
-from projects import CC, HIP_BUILD, CcCuda, CcHipcc, CMake, HipBuild, Project, WholeLink, write_crate
+from projects import CC, HIP_BUILD, CcCuda, CcHipcc, CMake, HipBuild, Project, WholeLink, WithBindings, write_crate
 from results import Row, below, faster, growth, none
 from session import Session
 from simulator import simulator
@@ -50,6 +50,16 @@ def against_cmake(session: Session) -> Iterator[Row]:
 def against_cc(session: Session) -> Iterator[Row]:
     """The corpus, against a cc + hipcc build script"""
     yield from clean_and_edit(session.project(HipBuild), session.project(CcHipcc))
+
+
+def bindings(session: Session) -> Iterator[Row]:
+    """The corpus with bindings, against the same without"""
+    sides = [session.project(WithBindings), session.project(HipBuild)]
+    ours, plain = in_turns(*(side.sample_clean for side in sides))
+    yield growth("clean build", ours, "no bindings", plain, 1.15)
+    edit = sides[0].workload.edit
+    ours, plain = in_turns(*(partial(median_of, partial(side.sample_edit, edit)) for side in sides))
+    yield growth("one kernel file edited", ours, "no bindings", plain, 1.25)
 
 
 def incremental(session: Session) -> Iterator[Row]:
@@ -250,6 +260,7 @@ SCENARIOS: dict[str, Callable[[Session], Iterator[Row]]] = {
     "instructions": machine_code,
     "cmake": against_cmake,
     "incremental": incremental,
+    "bindings": bindings,
     "cc": against_cc,
     "shared-cache": shared_cache,
     "pack": pack,

@@ -108,17 +108,7 @@ fn compile_and_link(
     let device = compiles.wait_for_device_code(session, &commands, members)?;
     link::match_foreign_abi(session, &mut commands, &device)?;
     #[cfg(feature = "bindings")]
-    let signatures = (session.config.bindings)
-        .then(|| {
-            signatures::start(
-                session,
-                rocm,
-                &commands,
-                &mut compiles.plans,
-                Some(&device.program),
-            )
-        })
-        .transpose()?;
+    let pending = signatures::start(session, rocm, &commands, &mut compiles.plans, Some(&device))?;
     let linked = link_and_register(session, rocm, &commands, &mut compiles, &device, prebuilt)
         .map_err(|error| {
             let suspects = pch::suspects(&device.program, session.report, error.message());
@@ -127,8 +117,11 @@ fn compile_and_link(
         })?;
     #[cfg(feature = "bindings")]
     let linked = Linked {
-        signatures: signatures
-            .map_or(Ok(Vec::new()), |it| it.finish(session, &mut compiles.plans))?,
+        signatures: pending.finish(
+            session,
+            &mut compiles.plans,
+            &packed.unwrap_or(&linked).members,
+        )?,
         ..linked
     };
     Ok((linked, compiles.headers_read(&commands)))

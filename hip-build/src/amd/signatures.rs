@@ -6,18 +6,20 @@ use std::sync::Arc;
 
 use hip_toolchain::arch::{Arch, Filter};
 use hip_toolchain::discovery::{Rocm, Tools};
+use hip_toolchain::format::bitcode::{Kind, Linkage, Symbol};
 use hip_toolchain::format::json;
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{SortedSet, files};
 use hip_toolchain::{ErrorKind, Result};
 
-use super::compile::{Appendix, Plans};
+use super::compile::{Appendix, DeviceCode, Plans};
 use super::driver::{self, Commands, Pass};
+use super::host;
 use super::install::{self, Install};
 use super::pch::{self, Choice, Precompiled};
 use crate::bindings::compare::{self, Comparison};
-use crate::bindings::model::{File, Shape};
+use crate::bindings::model::{self, Entry, File, Shape};
 use crate::bindings::read::llvm_ir::Module;
 use crate::bindings::read::{DebugInfo, Describer};
 use crate::bindings::{self, instance_error};
@@ -25,8 +27,9 @@ use crate::config::instances;
 use crate::config::library::Instance;
 use crate::config::sources::is_ir;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
-use crate::groups::{Program, Unit};
+use crate::groups::{Interface, Unit};
 use crate::ids::{JobId, LibraryId};
+use crate::object::archive::Member;
 use crate::session::{Label, Session, tool};
 
 /// Of a device pass, a [`File`] as JSON.
@@ -48,24 +51,32 @@ pub fn alone(session: &mut Session) -> Result<Vec<String>> {
         &mut pch::Planner::default(),
         LibraryId::OWN,
     )?;
-    start(session, &rocm, &commands, &mut plans, None)?.finish(session, &mut plans)
+    start(session, &rocm, &commands, &mut plans, None)?.finish(session, &mut plans, &[])
 }
 
-/// Adds the device passes. With `program`, the files that it shows to need none are spared them.
+/// Adds the device passes, if the build has bindings. With `code`, the files that it shows to need
+/// none are spared them.
 pub fn start(
     session: &mut Session,
     rocm: &Rocm,
     commands: &Commands,
     plans: &mut Plans,
-    program: Option<&Program>,
+    code: Option<&DeviceCode>,
 ) -> Result<Pending> {
     let mut pending = Vec::new();
-    for (index, source) in session.config.library.sources.iter().enumerate() {
+    let config = session.config;
+    for (index, source) in config
+        .library
+        .sources
+        .iter()
+        .enumerate()
+        .filter(|_| config.bindings)
+    {
         let (unit, mut jobs) = (plans.units[index].clone(), Vec::new());
         for arch in commands.archs.ids() {
-            let is_needed = |program: &Program| {
+            let is_needed = |DeviceCode { program, .. }: &DeviceCode| {
                 let id = program.unit_with_cuid(&unit.cuid);
-                id.is_some_and(|id| program.interface(id, arch).has_entry_points())
+                id.is_some_and(|id| may_have_entries(program.interface(id, arch)))
                     || session
                         .config
                         .library
@@ -73,7 +84,7 @@ pub fn start(
                         .iter()
                         .any(|it| it.source == *source)
             };
-            if program.is_none_or(is_needed) {
+            if code.is_none_or(is_needed) {
                 if let Some(step) = plans.step(session, index, Some(arch)) {
                     jobs.push(add_device_pass(session, &unit, step.pass, step.header)?);
                 }
@@ -90,16 +101,29 @@ pub fn start(
     Ok(Pending(pending))
 }
 
+fn may_have_entries(interface: &Interface) -> bool {
+    let is_constant =
+        |it: &Symbol| it.defined && it.kind == Kind::Constant && it.linkage == Linkage::Strong;
+    interface.has_entry_points() || interface.symbols.iter().any(is_constant)
+}
+
 impl Pending {
-    /// Returns each file's signatures as JSON, once all its passes have agreed on them.
-    pub fn finish(self, session: &mut Session, plans: &mut Plans) -> Result<Vec<String>> {
+    /// Returns each file's signatures as JSON, once all its passes have agreed on them. `members` are
+    /// the host objects, if there are any.
+    pub fn finish(
+        self,
+        session: &mut Session,
+        plans: &mut Plans,
+        members: &[Member],
+    ) -> Result<Vec<String>> {
         let (mut texts, mut checks) = (Vec::new(), Vec::new());
         for (index, jobs) in self.0 {
             let mut parts = Vec::new();
             for job in jobs {
                 parts.push(session.wait(job)?.output(SIGNATURES)?.read_text()?);
             }
-            if let Some(file) = compare::unite_all(&parts)?.pop() {
+            if let Some(mut file) = compare::unite_all(&parts)?.pop() {
+                drop_host_constants(&mut file, &plans.units[index], members)?;
                 texts.push(json::to_string(&file));
                 checks.extend(add_host_pass(session, plans, index, file)?);
             }
@@ -109,6 +133,18 @@ impl Pending {
         }
         Ok(texts)
     }
+}
+
+/// Device code has copies of the host's `const` variables too. Only the real ones are registered.
+fn drop_host_constants(file: &mut File, unit: &Unit, members: &[Member]) -> Result<()> {
+    let is_constant = |it: &Entry| it.kind == model::Kind::ConstVariable;
+    let member = members.iter().find(|it| it.name == unit.member_name());
+    if let Some(member) = member.filter(|_| file.entries.iter().any(is_constant)) {
+        if let Some(names) = host::registered_names(&member.bytes, &unit.cuid)? {
+            (file.entries).retain(|it| !is_constant(it) || names.contains(&it.symbol));
+        }
+    }
+    Ok(())
 }
 
 /// The device pass of the first arch that a file's `only_archs` names and the compiler has.

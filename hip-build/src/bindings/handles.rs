@@ -17,17 +17,21 @@ pub fn locate(
     members: &mut [Member],
 ) -> Result<Vec<Option<Location>>> {
     let mut found = Vec::from_iter(entries.iter().map(|_| None));
-    for source in &library.sources {
-        let path = library.roots.portable(source);
-        let cuid = library.unit_id(&path);
-        let ending = format!("-{cuid}.o");
-        let Some(member) = members.iter_mut().find(|it| it.name.ends_with(&ending)) else {
+    let paths = library.sources.iter().map(|it| library.roots.portable(it));
+    let paths = Vec::from_iter(paths.map(|it| (it.clone(), library.unit_id(&it))));
+    for member in members {
+        // A source's host object and its registration code both have its CUID in their names.
+        let mut paths = paths.iter();
+        let Some((path, cuid)) = paths.find(|it| member.name.ends_with(&format!("-{}.o", it.1)))
+        else {
             continue;
         };
         let (mut object, mut is_edited) = (Object::parse(&member.bytes)?, false);
         let defined = Vec::from_iter(object.defined().into_iter().map(str::to_owned));
-        for (Placed { entry, .. }, found) in (entries.iter().zip(&mut found))
-            .filter(|(it, _)| it.path == path && it.entry.obstacle.is_none())
+        for (Placed { entry, .. }, found) in
+            (entries.iter().zip(&mut found)).filter(|(it, found)| {
+                it.path == *path && it.entry.obstacle.is_none() && found.is_none()
+            })
         {
             // `linking` gives a suffix to what must not merge with another object's.
             let prefix = format!("{}.", entry.symbol);

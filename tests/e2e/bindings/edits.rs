@@ -6,12 +6,13 @@ use super::{main_with, project, script};
 
 #[test]
 fn only_a_new_signature_changes_the_bindings_and_stale_calls_then_fail() {
-    let project = project(
+    let mut project = project(
         Toolchain::System,
         "struct Pair { int a, b; };
         static __device__ int offset = 1;
         __global__ void add(Pair pair, int* out) { *out = pair.a + pair.b; }",
     );
+    project.unset("HIP_BUILD_CACHE");
     project.hip("kernels/b.hip", "__global__ void other() {}");
     project.hip("kernels/c.hip", "__device__ int helper() { return 1; }");
     let call = "let mut out = Buffer::zeroed(1)?;

@@ -71,12 +71,13 @@ fn what_rust_cannot_hold_is_left_out_with_a_reason(toolchain: Toolchain) {
         struct Shape { __device__ virtual int sides() { return 0; } };
         struct Wrapper { Bits bits[2]; };
         struct Defaulted { int a; Defaulted(const Defaulted&) = default; __host__ __device__ Defaulted(int) {} };
+        struct Field { int Defaulted::* which; };
         struct Unknown;
         class Holder { struct Hidden { int b; }; public: using Type = Hidden; };
         __global__ void bits(Wrapper wrapper) {}
         __global__ void owner(Owner owner) {}
         __global__ void copied(Copied copied) {}
-        __global__ void member(int Defaulted::* field) {}
+        __global__ void member(Field field) {}
         __device__ Bits state;
         static __global__ void hidden() {}
         namespace { __global__ void unnamed() {} }

@@ -66,8 +66,10 @@ fn every_kind_of_type_has_its_value(toolchain: Toolchain) {
         &format!("[workspace.metadata.hip]\narchs = ['{arch}']"),
     );
     let build = match toolchain {
-        // This clang cannot compile HIP's header for halves.
-        Toolchain::Clang24 => project.cargo(&["build", "--no-default-features"]),
+        // These cannot compile the header for halves of the HIP that they are paired with.
+        Toolchain::Clang23 | Toolchain::Clang24 => {
+            project.cargo(&["build", "--no-default-features"])
+        }
         _ => project.cargo(&["build", "--no-default-features", "--features=halves"]),
     };
     if toolchain != Toolchain::Nvidia {

@@ -2,7 +2,7 @@
 
 use hip_tests::{JobKind, Run, Toolchain, on_toolchains, repository};
 
-use super::{main_with, project, run, script};
+use super::{generated, main_with, project, run, script};
 
 const FILL: &str = "__constant__ int value;\n__global__ void fill(int* out) { *out = value; }";
 const CALL_FILL: &str = "let mut out = Buffer::zeroed(1)?;
@@ -12,7 +12,7 @@ const CALL_FILL: &str = "let mut out = Buffer::zeroed(1)?;
 
 on_toolchains!([system, rocm7, cuda13]: variables_and_instances_work_without_rdc);
 fn variables_and_instances_work_without_rdc(toolchain: Toolchain) {
-    let more = "#include \"set.h\"\nnamespace n { __device__ int inner = 3; }";
+    let more = "#include \"set.h\"\nnamespace n { __device__ int inner = 3; }\nextern const int only_host; const int only_host = 1;";
     let project = project(toolchain, &format!("{FILL}\n{more}"));
     project.write(
         "kernels/set.h",
@@ -22,7 +22,9 @@ fn variables_and_instances_work_without_rdc(toolchain: Toolchain) {
     script(&project, r#".rdc(false).instantiate("set_9", "set<9>")"#);
     let calls = "kernels::set_9(one, &mut out, 0usize)?; assert_eq!((out.to_vec()?[0], kernels::n::inner.read()?), (9, 3));";
     project.write("src/main.rs", main_with(&format!("{CALL_FILL} {calls}")));
-    run(&project, &project.build());
+    let build = project.build();
+    run(&project, &build);
+    assert!(!generated(&build).contains("only_host"));
 }
 
 on_toolchains!([system, rocm7]: a_kernel_for_other_archs_is_an_error_that_names_both);
@@ -130,6 +132,9 @@ fn a_device_library_launches_its_kernels_after_a_dependent_has_taken_over_its_st
 #[test]
 fn a_pack_has_the_bindings_for_a_machine_with_no_compiler() {
     let mut project = project(Toolchain::System, FILL);
+    project
+        .unset("HIP_BUILD_CACHE")
+        .unset("HIP_BUILD_FORCE_PCH");
     project.write("src/main.rs", main_with(CALL_FILL));
     project
         .cargo_hip(&["prebuild", "--profile=dev"])

@@ -27,7 +27,7 @@ impl<'a> Module<'a> {
                 [b'd', ..] if line.starts_with("define ") && line.contains(" amdgpu_kernel ") => {
                     module.kernels.push(line);
                 }
-                [b'@', ..] if line.contains(" externally_initialized ") => {
+                [b'@', ..] if is_for_host(line) => {
                     module.variables.push(line);
                 }
                 _ => {}
@@ -135,6 +135,12 @@ impl DebugInfo for Module<'_> {
             children: self.list(get("elements")).into_iter().flatten().collect(),
         }
     }
+}
+
+/// Clang 24 does not mark a `const` variable as one that the host can reach.
+fn is_for_host(variable: &str) -> bool {
+    variable.contains(" externally_initialized ")
+        || variable.contains(" = protected addrspace(") && variable.contains(") constant ")
 }
 
 fn tag_of(text: &str) -> Tag {
