@@ -101,6 +101,13 @@ fn every_released_item_keeps_its_type() {
         file.flag_if_supported("-d").only_archs(["rdna3"]);
     });
 
+    let _: Setter<bool> = Build::bindings;
+    Build::new()
+        .instantiate("a", "k<1>")
+        .file_with("a.hip", |file| {
+            file.instantiate("b", "k<2>");
+        });
+
     let outside_cargo = Build::new()
         .std("c++20")
         .define("A", None)

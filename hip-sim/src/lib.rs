@@ -11,6 +11,18 @@
 //! assert!(program.status()?.success());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! Each of the private modules uses only those below it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `launch`, `gpu` | The public API. The library lies in memory, never on disk. A new GPU is listed in `gpu`, and a new instruction set also needs a column from `scripts/sim-opcodes` |
+//! | `interpose` | The replaced functions of glibc and libdrm |
+//! | `driver` | Topology, ioctls, memory, and a thread for each queue |
+//! | `dispatch` | Starts a kernel's waves, schedules blocks over the cores, and finds deadlocks |
+//! | `report` | Names the kernel and the source line of a fault, through the runtime's own comgr |
+//! | `execute`, `decode` | What instructions do; from machine code to instructions that look alike on every generation |
+//! | `device` | The page table, events and clocks, which the driver and kernels share |
 
 mod gpu;
 #[cfg(not(preload))]

@@ -1,4 +1,4 @@
-//! Limits on the time and memory that an untrusted file can cost. docs/inspecting.md lists them.
+//! Limits on the time and memory that an untrusted file can cost.
 
 use hip_toolchain::Result;
 use hip_toolchain::format::fields::damaged;

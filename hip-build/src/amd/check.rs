@@ -2,6 +2,9 @@
 //!
 //! A missing name is never an error, since clang accepts a kernel that `#if` hides from a device
 //! pass. If link groups may be to blame, the library is linked whole. Otherwise there is a warning.
+//!
+//! The check needs host objects. So it leaves out modules, archs that are added to a pack, and a
+//! device library's files in a dependent's bundle.
 
 use hip_toolchain::Result;
 use hip_toolchain::format::bitcode::Linkage;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use super::{extend, text};
+use super::arguments::{extend, text};
 use crate::config::options::FileOptions;
 
 /// What [`Build::file_with`](crate::Build::file_with) adds, for one file, to the build's settings.

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use hip_toolchain::Error;
 
-use super::{Build, script};
+use super::script;
+use super::settings::Build;
 use crate::config::options::Output;
 use crate::emit::cargo;
 use crate::pipeline;

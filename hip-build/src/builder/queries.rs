@@ -7,7 +7,8 @@ use hip_toolchain::discovery::{Cuda, Rocm, Runtime, Version};
 use hip_toolchain::support::env::Env;
 use hip_toolchain::{Error, Result};
 
-use super::{Build, script};
+use super::script;
+use super::settings::Build;
 use crate::config::options::Options;
 use crate::config::{Skip, archs};
 use crate::emit::cargo;

@@ -1,4 +1,7 @@
 //! What a crate with a `links` key tells the build scripts of the crates that depend on it.
+//!
+//! A device library exports its sources and flags, not bitcode, so that each user can compile it for
+//! its own archs. Where the lists agree, that is a hit in the library's cache.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::arch::Platform;

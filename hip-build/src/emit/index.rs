@@ -17,10 +17,14 @@ pub struct Entry<'a> {
     pub ptx: Option<String>,
 }
 
+pub fn names(archs: &[Arch]) -> Vec<String> {
+    archs.iter().map(Arch::to_string).collect()
+}
+
 pub fn of_library(archs: &[Arch], by_file: &[(String, Vec<Arch>)]) -> String {
     let mut rows = String::new();
     for (file, archs) in by_file {
-        let _ = writeln!(rows, "        ({file:?}, &{:?}),", super::names(archs));
+        let _ = writeln!(rows, "        ({file:?}, &{:?}),", names(archs));
     }
     format!(
         "/// The archs that any file of the library was built for.
@@ -36,7 +40,7 @@ pub fn archs_of(file: &str) -> Option<&'static [&'static str]> {{
     FILES.iter().find(|row| row.0 == file).map(|row| row.1)
 }}
 ",
-        super::names(archs)
+        names(archs)
     )
 }
 

@@ -11,7 +11,6 @@ pub mod watch;
 
 use camino::Utf8Path;
 use cargo::Directives;
-use hip_toolchain::arch::Arch;
 use hip_toolchain::format::json::{self, Json};
 use hip_toolchain::report::{LimitedFile, Report};
 use hip_toolchain::support::{SortedSet, files};
@@ -42,7 +41,7 @@ pub fn output(
         archs.retain(|arch| is_compiled && library.builds(&source.path, arch));
         let file = library.roots.portable(&source.path);
         if archs.len() < built.archs.len() {
-            let (file, archs) = (file.clone(), names(&archs));
+            let (file, archs) = (file.clone(), index::names(&archs));
             report.limited_files.push(LimitedFile { file, archs });
         }
         with_code.extend(archs.iter().cloned());
@@ -51,7 +50,7 @@ pub fn output(
     if config.sources.is_empty() || !library.archives.is_empty() {
         with_code.extend(built.archs.iter().cloned());
     }
-    report.archs = names(&built.archs);
+    report.archs = index::names(&built.archs);
     #[cfg(feature = "bindings")]
     if config.bindings {
         crate::bindings::write(config, &mut built, paths)?;
@@ -80,10 +79,6 @@ pub fn output(
         export(config, &built, path, &mut script.directives)?;
     }
     Ok(())
-}
-
-fn names(archs: &[Arch]) -> Vec<String> {
-    archs.iter().map(Arch::to_string).collect()
 }
 
 /// Tells the build scripts of dependent crates about exported headers and device code.

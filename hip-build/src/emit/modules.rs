@@ -42,7 +42,7 @@ pub fn write(
     let (mut modules, mut entries, mut written) = (modules.into_iter(), Vec::new(), Vec::new());
     for name in names {
         let (module, file) = (modules.next().unwrap_or_default(), paths.module(name));
-        let (path, archs) = (paths.out_dir.join(&file), super::names(&module.archs));
+        let (path, archs) = (paths.out_dir.join(&file), index::names(&module.archs));
         files::write(&path, &module.bytes)?;
         let mut ptx = None;
         if let Some(text) = &module.ptx {

@@ -53,7 +53,7 @@ impl Script {
     /// Lets the crate read its archs and platform with `env!`. Of several values, Cargo takes the last.
     pub fn describe_build(&mut self, name: &str, archs: &[Arch], platform: Option<Platform>) {
         self.archs.extend(archs.iter().cloned());
-        let list = |archs| super::names(archs).join(",");
+        let list = |archs| index::names(archs).join(",");
         let platform = platform.map_or(String::new(), |it| it.to_string());
         for setting in [
             format!("HIP_BUILD_ARCHS={}", list(&self.archs)),

@@ -1,4 +1,9 @@
 //! Tells Cargo when to run the build script again.
+//!
+//! Given an absent path, Cargo would rerun always; given its folder, after any change there. But in a
+//! watched folder it skips a link until that leads somewhere, so absent files are watched through
+//! dangling links. Sandboxes refuse those in `OUT_DIR`, so they lie beside it. Under another build
+//! system, each absent file's nearest folder is watched instead.
 
 use std::fs::{self, File};
 use std::time::{Duration, UNIX_EPOCH};

@@ -3,6 +3,10 @@
 //! Groups repeat what they have in common, which makes the code larger, and an edit of a copied file
 //! relinks every group that has it. Both costs are estimated from sizes alone, so the same sources
 //! always get the same groups.
+//!
+//! Groups are merged in pairs until each cost is at most twice that of one whole link. A device
+//! library's groups with state are not, since only one crate can take such a group over. Nor are a
+//! pack's, whose host objects exist.
 
 use hip_toolchain::support::sort;
 

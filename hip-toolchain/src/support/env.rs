@@ -1,4 +1,8 @@
 //! A copy of the environment that records which variables and paths a build depends on.
+//!
+//! That record becomes Cargo's `rerun-if` lines. `cc` and the compilers read the process's own
+//! variables, so their callers record those by name. The jobserver and `GLIBC_TUNABLES` affect only
+//! speed, and Cargo sets `LD_LIBRARY_PATH` anew for each script.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

@@ -1,6 +1,6 @@
 //! Bindings of each kind of output, and on a GPU or a machine that they were not built for.
 
-use hip_tests::{JobKind, Run, Toolchain, on_toolchains, repository};
+use hip_tests::{JobKind, Run, Toolchain, fixture, on_toolchains, repository};
 
 use super::{generated, main_with, project, run, script};
 
@@ -155,4 +155,17 @@ fn a_pack_has_the_bindings_for_a_machine_with_no_compiler() {
     build.simulate();
     project.remove("target");
     project.env("DOCS_RS", "1").cargo(&["check"]);
+}
+
+/// The sample is never remade: every release must take what an earlier one stored.
+#[test]
+fn a_stored_pack_with_bindings_still_serves() {
+    let mut project = project(Toolchain::System, FILL);
+    project.write("src/main.rs", main_with(CALL_FILL));
+    let sample = std::fs::read(fixture("formats/pack-1-bindings.hippack")).unwrap();
+    project.write(
+        "hip-prebuilt/kernels.x86_64-unknown-linux-gnu.debug.hippack",
+        sample,
+    );
+    project.env("HIPCXX", "/no/compiler").build().simulate();
 }

@@ -1,6 +1,6 @@
 //! The crate's code type-checks where no kernel is built.
 
-use hip_tests::{Toolchain, assert_snapshot};
+use hip_tests::{Toolchain, assert_json_shape, fixture};
 
 use super::{main_with, project};
 
@@ -36,19 +36,24 @@ fn signatures_come_from_a_compiler_the_package_or_an_earlier_build() {
         .cargo_hip(&["bindings", "--check"])
         .failed()
         .assert_says(&["out of date"]);
-    project.cargo_hip(&["bindings"]).succeeded();
+    let written = project
+        .cargo_hip(&["bindings", "--json"])
+        .succeeded()
+        .json();
     project
         .env("HIP_ARCHS", "gfx1030")
         .cargo_hip(&["bindings", "--check"])
         .succeeded();
-    assert_snapshot(
-        "stored-signatures.json",
-        &project.read("hip-bindings/kernels.json"),
-    );
+    assert_json_shape("bindings", &[&written]);
 
     project.remove("target");
     project.env("DOCS_RS", "1").env("ROCM_PATH", "/no/rocm");
     project.cargo(&["check"]);
+    // The sample is never remade: every release must take what an earlier one stored.
+    let sample = std::fs::read(fixture("formats/signatures-1.json")).unwrap();
+    project
+        .write("hip-bindings/kernels.json", sample)
+        .cargo(&["check"]);
     project.replace(
         "hip-bindings/kernels.json",
         "\"type\": \"Mode\"",

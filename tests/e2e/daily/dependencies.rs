@@ -41,5 +41,7 @@ fn a_list_that_does_not_reach_a_dependency_is_pointed_out() {
     project
         .member("gpu", "links = \"gpu\"", script)
         .hip("gpu/kernels/a.hip", "__device__ int one() { return 1; }");
+    // Only a build shows that the library has no kernel any more.
+    project.build();
     assert!(is_quiet("build"));
 }

@@ -59,6 +59,7 @@ fn json() {
         "doctor",
         "compile-commands",
         "explain",
+        "env",
     ] {
         let mut value = hip(&project, &format!("{verb} --json")).succeeded().json();
         drop_nulls(&mut value);

@@ -1,4 +1,10 @@
 //! What it means for hip-build's program to be clang's. A difference is a panic.
+//!
+//! Both must print the same on a simulated GPU, register the same names with the same sizes, and have
+//! equal kernel descriptors and metadata. A file that links alone may have the descriptors of a build
+//! without `-fgpu-rdc`. And a kernel that calls a function may reserve the most that any function in
+//! its link needs, so a link group can need less. Running it shows that less is enough: the simulator
+//! stops at any register or byte that a kernel has not reserved.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;

@@ -3,6 +3,11 @@
 //! `HIP_TEST_SEEDS=100..200` tries other programs than the usual ones. A failure keeps its project,
 //! whose file `commands` has both builds. `HIP_TEST_FEATURES=lambdas_2,weak_function_5` then leaves
 //! only those features in the program; `lambdas` stands for all of that kind.
+//!
+//! The reference is `-fgpu-rdc -c` for each file and one `--hip-link`, for clang 22 with
+//! `-flto-partitions=1`. One program in eight has a mistake, which both builds must refuse. One in 25
+//! includes HIP's real header, and the others a stand-in. Each is the first build of one library, so
+//! this says nothing of caches, device libraries, modules or packs.
 
 mod builds;
 mod compare;

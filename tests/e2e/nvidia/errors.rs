@@ -17,6 +17,7 @@ fn what_does_not_apply_is_refused(toolchain: Toolchain) {
         .build_error()
         .assert_says(&["NVIDIA", "prebuilt"]);
     project.unset("HIP_BUILD_PREBUILT");
+    project.hip("kernels/second.hip", "__global__ void second() {}");
 
     for (calls, word) in [
         (r#"export_kernels(["fill"])"#, "export_kernels"),

@@ -200,32 +200,27 @@ fn link_errors_are_demangled_and_name_the_files(toolchain: Toolchain) {
     let both = ["math::far(float)", "kernels/one.hip", "kernels/two.hip"];
     project.build_error().assert_says(&both);
 
-    // It is an error in one link, so it is one here, though no group holds both files.
+    // No group holds both files, and one link would find the kernel twice.
+    let kernel = "namespace math { __global__ void far(float) {} }";
     project.hip("kernels/user.hip", KERNEL);
+    (project.hip("kernels/one.hip", kernel)).hip("kernels/two.hip", kernel);
     project.build_error().assert_says(&both);
 }
 
 #[test]
-fn a_static_variable_that_clang_loses_gets_a_remedy_that_works() {
+fn a_static_variable_that_clang_loses_exists_once_wherever_its_host_code_is() {
     let project = Project::new(Toolchain::System).with_shared_cache();
     let kernel = "__global__ void k() { ++n; }";
     let host = "hipError_t get(int* p) { return hipMemcpyFromSymbol(p, HIP_SYMBOL(n), 4); }";
-    let write = |first, second| {
+    for (first, second) in [(kernel, host), (host, kernel)] {
         project.hip(
             "kernels/a.hip",
             &format!("static __device__ int n;\n{first}\n{second}"),
-        )
-    };
-    write(kernel, host)
-        .build_error()
-        .assert_says(&["`n`", "move a host function"]);
-    assert_eq!(
-        write(host, kernel)
-            .build()
-            .record()
-            .copies_of("n", "gfx90a"),
-        1
-    );
+        );
+        let program = project.build().record();
+        program.assert_complete(&["gfx90a"]);
+        assert_eq!(program.copies_of("n", "gfx90a"), 1);
+    }
 }
 
 #[test]

@@ -73,7 +73,7 @@ wave32 ["gfx1030"]
 
     project.rename("kernels/old", "kernels/older");
     let failed = project.build_error();
-    failed.assert_says(&["`kernels/old` does not exist", "`kernels/older`"]);
+    failed.assert_says(&["the excluded path `kernels/old` does not exist"]);
 }
 
 #[test]

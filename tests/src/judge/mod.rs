@@ -1,4 +1,18 @@
 //! Judges of a linked program that need no GPU. None of them uses hip-build's own parsers.
+//!
+//! `tests/e2e/harness.rs` checks them on programs that clang has built alone.
+//!
+//! | Claim | Judge |
+//! |---|---|
+//! | Every kernel and variable registers, and launches reach the right one | `Recording`: a preloaded library takes the place of the runtime's calls, and dumps each bundle |
+//! | The runtime would find each of them; shared state exists once | `assert_complete`; `copies_of` |
+//! | Bundles are well formed, and a GPU gets the right code object | `Bundle`, by the toolchain's `clang-offload-bundler`; `comgr_lookup`, by the runtime's own look-up |
+//! | The code is what clang would make | `assert_same_instructions`: each function's opcodes, in any order, without waits and padding |
+//! | The results are right | `Probe`, on a simulated GPU under the real runtime |
+//!
+//! Three programs are built but not run, since the runtime refuses them whoever links them: a weak
+//! variable of two files on runtime 5.2, a device constructor from clang 22, and clang 22's compressed
+//! bundles before runtime 7.
 
 mod bundle;
 mod descriptor;

@@ -3,6 +3,10 @@
 //! Clang keeps what host code uses of the device in two sets that are ordered by heap address:
 //! kernels and `extern` variables up to clang 19, and static, inline and template variables up to
 //! clang 22. Unsorted, one source makes different bitcode in each run, and so a different code object.
+//!
+//! Most files need one array sorted in place. One that uses several kernels or variables of other
+//! files, or defines several that the host can reach, has all its symbols sorted as text, in two short
+//! runs of clang. A sort that fails leaves the bytes as they were, and fails no build.
 
 use camino::Utf8Path;
 use hip_toolchain::format::bitcode::{self, Array, Kind, Module, Symbol};

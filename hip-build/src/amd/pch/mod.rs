@@ -9,6 +9,16 @@
 //! | `job.rs`, `header.rs` | Which jobs make the header, and what they store |
 //! | `maker.rs`, `ast_dump.rs` | How it is made, and whether its code allows it |
 //! | `consume.rs` | How a compile uses it |
+//!
+//! A scan of the sources only proposes headers, and the compiler decides. Files share one if they reach
+//! the same files with the same tokens and macros. It is chained onto the base header, and since clang
+//! stores the lower header's path in the upper one and caches move, every compile gets the lower one
+//! as the same file descriptor. Nothing is chained onto HIP 5's own header, whose `threadIdx` would not
+//! survive it.
+//!
+//! Templates are instantiated at the end of each file, where they see its overloads. They are
+//! instantiated once, in the header, only if all instances are of the toolchain's templates and serve
+//! only the toolchain's own code.
 
 mod ast_dump;
 mod ast_file;
