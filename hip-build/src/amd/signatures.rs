@@ -316,7 +316,8 @@ impl Run<'_> {
         ];
         self.appendix.write()?;
         let clang = (self.pass.clang.clone())
-            .args([&cuid, "-S", "-emit-llvm", "-nogpulib", "-w"])
+            .args([&cuid, "-S", "-emit-llvm", "-w"])
+            .args(&self.pass.spare_device_libraries)
             .args(driver::to_front_end(front_end))
             .args(self.appendix.flags())
             .args(driver::depfile_flags(&depfile))

@@ -1,14 +1,12 @@
 //! `instantiate`: the C++ that is appended to a source so that it has an instance of a template.
 
-use camino::Utf8Path;
 use hip_toolchain::support::SortedSet;
-use hip_toolchain::support::text::around;
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::library::{Instance, Library};
 use super::options::Options;
-use super::sources::{self, Source};
-use crate::headers::directives::{self, HeaderName};
+use super::sources::Source;
+use super::templates::Finder;
 
 /// Checks the script's instances, and finds a source for each.
 pub fn resolve(options: &Options, library: &Library, sources: &[Source]) -> Result<Vec<Instance>> {
@@ -17,10 +15,11 @@ pub fn resolve(options: &Options, library: &Library, sources: &[Source]) -> Resu
         let own = source.options.iter().flat_map(|it| &it.instances);
         given.extend(own.map(|it| (it, Some(&source.path))));
     }
+    let mut finder = Finder::new(library, sources);
     let (mut instances, mut names) = (Vec::new(), SortedSet::new());
     for ((name, kernel), source) in given {
         check(name, kernel, options.bindings, names.insert(name))?;
-        let source = source.map_or_else(|| choose_source(library, sources, kernel), Ok)?;
+        let source = source.map_or_else(|| finder.source_for(kernel), Ok)?;
         instances.push(Instance {
             name: name.clone(),
             kernel: kernel.clone(),
@@ -93,86 +92,4 @@ fn check(name: &str, kernel: &str, has_bindings: bool, is_new: bool) -> Result<(
     };
     let message = format!("`instantiate({name:?}, {kernel:?})` {problem}");
     Err(Error::new(ErrorKind::Config, message).help(remedy))
-}
-
-/// Takes the first source that seems to define the template, by itself or in a header. This only
-/// saves the script from naming a file: the compiler refuses a wrong choice.
-fn choose_source<'a>(library: &Library, sources: &'a [Source], kernel: &str) -> Result<&'a String> {
-    let is_in_name = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
-    let head = kernel.split('<').next().unwrap_or_default().trim_end();
-    let name = head.rsplit(|c| !is_in_name(c)).next().unwrap_or_default();
-    let candidates = sources
-        .iter()
-        .map(|it| &it.path)
-        .filter(|it| !sources::is_ir(it));
-    let mut best = (Evidence::None, None);
-    for source in candidates.clone().filter(|_| !name.is_empty()) {
-        let evidence = search(
-            library,
-            &library.roots.locate(source),
-            name,
-            &mut SortedSet::new(),
-        );
-        if evidence > best.0 {
-            best = (evidence, Some(source));
-        }
-    }
-    let only = candidates
-        .clone()
-        .next()
-        .filter(|_| candidates.count() == 1);
-    best.1.or(only).ok_or_else(|| {
-        let message =
-            format!("`instantiate` names `{kernel}`, and no source seems to define `{name}`");
-        Error::new(ErrorKind::Config, message).help(
-            "check its spelling, or call `instantiate` inside `file_with` for a file that has it",
-        )
-    })
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Evidence {
-    None,
-    Mention,
-    Definition,
-}
-
-fn search(library: &Library, path: &str, name: &str, seen: &mut SortedSet<String>) -> Evidence {
-    let text = seen
-        .insert(library.roots.real_path(path))
-        .then(|| std::fs::read(path));
-    let Some(Ok(text)) = text else {
-        return Evidence::None;
-    };
-    let is_in_name =
-        |byte: Option<&u8>| byte.is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'_');
-    let mut best = Evidence::None;
-    for (before, after) in around(&text, name) {
-        if !is_in_name(before.last()) && !is_in_name(after.first()) {
-            let statement = before
-                .rsplit(|it| b";{}".contains(it))
-                .next()
-                .unwrap_or_default();
-            let is_definition = around(statement, "__global__").next().is_some()
-                && after.iter().find(|it| b";{".contains(it)) == Some(&b'{');
-            best = best.max(if is_definition {
-                Evidence::Definition
-            } else {
-                Evidence::Mention
-            });
-        }
-    }
-    for include in directives::includes(&text) {
-        if let HeaderName::Quoted(header) | HeaderName::Angled(header) = include.name {
-            let beside = Utf8Path::new(path).with_file_name(header).into_string();
-            let searched = library
-                .includes
-                .iter()
-                .map(|it| library.roots.locate(&format!("{it}/{header}")));
-            for path in searched.chain([beside]) {
-                best = best.max(search(library, &path, name, seen));
-            }
-        }
-    }
-    best
 }

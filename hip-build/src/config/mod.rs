@@ -9,6 +9,7 @@ pub mod options;
 pub mod out_dirs;
 pub mod paths;
 pub mod sources;
+mod templates;
 
 use std::sync::Arc;
 

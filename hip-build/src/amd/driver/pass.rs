@@ -36,6 +36,10 @@ pub struct Pass {
     flags: Digest,
     /// The digest of the files that those arguments name, which are mostly device libraries.
     pub device_libraries: Digest,
+    /// Flags under which clang links only the last of its device libraries, which is a tiny one.
+    /// `-nogpulib` would not fit a precompiled header of this pass.
+    #[cfg(feature = "bindings")]
+    pub spare_device_libraries: Vec<String>,
     pub inputs: Arc<Inputs>,
     pub headers: Tracker,
     /// Set if a flag puts a header in front of every file, or lets files import modules.
@@ -109,6 +113,17 @@ impl Pass {
             compiler: programs.identify(inputs, &[&clang.program, &front_end.program]),
             flags: Digest::of_parts(portable_args),
             device_libraries: tool::identify_named_files(inputs, may_name_files),
+            #[cfg(feature = "bindings")]
+            spare_device_libraries: (front_end.pairs())
+                .filter(|(before, _)| *before == "-mlink-builtin-bitcode")
+                .last()
+                .and_then(|(_, path)| path.rsplit_once('/'))
+                .map_or(Vec::new(), |(folder, name)| {
+                    vec![
+                        format!("--hip-device-lib-path={folder}"),
+                        format!("--hip-device-lib={name}"),
+                    ]
+                }),
             inputs: Arc::clone(inputs),
             headers,
             forces_includes: front_end.pairs().any(forces_include),
