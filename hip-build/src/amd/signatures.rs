@@ -28,7 +28,7 @@ use crate::config::library::Instance;
 use crate::config::sources::is_ir;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::groups::{Interface, Unit};
-use crate::ids::{JobId, LibraryId};
+use crate::ids::{ArchId, JobId, LibraryId};
 use crate::object::archive::Member;
 use crate::session::{Label, Session, tool};
 
@@ -166,8 +166,9 @@ fn pass_for_named_arch(
         return Ok(None);
     };
     let commands = driver::probe(session, rocm, std::slice::from_ref(arch), false)?;
-    let passes = commands.archs.values().map(|it| &it.passes[unit.flag_set]);
-    Ok(passes.last().cloned())
+    Ok(Some(Arc::clone(
+        &commands.archs[ArchId::FIRST].passes[unit.flag_set],
+    )))
 }
 
 fn add_device_pass(

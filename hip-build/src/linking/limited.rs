@@ -13,12 +13,14 @@ use crate::object::archive::Member;
 use crate::object::elf::{self, Object};
 use crate::session::Session;
 
-/// `kernels_of` returns the names of the kernels in a unit's host object.
+/// Returns the names of the kernels in a unit's host object.
+type KernelsOf<'a> = &'a dyn Fn(&Unit, &[u8]) -> Result<Vec<String>>;
+
 pub fn separate(
     session: &Session,
     program: &Program,
     members: &mut [Member],
-    kernels_of: &dyn Fn(&Unit, &[u8]) -> Result<Vec<String>>,
+    kernels_of: KernelsOf,
 ) -> Result<()> {
     for unit in program.own_units().map(|id| program.unit(id)) {
         let library = &session.config.library;

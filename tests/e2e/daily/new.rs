@@ -75,7 +75,7 @@ fn init_overwrites_nothing() {
         .assert_says(&["cargo hip init"]);
     let ran = home.hip("old", "init").succeeded();
     ran.assert_says(&["build.rs was left as it is", "hip_build::Build::new()"]);
-    assert_eq!(files_under(&home.path("old")).len(), 3);
+    assert_eq!(files_under(home.path("old")).len(), 3);
     let edited = home.read("old/Cargo.toml");
     assert!(
         edited.starts_with(manifest) && edited.contains("[build-dependencies]\r\nhip-build = "),
@@ -119,7 +119,7 @@ fn init_gives_a_crate_no_build_script_that_would_fail() {
     project.write(home.path("old/src/lib.rs"), "");
     let ran = home.hip("old", "init").succeeded();
     ran.assert_says(&["build.rs does not exist yet"]);
-    assert_eq!(files_under(&home.path("old")).len(), 2);
+    assert_eq!(files_under(home.path("old")).len(), 2);
 }
 
 #[test]

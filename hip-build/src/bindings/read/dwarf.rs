@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gimli::{AttributeValue, EndianSlice, LittleEndian, constants as dw};
 use hip_toolchain::{Error, ErrorKind, Result};
 
-use super::{DebugInfo, Encoding, Found, Node, NodeId, Record, Tag};
+use super::nodes::{DebugInfo, Encoding, Found, Node, NodeId, Record, Tag};
 use crate::object::elf::Reader;
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;

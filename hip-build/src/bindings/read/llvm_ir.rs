@@ -1,6 +1,6 @@
 //! The debug information in LLVM's textual IR, which clang writes without generating any code.
 
-use super::{DebugInfo, Encoding, Found, Node, NodeId, Record, Tag};
+use super::nodes::{DebugInfo, Encoding, Found, Node, NodeId, Record, Tag};
 
 /// A module's text. A node is parsed only when it is asked for.
 pub struct Module<'a> {
