@@ -15,9 +15,9 @@ pub trait AsStream {
     fn as_raw_stream(&self) -> *mut c_void;
 }
 
-impl AsStream for *mut c_void {
+impl<T> AsStream for *mut T {
     fn as_raw_stream(&self) -> *mut c_void {
-        *self
+        self.cast()
     }
 }
 

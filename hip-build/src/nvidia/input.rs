@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
-use hip_toolchain::{ErrorKind, Result};
+use hip_toolchain::{ErrorKind, Result, report};
 
 use super::nvcc::{Pass, for_host_compiler};
 use crate::config::instances;
@@ -36,12 +36,19 @@ impl Input {
         unit: &Unit,
         purpose: &str,
     ) -> Self {
+        // A dependency's file must get the symbols that its own build gave it, which has written the
+        // same wrapper.
+        let work_dir = match library.import {
+            Some(import) => {
+                (import.archive.with_file_name(report::WORK_FOLDER)).join(&library.config.name)
+            }
+            None => session.config.work_dir(),
+        };
         Self {
             source: source.to_owned(),
             name: unit.name.clone(),
             appendix: instances::appendix(library.config, source),
-            wrapper: (session.config.work_dir())
-                .join(format!("appended/{}-{purpose}.cu", unit.cuid)),
+            wrapper: work_dir.join(format!("appended/{}-{purpose}.cu", unit.cuid)),
         }
     }
 

@@ -79,7 +79,7 @@ fn describe(cause: &Cause, place: &Place, kernel: &str, frames: &[Frame]) -> Str
     if frames.iter().all(|frame| frame.line.is_none()) {
         line(
             "help:",
-            &"for source lines, build with hip-build's `device_debug`, or with -g",
+            &"for source lines, build with HIP_BUILD_DEVICE_DEBUG=1, or outside hip-build with -g",
         );
     }
     text

@@ -40,6 +40,9 @@ pub trait Tools {
             request.origin
         );
         let mut error = Error::new(ErrorKind::Arch, message);
+        if request.origin.contains("HIP_ARCHS") {
+            error = error.help("`--arch` and `--simulate` of `cargo hip` set that variable too");
+        }
         for near in suggestions {
             error = error.help(format!("did you mean `{near}`?"));
         }

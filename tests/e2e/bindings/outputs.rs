@@ -103,10 +103,10 @@ fn each_module_has_its_own_and_the_program_starts_without_a_runtime(toolchain: T
         .assert_says(&["NoRuntime", "could not be loaded"]);
 }
 
-#[test]
-fn a_device_library_launches_its_kernels_after_a_dependent_has_taken_over_its_state() {
+on_toolchains!([system, nvidia]: a_device_library_has_bindings_when_a_dependent_takes_it_over);
+fn a_device_library_has_bindings_when_a_dependent_takes_it_over(toolchain: Toolchain) {
     let project = project(
-        Toolchain::System,
+        toolchain,
         "extern __device__ int total;\n__global__ void double_it() { total *= 2; }",
     );
     let launch = repository().join("hip-launch");
@@ -123,10 +123,10 @@ fn a_device_library_launches_its_kernels_after_a_dependent_has_taken_over_its_st
     );
     project.append("Cargo.toml", "[dependencies.counter]\npath = 'counter'");
     let calls = "counter::total.write(&1)?; counter::add_5(one)?; kernels::double_it(one)?; assert_eq!(counter::total.read()?, 12);";
-    project
-        .write("src/main.rs", main_with(calls))
-        .build()
-        .simulate();
+    run(
+        &project,
+        &project.write("src/main.rs", main_with(calls)).build(),
+    );
 }
 
 #[test]

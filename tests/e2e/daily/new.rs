@@ -109,6 +109,11 @@ fn init_finds_every_spelling_of_the_dependency() {
     }
     let edited = after_init("[build_dependencies]\ncc = '1'");
     assert!(edited.contains("cc = '1'\nhip-build = "), "{edited}");
+
+    let ran = home.hip("old", "init --bindings").succeeded();
+    ran.assert_says(&[r#"Add `features = ["bindings"]`"#, ".bindings(true)"]);
+    let edited = home.read("old/Cargo.toml");
+    assert!(edited.contains("[dependencies]\nhip-launch = "), "{edited}");
 }
 
 #[test]

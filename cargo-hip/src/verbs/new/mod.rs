@@ -43,6 +43,7 @@ Examples:
 const INIT_EXAMPLES: &str = "\
 Examples:
   cargo hip init
+  cargo hip init --bindings
   cargo hip init --vendor crates/solver";
 
 /// Create a crate with a kernel that builds at once, with or without a GPU
@@ -62,6 +63,9 @@ pub struct InitArgs {
     /// The folder
     #[arg(default_value = ".")]
     path: Utf8PathBuf,
+    /// Also add what launches from Rust need: hip-launch, and hip-build's feature `bindings`
+    #[arg(long)]
+    bindings: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -95,14 +99,20 @@ pub fn new(args: &NewArgs, out: &Output) -> Result<ExitCode> {
                 .help("`cargo hip init` adds kernels to a folder that exists"),
         );
     }
-    set_up("new", &args.path, &args.options, out)
+    set_up("new", &args.path, &args.options, true, out)
 }
 
 pub fn init(args: &InitArgs, out: &Output) -> Result<ExitCode> {
-    set_up("init", &args.path, &args.options, out)
+    set_up("init", &args.path, &args.options, args.bindings, out)
 }
 
-fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Result<ExitCode> {
+fn set_up(
+    verb: &str,
+    folder: &Utf8Path,
+    options: &Options,
+    wants_bindings: bool,
+    out: &Output,
+) -> Result<ExitCode> {
     // As written, `../name` would seem to be inside this workspace.
     let absolute = files::utf8(std::path::absolute(folder).cannot("find", folder)?)?;
     let folder = &files::real_path(&absolute);
@@ -129,7 +139,7 @@ fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Res
         .all(is_free);
     let sample_root = fresh_root.filter(|_| has_room);
     let gets_script = sample_root.is_some() || !is_crate && folder.join("kernels").is_dir();
-    let mut additions = edit_manifest(folder, &source, &archs, gets_script, out)?;
+    let mut additions = edit_manifest(folder, &source, &archs, gets_script || wants_bindings, out)?;
     if sample_root.is_some() {
         additions.extend(SAMPLES.map(|(name, text)| (name.into(), text.into())));
     }
@@ -148,7 +158,7 @@ fn set_up(verb: &str, folder: &Utf8Path, options: &Options, out: &Output) -> Res
     if let Some((name, text)) = sample_root {
         files::write(&folder.join(name), text.as_bytes())?;
     }
-    remind_of_script(folder, out)?;
+    remind_of_script(folder, wants_bindings, out)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -194,6 +204,7 @@ fn edit_manifest(
     }
     let tables = Tables::read(&Env::from_process(), folder)?;
     let mut add_list = |key, words: &[String]| {
+        out.status("Adding", format_args!("{key} = {words:?}"));
         let value = manifest.value_mut(&["package", "metadata", "hip", key], new_array(words));
         value.map(|value| set_words(value, words))
     };
@@ -209,33 +220,39 @@ fn edit_manifest(
     if wants_native && tables.fallback_archs().is_none() {
         add_list(FALLBACK_ARCHS, &FALLBACK.map(str::to_owned))?;
     }
-    let mut needed = Vec::new();
+    let mut missing = Vec::new();
     if !uses_hip_build(&manifest) {
         // Cargo reads only one of the two spellings.
         let mut spellings = BUILD_DEPENDENCIES.into_iter();
         let table = spellings.find(|name| manifest.get(&[name]).is_some());
-        let table = table.unwrap_or(BUILD_DEPENDENCIES[0]);
-        needed = source.files()?;
-        let mut entries = vec![(table, "hip-build", source.entry("hip-build", &[]))];
-        if with_bindings {
-            entries[0].2 = source.entry("hip-build", &["bindings"]);
-            entries.push((
-                "dependencies",
-                "hip-launch",
-                source.entry("hip-launch", &[]),
-            ));
-        }
-        for (table, name, entry) in entries {
-            out.status("Adding", format_args!("{name} = {entry}"));
-            manifest.value_mut(&[table, name], entry)?;
-        }
+        let features: &[&str] = if with_bindings { &["bindings"] } else { &[] };
+        missing.push((
+            table.unwrap_or(BUILD_DEPENDENCIES[0]),
+            "hip-build",
+            features,
+        ));
+    } else if with_bindings && !manifest.text().contains("bindings") {
+        out.warn(r#"hip-build's entry was left as it is. Add `features = ["bindings"]` to it"#);
     }
+    if with_bindings && manifest.get(&["dependencies", "hip-launch"]).is_none() {
+        missing.push(("dependencies", "hip-launch", &[]));
+    }
+    for &(table, name, features) in &missing {
+        let entry = source.entry(name, features);
+        out.status("Adding", format_args!("{name} = {entry}"));
+        manifest.value_mut(&[table, name], entry)?;
+    }
+    let needed = if missing.is_empty() {
+        Vec::new()
+    } else {
+        source.files()?
+    };
     manifest.save()?;
     Ok(needed)
 }
 
 /// Warns if no build script calls hip-build. An existing one is never edited.
-fn remind_of_script(folder: &Utf8Path, out: &Output) -> Result<()> {
+fn remind_of_script(folder: &Utf8Path, wants_bindings: bool, out: &Output) -> Result<()> {
     let manifest = TomlFile::open(&folder.join("Cargo.toml"))?;
     let named = manifest.get(&["package", "build"]);
     let script = named.and_then(|item| item.as_str()).unwrap_or("build.rs");
@@ -243,7 +260,13 @@ fn remind_of_script(folder: &Utf8Path, out: &Output) -> Result<()> {
     if named.and_then(|item| item.as_bool()) == Some(false) {
         out.warn("no kernel is built until `build = false` is removed from Cargo.toml");
     } else if !text.contains("hip_build") {
-        let call = r#"hip_build::Build::new().dir("kernels").compile("kernels");"#;
+        let bindings = if wants_bindings {
+            ".bindings(true)"
+        } else {
+            ""
+        };
+        let call =
+            format!(r#"hip_build::Build::new().dir("kernels"){bindings}.compile("kernels");"#);
         let advice = match exists(&folder.join(script)) {
             true => "was left as it is. Add this to its `main`",
             false => "does not exist yet. Once there are kernels, give it a `main` with this",
