@@ -30,11 +30,22 @@ impl<T: Element> ConstVariable<T> {
         }
     }
 
-    /// Waits for all work on the GPU, and returns the value.
+    /// Waits for all work on the GPU, and returns the value. For one that is too large for the stack,
+    /// there is [`read_boxed`](Self::read_boxed).
     pub fn read(&self) -> Result<T, Error> {
+        Ok(*self.read_boxed()?)
+    }
+
+    /// As [`read`](Self::read), and the value is never on the stack.
+    pub fn read_boxed(&self) -> Result<Box<T>, Error> {
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        // SAFETY: the variable is one `T`.
-        Ok(unsafe { download(Device::current()?, self.as_ptr()?, 1) }?[0])
+        // SAFETY: the variable is one `T`, and a slice of one has the layout of its element.
+        unsafe {
+            let values = download(Device::current()?, self.as_ptr()?, 1)?;
+            Ok(Box::from_raw(
+                Box::into_raw(values.into_boxed_slice()).cast(),
+            ))
+        }
     }
 
     /// Returns its address on the GPU.

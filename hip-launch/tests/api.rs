@@ -64,6 +64,7 @@ fn every_released_item_keeps_its_type() {
     };
     let _ = |it: &Variable<u8>| -> Fallible<(*const u8, *mut u8)> {
         it.write(&ConstVariable::read(it)?)?;
+        it.write(&*it.read_boxed()?)?;
         Ok((it.as_ptr()?, it.as_mut_ptr()?))
     };
     let _ = |it: &Error| -> (ErrorKind, Option<i32>) { (it.kind(), it.code()) };

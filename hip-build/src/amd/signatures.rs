@@ -181,11 +181,26 @@ fn add_device_pass(
     let source = session.source_of(unit).unwrap_or_default();
     let mut own = library.instances.clone();
     own.retain(|it| it.source == source);
-    let text = instances::appendix(library, source) + &bindings::pointers_to(&own);
+    // With `auto*`, a type from an unnamed namespace would make a pointer local, and clang drop it.
+    let text =
+        instances::appendix(library, source) + &bindings::pointers_to(&own, "void*", "(void*)");
     let (path, arch) = (library.roots.portable(source), pass.arch.clone());
     add(session, unit, pass, header, text, move |run| {
         let text = run.compile()?;
         let mut file = describe(&Module::new(&text), &own, &path)?;
+        // Otherwise a template that is only pointed to would have fields only while the body uses one.
+        let pending = file
+            .types
+            .iter()
+            .filter(|it| it.is_declaration() && it.key.contains('<'));
+        let mut keys = Vec::from_iter(pending.map(|it| it.key.clone()));
+        if !keys.is_empty() {
+            file = describe(
+                &Module::new(&run.compile_with_probes(&mut keys)?),
+                &own,
+                &path,
+            )?;
+        }
         for entry in &mut file.entries {
             entry.archs.extend(arch.iter().map(ToString::to_string));
         }
@@ -217,7 +232,7 @@ fn describe(module: &Module, instances: &[Instance], path: &str) -> Result<File>
 }
 
 /// The host pass has no debug information for kernels. So it gets a variable that points to each
-/// struct or union that a signature names.
+/// struct, union or enum that a signature names.
 fn add_host_pass(
     session: &mut Session,
     plans: &mut Plans,
@@ -226,7 +241,7 @@ fn add_host_pass(
 ) -> Result<Option<JobId>> {
     let parameters = file.entries.iter().flat_map(|it| &it.parameters);
     let named = parameters.filter_map(|it| file.definition(it.1.key()?));
-    let records = named.filter(|it| matches!(it.shape, Shape::Struct | Shape::Union));
+    let records = named.filter(|it| it.shape != Shape::Opaque);
     let keys = records
         .filter(|it| !bindings::read::is_vector(it))
         .map(|it| it.key.clone());
@@ -237,9 +252,9 @@ fn add_host_pass(
     let Some(step) = step.flatten() else {
         return Ok(None);
     };
-    // The comment puts the device's layouts into the job's key.
-    let layouts = Digest::of(json::to_string(&file.types).as_bytes());
-    let text = format!("{}// {}\n", probes(&keys), layouts.as_str());
+    // The comment puts all that the job compares into its key.
+    let layouts = Digest::of((json::to_string(&file.types) + &keys.join(";")).as_bytes());
+    let text = format!("\n\n// {}\n", layouts.as_str());
     let work = move |run: &mut Run| compare_with_host(run, &file, keys).map(|()| String::new());
     add(
         session,
@@ -253,16 +268,7 @@ fn add_host_pass(
 }
 
 fn compare_with_host(run: &mut Run, file: &File, mut keys: Vec<String>) -> Result<()> {
-    let mut text = run.compile();
-    // Code outside a class or a function cannot name all its types. Those go unchecked.
-    if let Err(error) = &text {
-        let is_refused = |line| error.message().contains(&format!("{PROBE}:{line}:"));
-        let numbered = (1..).zip(keys).filter(|(line, _)| !is_refused(*line));
-        keys = numbered.map(|(_, key)| key).collect();
-        run.appendix.text = probes(&keys);
-        text = run.compile();
-    }
-    let text = text?;
+    let text = run.compile_with_probes(&mut keys)?;
     let module = Module::new(&text);
     let mut describer = Describer::new(&module);
     let variables = (0..keys.len()).map(|it| module.variable_named(&format!("{PROBE}_{it}")));
@@ -302,6 +308,28 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    /// Returns the IR with a probe of each type. Code outside a class or a function cannot name all its
+    /// types, and those are removed from `keys`.
+    fn compile_with_probes(&mut self, keys: &mut Vec<String>) -> Result<String> {
+        let start = self.appendix.text.clone();
+        loop {
+            self.appendix.text = start.clone() + &probes(keys);
+            let error = match self.compile() {
+                Ok(text) => return Ok(text),
+                Err(error) => error,
+            };
+            let count = keys.len();
+            let is_refused = |line| error.message().contains(&format!("{PROBE}:{line}:"));
+            let kept = (1..)
+                .zip(keys.drain(..))
+                .filter(|(line, _)| !is_refused(*line));
+            *keys = kept.map(|(_, key)| key).collect();
+            if keys.len() == count {
+                return Err(error);
+            }
+        }
+    }
+
     /// Returns the IR.
     fn compile(&mut self) -> Result<String> {
         let (output, depfile) = (
@@ -317,7 +345,7 @@ impl Run<'_> {
         ];
         self.appendix.write()?;
         let clang = (self.pass.clang.clone())
-            .args([&cuid, "-S", "-emit-llvm", "-w"])
+            .args([&cuid, "-S", "-emit-llvm", "-w", "-ferror-limit=0"])
             .args(&self.pass.spare_device_libraries)
             .args(driver::to_front_end(front_end))
             .args(self.appendix.flags())

@@ -56,13 +56,32 @@ impl<'a> Comparison<'a> {
             return Ok(());
         };
         let name = a.name.qualified();
-        if a.shape != Shape::Enum && b.shape != Shape::Enum {
-            self.fields(a, b, &name)?;
+        match [a.shape, b.shape].contains(&Shape::Enum) {
+            true => self.values(a, b, &name)?,
+            false => self.fields(a, b, &name)?,
         }
         self.same(
             [a, b].map(|it| format!("has {} bytes", it.size)),
             &format!("`{name}`"),
         )
+    }
+
+    /// A cubin has the names mangled, and does not say whether the values are signed.
+    fn values(&self, a: &Definition, b: &Definition, name: &str) -> Result<()> {
+        let spare_bits = 128 - 8 * a.size.min(b.size).clamp(1, 16);
+        let bits = |text: &str| text.parse::<i128>().map(|it| it << spare_bits).ok();
+        for (constant, first) in &a.values {
+            let mangled = format!("{}{constant}E", constant.len());
+            let other = b
+                .values
+                .iter()
+                .find(|it| it.0 == *constant || it.0.ends_with(&mangled));
+            if let Some((_, second)) = other.filter(|it| bits(&it.1) != bits(first)) {
+                let values = [first, second].map(|it| format!("is {it}"));
+                self.same(values, &format!("the enumerator `{constant}` of `{name}`"))?;
+            }
+        }
+        Ok(())
     }
 
     fn fields(&mut self, a: &'a Definition, b: &'a Definition, name: &str) -> Result<()> {
@@ -103,6 +122,8 @@ impl<'a> Comparison<'a> {
             (Type::Array(a, first), Type::Array(b, second)) if first == second => {
                 self.types(a, b, subject)
             }
+            // A cubin makes a struct of a `_Complex` number.
+            (Type::Array(..), Type::Named(key)) if key.starts_with("_Complex") => Ok(()),
             _ => self.same([a, b].map(describe), subject),
         }
     }
@@ -160,7 +181,12 @@ pub fn unite(file: &mut File, other: File) -> Result<()> {
     let passes = [arch_of(file), arch_of(&other)];
     let mut comparison = Comparison::new([file, &other], [&passes[0], &passes[1]]);
     for entry in &other.entries {
-        if let Some(known) = file.entries.iter().find(|it| is_same(it, entry)) {
+        // A parameter of another type gives a kernel another symbol.
+        let is_changed = |it: &&Entry| {
+            it.name == entry.name && !other.entries.iter().any(|its| is_same(it, its))
+        };
+        let same = file.entries.iter().find(|it| is_same(it, entry));
+        if let Some(known) = same.or_else(|| file.entries.iter().find(is_changed)) {
             comparison.entries(known, entry)?;
         }
     }
@@ -182,7 +208,7 @@ pub fn unite(file: &mut File, other: File) -> Result<()> {
             .types
             .binary_search_by(|it| it.key.cmp(&definition.key))
         {
-            Ok(index) if file.types[index].shape == Shape::Opaque => file.types[index] = definition,
+            Ok(index) if file.types[index].is_declaration() => file.types[index] = definition,
             Ok(_) => {}
             Err(index) => file.types.insert(index, definition),
         }

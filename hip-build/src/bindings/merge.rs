@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hip_toolchain::support::{SortedSet, sort_by};
 
-use super::model::{Definition, Entry, File, Name, Shape, Types};
+use super::model::{Definition, Entry, File, Name, Types};
 
 /// All that a library's bindings have.
 #[derive(Default)]
@@ -29,7 +29,7 @@ pub fn merge(mut files: Vec<File>, are_apart: bool) -> Merged {
     for file in files {
         for definition in file.types {
             let known = merged.types.get(&definition.key);
-            if known.is_none_or(|it| it.shape == Shape::Opaque) {
+            if known.is_none_or(Definition::is_declaration) {
                 merged.types.insert(definition.key.clone(), definition);
             }
         }
@@ -118,7 +118,7 @@ fn separate_types(files: &mut [File]) {
 fn ambiguous_keys(files: &[File]) -> SortedSet<String> {
     let mut by_key: BTreeMap<&str, Vec<&Definition>> = BTreeMap::new();
     for definition in files.iter().flat_map(|it| &it.types) {
-        if definition.shape != Shape::Opaque {
+        if !definition.is_declaration() {
             by_key.entry(&definition.key).or_default().push(definition);
         }
     }

@@ -20,7 +20,7 @@ use hip_toolchain::arch::{Arch, Platform};
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, Result, report};
 use merge::{Merged, Placed};
-use model::File;
+use model::{File, Kind};
 use rust::{Code, Location};
 
 use crate::config::Config;
@@ -30,15 +30,12 @@ use crate::config::paths::Paths;
 use crate::linking::mangling;
 use crate::session::{Built, Content};
 
-/// C++ that has a signature pass show which kernel each instance is.
-pub fn pointers_to(instances: &[Instance]) -> String {
+/// C++ that has a signature pass show which kernel each instance is. `declared` is the pointers' type,
+/// and `cast` converts to it.
+pub fn pointers_to(instances: &[Instance], declared: &str, cast: &str) -> String {
     let define = |it: &Instance| {
-        format!(
-            "{}__device__ auto* {} = ({});\n",
-            it.line_marker(),
-            pointer_to(it),
-            it.kernel
-        )
+        let (marker, name, kernel) = (it.line_marker(), pointer_to(it), &it.kernel);
+        format!("{marker}__device__ {declared} {name} = {cast}({kernel});\n")
     };
     instances.iter().map(define).collect()
 }
@@ -62,6 +59,7 @@ pub fn write(config: &Config, built: &mut Built, paths: &Paths) -> Result<()> {
     stored::write(&paths.out_dir, &paths.name, &files)?;
     let merged = merged(files, paths.kind);
     let library = &config.library;
+    check_instance_names(&merged)?;
     let in_module = |placed: &Placed| {
         let mut sources = config.sources.iter();
         let source = sources.find(|it| library.roots.portable(&it.path) == placed.path)?;
@@ -105,6 +103,30 @@ pub fn write_absent(paths: &Paths, cause: &Error) -> Result<()> {
     );
     let text = format!("::core::compile_error!({message:?});\n");
     files::write_if_changed(&paths.bindings, text.as_bytes())
+}
+
+/// Calls of the kernel that has the name would still compile, and launch the instance.
+fn check_instance_names(merged: &Merged) -> Result<()> {
+    let entries = merged
+        .entries
+        .iter()
+        .filter(|it| !it.entry.symbol.is_empty());
+    for instance in entries.clone().filter(|it| it.entry.kind == Kind::Instance) {
+        let name = &instance.entry.name;
+        if let Some(other) = entries
+            .clone()
+            .find(|it| it.entry.kind != Kind::Instance && it.entry.name == *name)
+        {
+            let message = format!(
+                "`instantiate` gives the name `{}`, which `{}` defines already",
+                name.local, other.path
+            );
+            return Err(
+                Error::new(ErrorKind::Config, message).help("choose another for the instance")
+            );
+        }
+    }
+    Ok(())
 }
 
 fn keep_exported(files: &mut [File], exported: Option<&[String]>) {

@@ -219,6 +219,13 @@ json_struct!(Definition {
     values
 });
 
+impl Definition {
+    /// Whether its file has only declared it, so that it may be a type which another file defines.
+    pub fn is_declaration(&self) -> bool {
+        self.shape == Shape::Opaque && self.size == 0
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Struct,

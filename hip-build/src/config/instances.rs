@@ -57,7 +57,7 @@ pub fn appendix(library: &Library, source: &str) -> String {
 
 /// Adds a remedy to a compiler's error that is about an appendix.
 pub fn explain(error: Error) -> Error {
-    match error.kind() == ErrorKind::Compile && error.message().contains("\ninstantiate(") {
+    match error.kind() == ErrorKind::Compile && error.message().contains(&format!("\n{}", Instance::MARKER)) {
         true => error.help(
             "check the name and the arguments given to `instantiate`; inside `file_with`, it applies to that file",
         ),

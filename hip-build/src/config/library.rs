@@ -80,9 +80,12 @@ json_struct!(Instance {
 });
 
 impl Instance {
+    /// How the file name in a [line marker](Self::line_marker) starts.
+    pub const MARKER: &str = "instantiate(";
+
     /// Has the compiler's messages about the lines after it name the script's call.
     pub fn line_marker(&self) -> String {
-        format!("\n\n#line 1 \"instantiate({})\"\n", self.name)
+        format!("\n\n#line 1 \"{}{})\"\n", Self::MARKER, self.name)
     }
 }
 

@@ -8,6 +8,7 @@ use hip_toolchain::{ErrorKind, Result, report};
 
 use super::nvcc::{Pass, for_host_compiler};
 use crate::config::instances;
+use crate::config::library::Instance;
 use crate::engine::inputs::InputSet;
 use crate::engine::job::{Context, KeyPart, Name, Product};
 use crate::groups::Unit;
@@ -90,6 +91,8 @@ impl Input {
         let parse = |listed: &[u8]| {
             let mut read = depfile::parse(&String::from_utf8_lossy(listed));
             read.retain(|path| !path.ends_with(DEFINES_FILE) && self.wrapper != *path);
+            // nvcc also lists the names in `#line` directives.
+            read.retain(|path| !path.starts_with(Instance::MARKER));
             read
         };
         let title = format!("`{}` did not compile", self.name);

@@ -64,7 +64,7 @@ pub fn all(session: &mut Session, nvcc: &Nvcc) -> Result<Vec<String>> {
         let mut instances = library.config.instances.clone();
         instances.retain(|it| it.source == source);
         let mut input = Input::new(session, &library, source, &unit, "signatures");
-        input.appendix += &bindings::pointers_to(&instances);
+        input.appendix += &bindings::pointers_to(&instances, "auto*", "");
         let mut key = input.key(&library, &pass, &unit)?;
         let names = Vec::from_iter(archs.iter().map(NvidiaArch::to_string));
         key.push(KeyPart::new("the archs' names", Digest::of_parts(&names)));
@@ -176,7 +176,9 @@ fn of_arch(
         let is_ours = instances
             .iter()
             .any(|it| bindings::pointer_to(it) == symbol.name);
-        let is_entry = matches!(symbol.kind, Kind::Kernel | Kind::HostVisible);
+        // An `inline` or template variable exists only while some code uses it.
+        let is_entry = symbol.kind == Kind::Kernel
+            || symbol.kind == Kind::HostVisible && symbol.linkage == Linkage::Strong;
         let Some(in_cubin) = device
             .find(&symbol.name)
             .filter(|_| is_entry && symbol.defined && !is_ours)

@@ -10,6 +10,9 @@ fn only_a_new_signature_changes_the_bindings_and_stale_calls_then_fail() {
         Toolchain::System,
         "struct Pair { int a, b; };
         static __device__ int offset = 1;
+        template <class T> struct Cell { T value; };
+        inline __device__ int step = 0;
+        __global__ void pass_on(Cell<int>* cell) {  }
         __global__ void add(Pair pair, int* out) { *out = pair.a + pair.b; }",
     );
     project.unset("HIP_BUILD_CACHE");
@@ -28,6 +31,7 @@ fn only_a_new_signature_changes_the_bindings_and_stale_calls_then_fail() {
         "{ *out = pair.a +",
         "{\n\n*out = offset++ + pair.a *",
     );
+    project.replace("kernels/a.hip", "{  }", "{ cell->value = ++step; }");
     let edited = project.build();
     assert_eq!(edited.simulate().stdout, "[7]");
     assert_eq!(path.metadata().unwrap().modified().unwrap(), written);
@@ -57,7 +61,7 @@ fn mistakes_in_the_script_name_their_remedy() {
 
     let code = "template <int N> __global__ void fill(int* p) { *p = N; }\n__host__ __device__ void plain() {}";
     let project = project(Toolchain::System, code);
-    project.hip("kernels/b.hip", "");
+    project.hip("kernels/b.hip", "__global__ void taken() {}");
     for (calls, phrase) in [
         (
             r#"("a", "fill<1>").bindings(false)"#,
@@ -75,6 +79,7 @@ fn mistakes_in_the_script_name_their_remedy() {
             r#"("a", "fill<float>")"#,
             "check the name and the arguments",
         ),
+        (r#"("taken", "fill<1>")"#, "`kernels/b.hip` defines already"),
         (
             r#"("a", "plain")"#,
             "no kernel that `kernels/a.hip` defines",

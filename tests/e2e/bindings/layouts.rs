@@ -2,7 +2,7 @@
 
 use hip_tests::{Toolchain, on_toolchains};
 
-use super::{generated, main_with, project, run};
+use super::{add_source, generated, main_with, project, run};
 
 on_toolchains!([system, rocm7, cuda13]: a_layout_that_differs_names_its_field);
 fn a_layout_that_differs_names_its_field(toolchain: Toolchain) {
@@ -42,21 +42,19 @@ fn a_layout_that_differs_names_its_field(toolchain: Toolchain) {
             ["`b` of `Inner`", "at byte 4 on the host"],
         ),
         (
+            on_device,
+            "enum { A, B = 2 } e;",
+            "enum { A, B } e;",
+            ["enumerator `B`", "is 1 on the host"],
+        ),
+        (
             on_second,
             "int lanes[32];",
             "int lanes[64];",
             ["`lanes` of `Inner`", &format!("32 elements on {second}")],
         ),
     ] {
-        let header = if toolchain == Toolchain::Cuda13 {
-            ""
-        } else {
-            "#include <hip/hip_runtime.h>\n"
-        };
-        project.write(
-            "kernels/a.hip",
-            header.to_owned() + &source(condition, this, that),
-        );
+        add_source(&project, "kernels/a.hip", &source(condition, this, that));
         project.build_error().assert_says(&phrases);
     }
 }
@@ -65,7 +63,8 @@ on_toolchains!([system, rocm7, cuda13]: what_rust_cannot_hold_is_left_out_with_a
 fn what_rust_cannot_hold_is_left_out_with_a_reason(toolchain: Toolchain) {
     let project = project(
         toolchain,
-        "struct Bits { int low : 3; };
+        "#include <complex>
+        struct Bits { int low : 3; };
         struct Owner { int a; __host__ __device__ ~Owner() {} };
         struct Copied { int a; __host__ __device__ Copied(const Copied&) {} };
         struct Shape { __device__ virtual int sides() { return 0; } };
@@ -74,6 +73,7 @@ fn what_rust_cannot_hold_is_left_out_with_a_reason(toolchain: Toolchain) {
         struct Field { int Defaulted::* which; };
         struct Unknown;
         class Holder { struct Hidden { int b; }; public: using Type = Hidden; };
+        __global__ void complex(std::complex<float>* numbers) { *reinterpret_cast<float*>(numbers) = 1; }
         __global__ void bits(Wrapper wrapper) {}
         __global__ void owner(Owner owner) {}
         __global__ void copied(Copied copied) {}
@@ -87,6 +87,9 @@ fn what_rust_cannot_hold_is_left_out_with_a_reason(toolchain: Toolchain) {
             out = d.a + h.b;
         }",
     );
+    // Another file's type of that name is not the one that Rust can only point to.
+    let other = "struct Copied { int 幅; };\n__global__ void other(Copied copied) {}";
+    add_source(&project, "kernels/b.hip", other);
     let call = "use std::ptr::{null, null_mut};
         let (d, h, mut out) = (kernels::Defaulted { a: 4 }, kernels::Holder_Hidden { b: 5 }, Buffer::zeroed(1)?);
         kernels::fine(one, null_mut(), null(), null_mut(), null_mut(), null_mut(), d, h, &mut out)?;
@@ -103,6 +106,7 @@ fn what_rust_cannot_hold_is_left_out_with_a_reason(toolchain: Toolchain) {
         "`hidden` has no binding: it is local to its file",
         "`unnamed` has no binding: it is local to its file",
         "`generic` has no binding: it is a template",
+        "C++'s `Copied of kernels/a.hip`, which Rust can only point to",
         "C++'s `Shape`, which Rust can only point to",
     ] {
         assert!(text.contains(reason), "no {reason} in {text}");

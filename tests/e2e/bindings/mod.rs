@@ -12,11 +12,16 @@ use hip_tests::{Outcome, Project, Run, Toolchain, on_toolchains, repository};
 /// A project with bindings, whose one source has this code.
 fn project(toolchain: Toolchain, code: &str) -> Project {
     let project = Project::new(toolchain).with_shared_cache().with_bindings();
-    match toolchain {
-        Toolchain::Cuda13 => project.write("kernels/a.hip", code),
-        _ => project.hip("kernels/a.hip", code),
-    };
+    add_source(&project, "kernels/a.hip", code);
     project
+}
+
+/// CUDA 13 is installed without HIP's headers.
+fn add_source(project: &Project, path: &str, code: &str) {
+    match project.toolchain() {
+        Toolchain::Cuda13 => project.write(path, code),
+        _ => project.hip(path, code),
+    };
 }
 
 /// A `main.rs` that has the bindings as `kernels`, and a launch of one thread as `one`.

@@ -17,7 +17,7 @@ fn odd_names_pass_clippy_and_keep_their_meaning(toolchain: Toolchain) {
         namespace mod { __global__ void loop(core::hip_launch::Error e, Outcome, Option None, int* foo) {
             *foo = e.inner.Ok.Self + e.inner.Ok.größe + e.inner.Ok._ + None + code;
         } }
-        __global__ void KERNEL(int code, int KERNEL, int Option, int _1, int _a, int a) {}",
+        __global__ void KERNEL(int code, int KERNEL, int Option, int _1, int _a, int a, float α, float µ) {}",
     );
     // Files that are each compiled alone can use one name for different types.
     project.hip(
@@ -33,7 +33,7 @@ fn odd_names_pass_clippy_and_keep_their_meaning(toolchain: Toolchain) {
         let inner: kernels::Outcome = kernels::Result { Ok: fields };
         let mut out = Buffer::zeroed(1)?;
         kernels::code.write(&4000)?;
-        kernels::r#mod::r#loop(one, kernels::core::hip_launch::Error { inner }, inner, kernels::Option::crate_, &mut out)?;
+        kernels::r#mod::r#loop(one, kernels::core_::hip_launch::Error { inner }, inner, kernels::Option::crate_, &mut out)?;
         kernels::first(one, kernels::Params_b { n: 50_000 }, &mut out)?;
         kernels::second(one, kernels::Params_c_d { c: 0, x: 600_000.0 }, &mut out)?;
         assert_eq!(out.to_vec()?, [654_323]);";

@@ -2,7 +2,7 @@
 
 use hip_tests::{JobKind, Run, Toolchain, fixture, on_toolchains, repository};
 
-use super::{generated, main_with, project, run, script};
+use super::{add_source, generated, main_with, project, run, script};
 
 const FILL: &str = "__constant__ int value;\n__global__ void fill(int* out) { *out = value; }";
 const CALL_FILL: &str = "let mut out = Buffer::zeroed(1)?;
@@ -12,15 +12,24 @@ const CALL_FILL: &str = "let mut out = Buffer::zeroed(1)?;
 
 on_toolchains!([system, rocm7, cuda13]: variables_and_instances_work_without_rdc);
 fn variables_and_instances_work_without_rdc(toolchain: Toolchain) {
-    let more = "#include \"set.h\"\nnamespace n { __device__ int inner = 3; }\nextern const int only_host; const int only_host = 1;";
+    let more = "#include \"set.h\"\nnamespace n { __device__ int inner = 3; }\nextern const int only_host; const int only_host = 1;
+        typedef struct { int a; } Named, *Handle;
+        __device__ float large[1 << 22];
+        namespace { struct Local { int a; }; __global__ void hidden(Local local, Handle out) { out->a = local.a; } }";
     let project = project(toolchain, &format!("{FILL}\n{more}"));
     project.write(
         "kernels/set.h",
         "template <int N> static __global__ void set(int* out, size_t at) { out[at] = N; }",
     );
     project.write("kernels/0.hip", "// Nothing here is `set`.");
-    script(&project, r#".rdc(false).instantiate("set_9", "set<9>")"#);
-    let calls = "kernels::set_9(one, &mut out, 0usize)?; assert_eq!((out.to_vec()?[0], kernels::n::inner.read()?), (9, 3));";
+    script(
+        &project,
+        r#".rdc(false).instantiate("set_9", "set<9>").instantiate("hidden", "hidden")"#,
+    );
+    let calls = "kernels::set_9(one, &mut out, 0usize)?; assert_eq!((out.to_vec()?[0], kernels::n::inner.read()?), (9, 3));
+        let mut named = Buffer::<kernels::Named>::zeroed(1)?;
+        kernels::hidden(one, kernels::Local { a: 4 }, &mut named)?;
+        assert_eq!((named.to_vec()?[0].a, kernels::large.read_boxed()?[5]), (4, 0.0));";
     project.write("src/main.rs", main_with(&format!("{CALL_FILL} {calls}")));
     let build = project.build();
     run(&project, &build);
@@ -64,18 +73,14 @@ fn a_kernel_for_other_archs_is_an_error_that_names_both(toolchain: Toolchain) {
 
 on_toolchains!([rocm6, cuda13]: each_module_has_its_own_and_the_program_starts_without_a_runtime);
 fn each_module_has_its_own_and_the_program_starts_without_a_runtime(toolchain: Toolchain) {
-    let header = if toolchain == Toolchain::Cuda13 {
-        ""
-    } else {
-        "#include <hip/hip_runtime.h>\n"
-    };
     let project = project(
         toolchain,
         &format!("{FILL}\n__global__ void both(int* out) {{ *out += 10; }}"),
     );
-    project.write(
+    add_source(
+        &project,
         "kernels/b.hip",
-        format!("{header}__global__ void both(int* out) {{ *out *= 2; }}"),
+        "__global__ void both(int* out) { *out *= 2; }",
     );
     project
         .build_script(r#"Build::new().dir("kernels").bindings(true).compile_modules("kernels");"#);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hip_tests::{Project, Ran, Run, Toolchain, files_under, on_toolchains, repository};
+use hip_tests::{Project, Ran, Run, Toolchain, on_toolchains, repository};
 use serde_json::Value;
 
 use super::{hip, small_project};
@@ -22,15 +22,13 @@ fn clangd_checks_the_example(toolchain: Toolchain) {
     let mut project = Project::new(toolchain).with_shared_cache();
     project.env("HIP_ARCHS", toolchain.arch());
     project.copy_in(repository().join("example-project"), "");
-    let hip_build = format!("path = {:?}", repository().join("hip-build"));
+    let crates = format!("{}/hip-", repository().display());
     project
-        .replace("Cargo.toml", r#"path = "../hip-build""#, &hip_build)
-        .replace(
-            "random/Cargo.toml",
-            r#"path = "../../hip-build""#,
-            &hip_build,
-        )
+        .replace("Cargo.toml", "../hip-", &crates)
+        .replace("random/Cargo.toml", "../../hip-", &crates)
         .append("Cargo.toml", "[workspace]");
+    let launcher = "kernels/signal/kernels.hip";
+    project.append(launcher, "void launch() { do_nothing<<<1, 1>>>(); }");
     hip(&project, "compile-commands").succeeded();
 
     let clangd = match toolchain {
@@ -38,12 +36,7 @@ fn clangd_checks_the_example(toolchain: Toolchain) {
         Toolchain::Nvidia => Toolchain::Rocm6.llvm_tool("clangd"),
         _ => toolchain.llvm_tool("clangd"),
     };
-    let mut sources = files_under(project.path("kernels"));
-    sources.retain(|file| file.extension().is_some_and(|extension| extension == "hip"));
-    let launcher = sources
-        .iter()
-        .find(|file| project.read(file).contains("<<<"))
-        .unwrap();
+    let launcher = &project.path(launcher);
     check(&project, &clangd, launcher)
         .succeeded()
         .assert_says(&["Compile command from CDB"]);

@@ -73,7 +73,7 @@ fn a_run_that_stops_leaves_nothing_behind() {
 
     let ran = command("failed_assert").try_run();
     assert_blames(ran, "insist(int)", "limit > 5' failed")
-        .assert_says(&["for source lines, build with hip-build's `device_debug`"]);
+        .assert_says(&["for source lines, build with HIP_BUILD_DEVICE_DEBUG=1"]);
 
     let ran = command("matrix_instruction").try_run().failed();
     ran.assert_says(&[

@@ -91,7 +91,10 @@ impl Dwarf {
             children: Vec::new(),
         };
         // In a cubin, a base class is a member.
-        if node.tag == Tag::Member && node.name.starts_with("__b_") {
+        let base = node.name.strip_prefix("__b_").unwrap_or_default();
+        if node.tag == Tag::Member
+            && base.starts_with(|c: char| c.is_ascii_digit() || "NS".contains(c))
+        {
             node.tag = Tag::Inheritance;
         }
         let declaration = attributes.reference(dw::DW_AT_specification);
@@ -294,20 +297,19 @@ impl<'a> Attributes<'a> {
     }
 }
 
-/// A cubin spells `ö` as `_u00f6`. Only codes that start with `0` are undone, which few real names have.
+/// A cubin spells `ö` as `_u00f6`. Only a code with a digit is undone, which few real names have.
 fn decoded(name: &str) -> String {
-    let mut pieces = name.split("_u0");
+    let mut pieces = name.split("_u");
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let code = piece
-            .get(..3)
-            .and_then(|it| u32::from_str_radix(it, 16).ok());
+        let digits = piece.get(..4).filter(|it| it.contains(char::is_numeric));
+        let code = digits.and_then(|it| u32::from_str_radix(it, 16).ok());
         match code
             .and_then(char::from_u32)
             .filter(|it| !it.is_ascii() && it.is_alphabetic())
         {
-            Some(letter) => text += &format!("{letter}{}", &piece[3..]),
-            None => text += &format!("_u0{piece}"),
+            Some(letter) => text += &format!("{letter}{}", &piece[4..]),
+            None => text += &format!("_u{piece}"),
         }
     }
     text

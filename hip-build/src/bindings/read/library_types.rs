@@ -72,6 +72,20 @@ pub fn vector(name: &str, size: u64) -> Option<Definition> {
     })
 }
 
+/// Spells the vectors among a template's arguments as CUDA does.
+pub fn with_plain_vectors(name: &str) -> String {
+    let mut name = name.to_owned();
+    for (element, prefix, _) in ELEMENTS {
+        for length in 1..=4 {
+            name = name.replace(
+                &format!("HIP_vector_type<{element}, {length}U>"),
+                &format!("{prefix}{length}"),
+            );
+        }
+    }
+    name
+}
+
 /// Whether it is what [`vector`] returns, or CUDA's like of it.
 pub fn is_vector(definition: &Definition) -> bool {
     let prefix = definition.key.strip_suffix(['1', '2', '3', '4']);

@@ -1,6 +1,7 @@
 //! The debug information in LLVM's textual IR, which clang writes without generating any code.
 
 use super::nodes::{DebugInfo, Encoding, Found, Node, NodeId, Record, Tag};
+use crate::linking::mangling;
 
 /// A module's text. A node is parsed only when it is asked for.
 pub struct Module<'a> {
@@ -126,7 +127,8 @@ impl DebugInfo for Module<'_> {
         let bytes = |name| get(name).parse::<u64>().unwrap_or(0) / 8;
         Node {
             tag: tag_of(text),
-            name: unquoted(get("name")),
+            name: field(text, "name")
+                .map_or_else(|| name_for_linkage(&unquoted(get("identifier"))), unquoted),
             scope: reference(get("scope")),
             target: reference(get("baseType")).or_else(|| reference(get("type"))),
             size: bytes("size"),
@@ -137,10 +139,20 @@ impl DebugInfo for Module<'_> {
     }
 }
 
-/// Clang 24 does not mark a `const` variable as one that the host can reach.
+/// Clang 24 does not mark a `const` variable as one that the host can reach. An `inline` one exists
+/// only while some code uses it.
 fn is_for_host(variable: &str) -> bool {
-    variable.contains(" externally_initialized ")
+    variable.contains(" externally_initialized ") && !variable.contains("_odr ")
         || variable.contains(" = protected addrspace(") && variable.contains(") constant ")
+}
+
+/// The `T` of `typedef struct { ... } T;`, from the struct's mangled name. Other unnamed types have none.
+fn name_for_linkage(identifier: &str) -> String {
+    let qualified = mangling::qualified_name(&identifier.replacen("_ZTS", "_Z", 1));
+    let name = qualified.rsplit("::").next().unwrap_or_default();
+    let ending = format!("{}{name}", name.len());
+    let is_last = identifier.ends_with(&ending) || identifier.ends_with(&(ending + "E"));
+    if is_last { name } else { "" }.to_owned()
 }
 
 fn tag_of(text: &str) -> Tag {

@@ -12,5 +12,5 @@ mod packing;
 mod types;
 
 pub use entries::Describer;
-pub use library_types::is_vector;
+pub use library_types::{is_vector, with_plain_vectors};
 pub use nodes::{DebugInfo, Found};

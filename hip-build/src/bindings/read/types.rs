@@ -85,7 +85,9 @@ impl<'a> Converter<'a> {
                 }
                 Ok(Type::Named(key))
             }
-            _ if node.name.is_empty() => Err("Rust has no pointer to a member".to_owned()),
+            _ if node.name.is_empty() => {
+                Err("Rust has no pointer to a member, and no `_Atomic`".to_owned())
+            }
             _ => Err(format!("Rust has no `{}`", node.name)),
         }
     }
@@ -159,9 +161,13 @@ impl<'a> Converter<'a> {
             }
             _ => self.fill_enum(&node, &mut definition),
         };
-        if verdict.is_ok() {
-            self.types.insert(key, definition);
+        if verdict.is_err() {
+            definition = Definition {
+                size: node.size,
+                ..self.types[&key].clone()
+            };
         }
+        self.types.insert(key, definition);
         self.verdicts.insert(id, verdict.clone());
         verdict
     }

@@ -136,7 +136,8 @@ fn kernel(placed: &Placed, name: &str, symbol: &str, names: &Names, mut scope: S
     let (mut parameters, mut conversions, mut arguments) =
         (String::new(), String::new(), Vec::new());
     for (position, (parameter, kind)) in placed.entry.parameters.iter().enumerate() {
-        let parameter = match parameter.is_empty() {
+        // No caller writes these names, and rustc warns of other scripts' letters for the whole crate.
+        let parameter = match parameter.is_empty() || !parameter.is_ascii() {
             true => scope.claim(&format!("argument_{position}")),
             false => scope.claim(parameter),
         };

@@ -6,6 +6,7 @@ use hip_toolchain::support::SortedSet;
 
 use crate::bindings::merge::{Merged, Placed, stem};
 use crate::bindings::model::{Kind, Name, Type};
+use crate::bindings::read::with_plain_vectors;
 
 const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum \
     extern false final fn for gen if impl in let loop macro match mod move mut override priv pub ref \
@@ -13,7 +14,7 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
 /// These cannot be raw identifiers.
 const PATH_KEYWORDS: &str = "_ crate self Self super";
 /// A type or module of such a name would hide Rust's own.
-const PRIMITIVES: &str = "bool f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
+const RUSTS_OWN: &str = "core std bool f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
 
 /// The identifiers that are taken in a module, a struct or a function.
 #[derive(Clone, Default)]
@@ -39,7 +40,7 @@ impl Scope {
     }
 
     fn claim_for_type(&mut self, name: &str) -> String {
-        match is_among(PRIMITIVES, name) {
+        match is_among(RUSTS_OWN, name) {
             true => self.claim(&format!("{name}_")),
             false => self.claim(name),
         }
@@ -185,18 +186,23 @@ fn label(kind: &Type, merged: &Merged) -> String {
 /// Joins the words of a name such as `Grid<float, 3>::Cell`. Where GCC and clang spell a template's
 /// argument differently, the result is the same.
 fn type_name(local: &str) -> String {
+    let local = with_plain_vectors(local)
+        .replace("(anonymous namespace)", "")
+        .replace("{anonymous}", "");
     let mut text = local.replace('*', " ptr ").replace('-', " minus ");
     for size in ["long long", "long", "short"] {
         text = text.replace(&format!("{size} unsigned int"), &format!("unsigned {size}"));
         text = text.replace(&format!("{size} int"), size);
     }
     let words = text.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_');
-    let words = words.filter(|it| !it.is_empty()).map(|word| {
-        match word.starts_with(|c: char| c.is_ascii_digit()) {
-            true => word.trim_end_matches(['U', 'L', 'u', 'l']),
-            false => word,
-        }
-    });
+    let words = words
+        .filter(|it| !it.is_empty() && !it.starts_with("_GLOBAL__N"))
+        .map(
+            |word| match word.starts_with(|c: char| c.is_ascii_digit()) {
+                true => word.trim_end_matches(['U', 'L', 'u', 'l']),
+                false => word,
+            },
+        );
     Vec::from_iter(words).join("_")
 }
 
@@ -240,6 +246,12 @@ mod tests {
 
     #[test]
     fn both_compilers_spellings_of_a_template_give_one_name() {
+        for spelling in [
+            "S<HIP_vector_type<float, 4U>, (anonymous namespace)::X>",
+            "S<float4, _GLOBAL__N__c7_a_cu::X>",
+        ] {
+            assert_eq!(type_name(spelling), "S_float4_X");
+        }
         for spelling in ["V<unsigned long, 3U>::In", "V<long unsigned int, 3>::In"] {
             assert_eq!(type_name(spelling), "V_unsigned_long_3_In");
         }
