@@ -26,7 +26,9 @@ impl Registry {
         );
         places::write(&registry.home.join("config.toml"), config);
         let arguments = ["metadata", "--format-version=1", "--locked"];
+        // That also downloads the packages of other systems, which a build has not.
         let mut cargo = command(env!("CARGO"));
+        cargo.env_remove("CARGO_NET_OFFLINE");
         let metadata = cargo
             .args(arguments)
             .current_dir(places::repository())

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hip_tests::{Linker, Ran, Recording, Toolchain, command, on_toolchains, repository};
+use hip_tests::{Linker, Ran, Toolchain, on_toolchains, repository};
 
 use super::terminal::{Terminal, blocks_in};
 
@@ -52,12 +52,12 @@ fn the_guide_works_from_top_to_bottom() {
     );
     assert!(printed(&results, "explain").contains("kernels/square.hip"));
     assert_eq!(printed(&results, "--simulate"), "[1.0, 4.0, 9.0]\n");
-    let program = Recording::of(
-        Toolchain::System,
-        &mut command(terminal.folder.join("target/debug/demo")),
-    );
-    assert_eq!(program.kernels(), ["saxpy", "square"]);
-    program.assert_complete(&["gfx908", "gfx90a", "gfx1030"]);
+    for arch in ["gfx908", "gfx90a", "gfx1030"] {
+        let path = format!("target/debug/hip-package/demo-0.1.0-x86_64-unknown-linux-gnu-{arch}");
+        terminal.type_in(&format!("tar -xf {path}.tar.gz --strip-components=1"));
+        let ran = terminal.type_in(&format!("cargo hip simulate {arch} bin/demo"));
+        assert_eq!(ran.unwrap().stdout, "[1.0, 4.0, 9.0]\n");
+    }
 }
 
 /// Follows one recipe in a new crate, with these toolchains installed.
