@@ -66,30 +66,22 @@ impl Terminal {
 
     /// Packages the crates of the current folder's workspace, and adds them to the registry.
     fn publish(&mut self, registry: &Registry, names: &[&str]) {
-        let packages: String = names
-            .iter()
-            .map(|name| format!(" --package {name}"))
-            .collect();
-        self.type_in(&format!(
-            "cargo package --no-verify --allow-dirty{packages}"
-        ));
         let metadata = self
             .type_in("cargo metadata --format-version=1 --no-deps")
             .unwrap()
             .json();
         let folder = Path::new(metadata["target_directory"].as_str().unwrap()).join("package");
-        for package in metadata["packages"].as_array().unwrap() {
-            // Only these may go to crates.io.
-            let is_named = names.iter().any(|name| package["name"] == *name);
-            assert_eq!(
-                package["publish"].is_null(),
-                is_named,
-                "{}",
-                package["name"]
+        let mut public = metadata["packages"].as_array().unwrap().clone();
+        public.retain(|package| package["publish"].is_null());
+        assert_eq!(public.len(), names.len(), "no others may go to crates.io");
+        for name in names {
+            self.type_in(&format!(
+                "cargo package --registry crates-io --no-verify --allow-dirty --package {name}"
+            ));
+            registry.publish(
+                public.iter().find(|it| it["name"] == *name).unwrap(),
+                &folder,
             );
-            if is_named {
-                registry.publish(package, &folder);
-            }
         }
     }
 
