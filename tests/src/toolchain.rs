@@ -41,14 +41,17 @@ pub enum Toolchain {
 /// Makes one test for each toolchain out of functions that take a [`Toolchain`].
 ///
 /// `amd: f, g` gives `f::system`, `f::rocm6`, `f::rocm7` and the same for `g`. `drivers: f` gives
-/// one for each shape of host object: `f::system`, `f::rocm7` and `f::rocm7_new_driver`. And
-/// `[rocm6, nvidia]: f` gives just those.
+/// one for each offload driver, `f::system` and `f::rocm7_new_driver`, and `registrations: f` one for
+/// each shape of host object, which adds `f::rocm7`. And `[rocm6, nvidia]: f` gives just those.
 #[macro_export]
 macro_rules! on_toolchains {
     (amd: $($test:ident),+ $(,)?) => {
         $crate::on_toolchains!([system, rocm6, rocm7]: $($test),+);
     };
     (drivers: $($test:ident),+ $(,)?) => {
+        $crate::on_toolchains!([system, rocm7_new_driver]: $($test),+);
+    };
+    (registrations: $($test:ident),+ $(,)?) => {
         $crate::on_toolchains!([system, rocm7, rocm7_new_driver]: $($test),+);
     };
     ([$($name:ident),+]: $test:ident) => {

@@ -84,7 +84,7 @@ fn one_bundle_or_one_kernel_short_of_an_arch_is_named() {
     assert_eq!(bench.gaps("app --arch gfx90a"), NONE);
 }
 
-on_toolchains!(drivers: a_kernel_registered_with_the_wrong_bundle_is_found_without_symbols);
+on_toolchains!(registrations: a_kernel_registered_with_the_wrong_bundle_is_found_without_symbols);
 fn a_kernel_registered_with_the_wrong_bundle_is_found_without_symbols(toolchain: Toolchain) {
     let bench = Bench::new(toolchain);
     // The file as a whole has the kernel, but in the other bundle.
@@ -141,7 +141,7 @@ fn two_bundles_that_share_a_handle_are_found() {
     assert_eq!(bench.gaps("app"), ["wrong-bundle scale"]);
 }
 
-on_toolchains!(drivers: unlinked_device_code_is_found);
+on_toolchains!(registrations: unlinked_device_code_is_found);
 fn unlinked_device_code_is_found(toolchain: Toolchain) {
     let bench = Bench::new(toolchain);
     bench

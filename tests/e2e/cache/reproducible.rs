@@ -45,7 +45,7 @@ fn eight(pattern: &str) -> String {
 }
 
 // Clang lists what host code uses of the device in the order of its own heap.
-on_toolchains!(drivers: the_compilers_heap_leaves_no_trace);
+on_toolchains!(registrations: the_compilers_heap_leaves_no_trace);
 fn the_compilers_heap_leaves_no_trace(toolchain: Toolchain) {
     let project = Project::new(toolchain).with_shared_cache();
     // Debug information has a checksum of the source.

@@ -62,7 +62,7 @@ fn assert_linked(project: &Project) -> String {
     program.ran.stdout
 }
 
-on_toolchains!(drivers: objects_and_mixed_archives_link);
+on_toolchains!(registrations: objects_and_mixed_archives_link);
 fn objects_and_mixed_archives_link(toolchain: Toolchain) {
     let project = project_with_vendor_object(toolchain, toolchain, &["gfx1030", "gfx90a"]);
     assert_linked(&project);

@@ -77,7 +77,7 @@ pub fn project(toolchain: Toolchain) -> Project {
     project
 }
 
-on_toolchains!(drivers: each_plugin_registers_launches_and_unregisters_its_own_code);
+on_toolchains!(registrations: each_plugin_registers_launches_and_unregisters_its_own_code);
 fn each_plugin_registers_launches_and_unregisters_its_own_code(toolchain: Toolchain) {
     let project = project(toolchain);
     let build = project.cargo(&["build", "--workspace"]);

@@ -14,7 +14,7 @@ const SOURCES: [&str; 3] = [
     "kernels/normalise.hip",
 ];
 
-on_toolchains!(drivers: three_layers_become_the_program_that_clang_would_link);
+on_toolchains!(registrations: three_layers_become_the_program_that_clang_would_link);
 fn three_layers_become_the_program_that_clang_would_link(toolchain: Toolchain) {
     let archs = ["gfx1030", "gfx90a"];
     let mut project = Project::fixture(toolchain, "layers").with_shared_cache();

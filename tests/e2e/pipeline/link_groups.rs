@@ -146,7 +146,7 @@ fn shared_state_exists_once_however_it_is_spelled(toolchain: Toolchain) {
     }
 }
 
-on_toolchains!(drivers: the_host_reaches_the_copy_that_kernels_use);
+on_toolchains!(registrations: the_host_reaches_the_copy_that_kernels_use);
 fn the_host_reaches_the_copy_that_kernels_use(toolchain: Toolchain) {
     let project = Project::new(toolchain).with_shared_cache();
     let common = "inline __device__ int setting;

@@ -2,7 +2,7 @@
 
 use hip_tests::{Kind, Project, Toolchain, on_toolchains, plain_name};
 
-on_toolchains!(drivers: the_language_works_across_files);
+on_toolchains!(registrations: the_language_works_across_files);
 fn the_language_works_across_files(toolchain: Toolchain) {
     let project = Project::fixture(toolchain, "real-hip").with_shared_cache();
     let program = project.build().record();

@@ -98,7 +98,16 @@ fn results_equal_the_cpus(toolchain: Toolchain) {
         // Each toolchain has programs of its own, so that a generation meets several.
         let source = statements::program(3 * seed + toolchain as u64, is_recent);
         let program = Program::new(toolchain, &source);
-        for arch in &ARCHS[..if is_recent { ARCHS.len() } else { 6 }] {
+        // The two recent toolchains take turns at the archs.
+        let turns = ARCHS
+            .iter()
+            .skip((seed + toolchain as u64) as usize % 2)
+            .step_by(2);
+        for arch in if is_recent {
+            Vec::from_iter(turns)
+        } else {
+            Vec::from_iter(&ARCHS[..6])
+        } {
             let mut code_objects = Vec::new();
             for level in ["-O0", "-O3"] {
                 code_objects.push(program.code_object(arch, &[level]));
