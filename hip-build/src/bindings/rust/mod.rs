@@ -1,7 +1,7 @@
 //! Writes the bindings as Rust.
 //!
 //! Text from the sources becomes an identifier in `names`, a string literal by `{:?}`, or part of a
-//! comment by [`quoted`]. Paths to other crates are absolute, so that C++ can use any name.
+//! comment by `quoted`. Paths to other crates are absolute, so that C++ can use any name.
 
 mod code;
 mod names;
@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
 pub use code::{Code, Location};
-use names::{Names, Scope};
+use names::{Names, Scope, quoted};
 
 use super::merge::{Merged, Placed};
 use super::model::{Kind, Shape, Type};
@@ -224,10 +224,4 @@ fn block(head: &str, body: &str) -> String {
         let _ = writeln!(text, "{}{line}", if line.is_empty() { "" } else { "    " });
     }
     text + "}\n"
-}
-
-/// A name or a path as code in a doc comment, which nothing in it can end.
-fn quoted(text: &str) -> String {
-    let plain = text.replace(['`', '\'', '"'], "");
-    format!("`{}`", plain.escape_debug())
 }

@@ -225,6 +225,12 @@ pub fn identifier(name: &str) -> String {
     }
 }
 
+/// A name or a path as code in a doc comment, which nothing in it can end.
+pub fn quoted(text: &str) -> String {
+    let plain = text.replace(['`', '\'', '"'], "");
+    format!("`{}`", plain.escape_debug())
+}
+
 fn is_among(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|it| it == name)
 }

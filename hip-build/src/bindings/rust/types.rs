@@ -2,8 +2,7 @@
 
 use std::fmt::Write as _;
 
-use super::names::{Names, Scope};
-use super::quoted;
+use super::names::{Names, Scope, quoted};
 use crate::bindings::model::{self, Definition, Shape, Types};
 
 pub fn definition(definition: &Definition, names: &Names, types: &Types) -> String {
