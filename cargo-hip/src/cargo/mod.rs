@@ -12,7 +12,7 @@ mod workspace;
 pub use features::Features;
 pub use reports::Profile;
 pub use run::{Built, Cargo, portable_list};
-pub use storing::{own_reports, refuse_skip, warn_unless_published};
+pub use storing::{own_reports, packages_to_build, warn_unless_published};
 pub use workspace::{
     BUILD_DEPENDENCIES, Package, Selection, Workspace, current_dir, package_name, uses_hip_build,
 };

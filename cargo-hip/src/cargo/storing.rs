@@ -8,12 +8,16 @@ use super::run::Cargo;
 use super::workspace::{Package, Selection};
 use crate::output::Output;
 
-pub fn refuse_skip() -> Result<()> {
+/// The selected packages, if they can be built here.
+pub fn packages_to_build(selection: &Selection) -> Result<Vec<Package>> {
+    selection.manifest()?;
     if Env::from_process().switch("HIP_BUILD_SKIP")? == Some(true) {
         let message = "`HIP_BUILD_SKIP` is set, so no kernel would be built";
         return Err(Error::new(ErrorKind::Config, message).help("unset it for this command"));
     }
-    Ok(())
+    let mut packages = selection.hip_packages()?;
+    packages.retain(|package| !package.name.is_empty());
+    Ok(packages)
 }
 
 /// Runs `cargo`, and returns the reports of `package` and those of its dependencies.

@@ -8,7 +8,7 @@ use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
-use crate::cargo::{Cargo, Selection, own_reports, refuse_skip, warn_unless_published};
+use crate::cargo::{Cargo, Selection, own_reports, packages_to_build, warn_unless_published};
 use crate::output::Output;
 
 const EXAMPLES: &str = "\
@@ -42,11 +42,8 @@ struct Document {
 }
 
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
-    args.selection.manifest()?;
-    refuse_skip()?;
     let mut document = Document::default();
-    let packages = args.selection.hip_packages()?;
-    for package in packages.iter().filter(|it| !it.name.is_empty()) {
+    for package in &packages_to_build(&args.selection)? {
         let cargo = Cargo::new("check", out);
         let mut stored = Vec::new();
         for report in own_reports(cargo, package, &args.selection, &args.for_cargo, out)?.0 {

@@ -10,7 +10,9 @@ use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 use serde::Serialize;
 
-use crate::cargo::{Cargo, Package, Selection, own_reports, refuse_skip, warn_unless_published};
+use crate::cargo::{
+    Cargo, Package, Selection, own_reports, packages_to_build, warn_unless_published,
+};
 use crate::output::Output;
 use crate::units::byte_size;
 
@@ -66,10 +68,7 @@ struct Stale {
 }
 
 pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
-    args.selection.manifest()?;
-    refuse_skip()?;
-    let mut packages = args.selection.hip_packages()?;
-    packages.retain(|package| !package.name.is_empty());
+    let packages = packages_to_build(&args.selection)?;
     let mut document = Document::default();
     if args.check {
         document.stale = check(args, &packages, out)?;

@@ -50,7 +50,7 @@ pub fn find(library: &str, out_dir: &Utf8Path, env: &Env) -> Result<Option<Vec<F
     }
     let packs = package.join(pack::FOLDER);
     for name in files::names_in(&packs) {
-        let is_for_library = name.rsplitn(4, '.').nth(3) == Some(library);
+        let is_for_library = pack::library_of(&name) == Some(library);
         let bytes = is_for_library.then(|| files::read(packs.join(name)));
         let parts = bytes.and_then(|it| Pack::read(&it.ok()?).ok()?.index.signatures);
         if let Some(parts) = parts {

@@ -38,7 +38,7 @@ pub fn handle_function(library: &Library, name: &str) -> String {
 /// What every pass of a source has after the file's own text. It is empty for most.
 pub fn appendix(library: &Library, source: &str) -> String {
     let mut text = String::new();
-    for instance in library.instances.iter().filter(|it| it.source == source) {
+    for instance in library.instances_of(source) {
         let (function, kernel) = (handle_function(library, &instance.name), &instance.kernel);
         let head = format!(
             "extern \"C\" __attribute__((visibility(\"hidden\"))) const void* {function}()"

@@ -159,6 +159,11 @@ impl Library {
         self.file_settings.iter().find(|it| it.source == source)
     }
 
+    pub fn instances_of(&self, source: &str) -> Vec<Instance> {
+        let own = self.instances.iter().filter(|it| it.source == source);
+        own.cloned().collect()
+    }
+
     pub fn flags_of(&self, source: &str) -> &Flags {
         self.settings_of(source).map_or(&self.flags, |it| &it.flags)
     }

@@ -58,16 +58,10 @@ pub fn check(session: &Session, index: &Index, runtime: Option<&Runtime>) -> Res
 /// The name of a build's pack. All that counts of the profile is whether it keeps assertions.
 pub fn file_name(config: &Config) -> String {
     let library = &config.library;
-    let profile = if library.flags.is_release() {
-        "release"
-    } else {
-        "debug"
-    };
-    format!(
-        "{}.{}.{profile}.{}",
-        library.name,
-        config.target.triple,
-        pack::EXTENSION
+    pack::file_name(
+        &library.name,
+        &config.target.triple,
+        library.flags.is_release(),
     )
 }
 
@@ -118,7 +112,7 @@ fn of_library(library: &Library) -> Vec<(&'static str, String)> {
         for filter in config.filters_of(path) {
             words += &format!(" only for ({filter})");
         }
-        for instance in config.instances.iter().filter(|it| it.source == *path) {
+        for instance in config.instances_of(path) {
             let kernel = instance.kernel.replace(", ", ",");
             words += &format!(" with {kernel} as {}", instance.name);
         }

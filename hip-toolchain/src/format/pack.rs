@@ -25,6 +25,17 @@ const MAX_INDEX_BYTES: usize = 64 << 20;
 /// The limit for an inflated chunk. A host program cannot link more than 2 GiB of data.
 const MAX_CHUNK_BYTES: usize = 2 << 30;
 
+/// The name of a library's pack in [`FOLDER`].
+pub fn file_name(library: &str, triple: &str, is_release: bool) -> String {
+    let profile = if is_release { "release" } else { "debug" };
+    format!("{library}.{triple}.{profile}.{EXTENSION}")
+}
+
+/// The library that a [`file_name`] is for. Its name may have dots.
+pub fn library_of(file_name: &str) -> Option<&str> {
+    file_name.rsplitn(4, '.').nth(3)
+}
+
 /// What a pack holds and what it was made from. No name in it is ever used as a path to write to.
 #[derive(Clone, Debug, Default)]
 pub struct Index {
