@@ -15,7 +15,7 @@
 //! | The device link, and bundles | `link/` |
 //! | Registration, and edits of host objects | `host/` |
 //! | The check that bundles hold what host code registers | `check.rs` |
-//! | The passes that bindings need | `signatures.rs` |
+//! | The passes that bindings need | `signatures/` |
 //! | Whether a prebuilt pack fits | `crate::prebuilt` |
 
 mod check;

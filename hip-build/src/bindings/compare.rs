@@ -156,14 +156,23 @@ fn describe(kind: &Type) -> String {
 pub fn unite_all(parts: &[String]) -> Result<Vec<File>> {
     let mut files: Vec<File> = Vec::new();
     for part in parts {
-        let part = (json::from_slice(part.as_bytes()).filter(File::is_well_formed))
-            .ok_or_else(|| Error::new(ErrorKind::Format, "the kernels' signatures are damaged"))?;
-        match files.iter_mut().find(|it| it.path == part.path) {
-            Some(file) => unite(file, part)?,
-            None => files.push(part),
-        }
+        add_part(&mut files, parse(part)?)?;
     }
     Ok(files)
+}
+
+pub fn parse(part: &str) -> Result<File> {
+    (json::from_slice(part.as_bytes()).filter(File::is_well_formed))
+        .ok_or_else(|| Error::new(ErrorKind::Format, "the kernels' signatures are damaged"))
+}
+
+/// Unites `part` with the file of its source, if there is one already.
+pub fn add_part(files: &mut Vec<File>, part: File) -> Result<()> {
+    match files.iter_mut().find(|it| it.path == part.path) {
+        Some(file) => unite(file, part)?,
+        None => files.push(part),
+    }
+    Ok(())
 }
 
 /// Adds what the same source has for other archs.

@@ -27,8 +27,12 @@ use crate::config::Config;
 use crate::config::library::Instance;
 use crate::config::options::Output;
 use crate::config::paths::Paths;
+use crate::engine::job::Name;
 use crate::linking::mangling;
 use crate::session::{Built, Content};
+
+/// The output of a signature job: a [`File`] as JSON.
+pub const SIGNATURES: Name = Name("signatures");
 
 /// C++ that has a signature pass show which kernel each instance is. `declared` is the pointers' type,
 /// and `cast` converts to it.
@@ -43,6 +47,10 @@ pub fn pointers_to(instances: &[Instance], declared: &str, cast: &str) -> String
 /// The variable that [`pointers_to`] defines for an instance.
 pub fn pointer_to(instance: &Instance) -> String {
     format!("hip_build_pointer_to_{}", instance.name)
+}
+
+pub fn is_pointer_to_one_of(instances: &[Instance], symbol: &str) -> bool {
+    instances.iter().any(|it| pointer_to(it) == symbol)
 }
 
 pub fn instance_error(Instance { kernel, source, .. }: &Instance) -> Error {

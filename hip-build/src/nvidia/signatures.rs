@@ -21,14 +21,12 @@ use crate::bindings::compare::{self, Comparison};
 use crate::bindings::model::File;
 use crate::bindings::read::dwarf::Dwarf;
 use crate::bindings::read::{Describer, Found};
-use crate::bindings::{self, instance_error};
+use crate::bindings::{self, SIGNATURES, instance_error};
 use crate::config::library::Instance;
-use crate::engine::job::{Artifact, Context, KeyPart, Name};
+use crate::engine::job::{Artifact, Context, KeyPart};
 use crate::ids::LibraryId;
 use crate::session::{Label, Session};
 
-/// A [`File`] as JSON.
-const SIGNATURES: Name = Name("signatures");
 /// These undo any of the user's flags that would hide the DWARF from its reader.
 const HOST_FLAGS: [&str; 7] = [
     "-O0",
@@ -61,8 +59,7 @@ pub fn all(session: &mut Session, nvcc: &Nvcc) -> Result<Vec<String>> {
         let mut flags = vec!["-G".to_owned(), "-w".to_owned()];
         flags.extend(HOST_FLAGS.map(for_host_compiler));
         flags.extend((!nvcc.has_gcc).then(|| for_host_compiler("-fstandalone-debug")));
-        let mut instances = library.config.instances.clone();
-        instances.retain(|it| it.source == source);
+        let instances = library.config.instances_of(source);
         let mut input = Input::new(session, &library, source, &unit, "signatures");
         input.appendix += &bindings::pointers_to(&instances, "auto*", "");
         let mut key = input.key(&library, &pass, &unit)?;
@@ -173,9 +170,7 @@ fn of_arch(
         on_device.add_instance(&instance.name, &kernel, is_local);
     }
     for symbol in &module.symbols {
-        let is_ours = instances
-            .iter()
-            .any(|it| bindings::pointer_to(it) == symbol.name);
+        let is_ours = bindings::is_pointer_to_one_of(instances, &symbol.name);
         // An `inline` or template variable exists only while some code uses it.
         let is_entry = symbol.kind == Kind::Kernel
             || symbol.kind == Kind::HostVisible && symbol.linkage == Linkage::Strong;

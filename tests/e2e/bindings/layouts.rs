@@ -1,8 +1,8 @@
 //! Types that passes disagree on, and types that Rust cannot hold.
 
-use hip_tests::{Toolchain, on_toolchains};
+use hip_tests::{JobKind, Run, Toolchain, on_toolchains};
 
-use super::{add_source, generated, main_with, project, run};
+use super::{add_source, generated, main_with, project, run, script};
 
 on_toolchains!([system, rocm7, cuda13]: a_layout_that_differs_names_its_field);
 fn a_layout_that_differs_names_its_field(toolchain: Toolchain) {
@@ -55,6 +55,48 @@ fn a_layout_that_differs_names_its_field(toolchain: Toolchain) {
         ),
     ] {
         add_source(&project, "kernels/a.hip", &source(condition, this, that));
+        project.build_error().assert_says(&phrases);
+    }
+}
+
+on_toolchains!([system, rocm7]: archs_share_a_signature_pass_only_where_symbols_prove_it_right);
+fn archs_share_a_signature_pass_only_where_symbols_prove_it_right(toolchain: Toolchain) {
+    let mut project = project(toolchain, "__global__ void set(int* p) { *p = 7; }");
+    project.unset("HIP_BUILD_CACHE");
+    project.env("HIP_ARCHS", "gfx1030,gfx90a");
+    let call = "let mut out = Buffer::zeroed(1)?;
+        kernels::set(one, &mut out)?;
+        assert_eq!(out.to_vec()?, [7]);";
+    let build = project.write("src/main.rs", main_with(call)).build();
+    assert_eq!(build.jobs(JobKind::Signatures).len(), 1);
+    for arch in ["gfx1030", "gfx90a"] {
+        toolchain
+            .simulate(arch, build.executable())
+            .run()
+            .succeeded();
+    }
+
+    let real = "#ifdef __gfx1030__\nusing real = float;\n#else\nusing real = double;\n#endif";
+    for (code, calls, subject) in [
+        ("__global__ void k(real* p) {}", "", "`p` of `k`"),
+        (
+            "extern \"C\" __global__ void k(real* p) {}",
+            "",
+            "`p` of `k`",
+        ),
+        ("__device__ real v;\n__global__ void k() {}", "", "`v`"),
+        (
+            "template <class T> struct Of { using type = real; };
+            template <class T> __global__ void k(typename Of<T>::type* p) {}",
+            r#".instantiate("one", "k<int>")"#,
+            "`p` of `one`",
+        ),
+    ] {
+        script(
+            project.hip("kernels/a.hip", &format!("{real}\n{code}")),
+            calls,
+        );
+        let phrases = [subject, "`f32` on gfx1030", "`f64` on gfx90a"];
         project.build_error().assert_says(&phrases);
     }
 }
