@@ -162,3 +162,23 @@ fn what_rust_cannot_hold_is_left_out_with_a_reason(toolchain: Toolchain) {
         *failed
     );
 }
+
+/// The host pass cannot name a private type, and clang by default stops after 20 errors.
+#[test]
+fn many_private_types_hide_no_layout_that_differs() {
+    let holder = |n| {
+        format!(
+            "class A{n} {{ struct Hidden {{ int b; }}; public: using Type = Hidden; }};
+            __global__ void k{n}(A{n}::Type h) {{}}\n"
+        )
+    };
+    let code = (0..24).map(holder).collect::<String>()
+        + "struct Last { int count; };\n__global__ void last(Last) {}";
+    let project = project(Toolchain::System, &code);
+    assert!(generated(&project.build()).contains("pub struct A23_Hidden"));
+    let differing = "\n#ifdef __HIP_DEVICE_COMPILE__\nlong count;\n#else\nint count;\n#endif\n";
+    let failed = project
+        .replace("kernels/a.hip", "int count;", differing)
+        .build_error();
+    failed.assert_says(&["`count` of `Last`", "on the host"]);
+}
