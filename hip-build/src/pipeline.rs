@@ -126,7 +126,7 @@ fn warn_of_choices(config: &Config, options: &Options, script: &mut Script) {
     if let Some(request) = config.archs.as_ref().ok().filter(|it| it.is_fallback) {
         let archs: Vec<String> = request.archs().iter().map(Arch::to_string).collect();
         script.warn_once(format!(
-            "no GPU was found for `native`, so this is built for `fallback-archs`: {}; `HIP_ARCHS` can name others",
+            "no GPU was found for `native`, so the archs are `fallback-archs`: {}; `HIP_ARCHS` can name others",
             archs.join(", ")
         ));
     }

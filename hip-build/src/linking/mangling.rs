@@ -61,83 +61,8 @@ pub fn short_name(symbol: &str) -> String {
     }
 }
 
-/// Whether a function's template arguments and parameters are all numbers, built-in types or pointers
-/// to those, so that its symbol fixes its signature. A class's layout is not in a symbol, nor is what a
-/// type such as `typename Traits<T>::type` stands for.
-#[cfg(feature = "bindings")]
-pub fn has_only_builtin_types(symbol: &str) -> bool {
-    const BUILTIN: &[char] = &[
-        'v', 'b', 'c', 'a', 'h', 's', 't', 'i', 'j', 'l', 'm', 'x', 'y', 'f', 'd',
-    ];
-    const POINTERS_AND_QUALIFIERS: &[char] = &['P', 'R', 'K', 'V', 'r'];
-    fn after_digits(text: &str) -> &str {
-        text.trim_start_matches(|c: char| c.is_ascii_digit())
-    }
-    /// `T0_` is a template parameter, and `S1_` repeats an earlier part.
-    fn after_type(text: &str) -> Option<&str> {
-        let text = text.trim_start_matches(POINTERS_AND_QUALIFIERS);
-        match text.strip_prefix(['T', 'S']) {
-            Some(number) => after_digits(number).strip_prefix('_'),
-            None => text.strip_prefix(BUILTIN),
-        }
-    }
-    /// Literals look like `Li4E` and `Lin1E`.
-    fn after_argument(text: &str) -> Option<&str> {
-        let Some(literal) = text.strip_prefix('L') else {
-            return after_type(text);
-        };
-        after_digits(literal.strip_prefix(BUILTIN)?.trim_start_matches('n')).strip_prefix('E')
-    }
-    fn after_name(symbol: &str) -> Option<&str> {
-        let name = symbol.strip_prefix("_Z")?;
-        let (is_nested, mut rest) = (name.starts_with('N'), name.trim_start_matches('N'));
-        loop {
-            let identifier = after_digits(rest);
-            let length = rest[..rest.len() - identifier.len()].parse().ok()?;
-            rest = identifier.get(length..)?;
-            if !is_nested || after_digits(rest) == rest {
-                break;
-            }
-        }
-        if let Some(mut arguments) = rest.strip_prefix('I') {
-            while let Some(later) = after_argument(arguments) {
-                arguments = later;
-            }
-            rest = arguments.strip_prefix('E')?;
-        }
-        rest.strip_prefix(if is_nested { "E" } else { "" })
-    }
-    std::iter::successors(after_name(symbol), |rest| after_type(rest)).last() == Some("")
-}
-
 #[cfg(test)]
 mod tests {
-    #[cfg(feature = "bindings")]
-    #[test]
-    fn only_builtin_types_are_fixed_by_a_symbol() {
-        for (symbol, source, is_fixed) in [
-            ("_Z5saxpyfPKfPf", "saxpy(float, const float*, float*)", true),
-            ("_ZN1a1b1kEv", "a::b::k()", true),
-            ("_Z4gemmILin1EEvPKfS1_Pfi", "gemm<-1>(…)", true),
-            ("_ZN1n1kIdLb1EEEvPT_", "n::k<double, true>(T*)", true),
-            ("saxpy", "extern \"C\"", false),
-            ("_Z1k3fif", "k(fif)", false),
-            ("_Z1kP3Vec", "k(Vec*)", false),
-            ("_Z1kI3VecEvT_", "k<Vec>(T)", false),
-            ("_Z1kIfEvN1AIT_E1tE", "k<float>(typename A<T>::t)", false),
-            (
-                "_Z1kIfEvDTcl1fcvT__EEE",
-                "k<float>(decltype(f(T())))",
-                false,
-            ),
-            ("_Z1kPSt4byte", "k(std::byte*)", false),
-            ("_ZL1kv.intern.a8b6", "static k()", false),
-            ("_Z9k", "no name", false),
-        ] {
-            assert_eq!(super::has_only_builtin_types(symbol), is_fixed, "{source}");
-        }
-    }
-
     #[test]
     fn a_functions_name_stops_before_its_types() {
         for (symbol, name) in [
