@@ -42,7 +42,21 @@ impl<'a> Comparison<'a> {
             };
             self.types(&first.1, &second.1, &subject)?;
         }
-        Ok(())
+        match a.kind {
+            Kind::Instance => self.instance(&name, [&a.symbol, &b.symbol]),
+            _ => Ok(()),
+        }
+    }
+
+    /// An instance is launched through one symbol on every arch.
+    pub fn instance(&self, name: &str, symbols: [&str; 2]) -> Result<()> {
+        let subject = format!("the instance `{name}`");
+        (self.same(symbols.map(|it| format!("is `{it}`")), &subject)).map_err(|error| {
+            Error::new(error.kind(), error.message()).help(
+                "give `instantiate` arguments that are the same in every pass; a kernel can still \
+                 choose by its arch inside its body",
+            )
+        })
     }
 
     /// Takes a definition's key in each file.

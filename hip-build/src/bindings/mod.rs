@@ -12,6 +12,7 @@ pub mod compare;
 mod handles;
 mod merge;
 pub mod model;
+pub mod plain_symbol;
 pub mod read;
 mod rust;
 pub mod stored;
@@ -34,12 +35,12 @@ use crate::session::{Built, Content};
 /// The output of a signature job: a [`File`] as JSON.
 pub const SIGNATURES: Name = Name("signatures");
 
-/// C++ that has a signature pass show which kernel each instance is. `declared` is the pointers' type,
-/// and `cast` converts to it.
+/// C++ that has a signature pass show which kernel each instance is. `declared` has the pointers'
+/// attributes and type, and `cast` converts to that.
 pub fn pointers_to(instances: &[Instance], declared: &str, cast: &str) -> String {
     let define = |it: &Instance| {
         let (marker, name, kernel) = (it.line_marker(), pointer_to(it), &it.kernel);
-        format!("{marker}__device__ {declared} {name} = {cast}({kernel});\n")
+        format!("{marker}{declared} {name} = {cast}({kernel});\n")
     };
     instances.iter().map(define).collect()
 }

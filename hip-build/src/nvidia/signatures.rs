@@ -61,7 +61,7 @@ pub fn all(session: &mut Session, nvcc: &Nvcc) -> Result<Vec<String>> {
         flags.extend((!nvcc.has_gcc).then(|| for_host_compiler("-fstandalone-debug")));
         let instances = library.config.instances_of(source);
         let mut input = Input::new(session, &library, source, &unit, "signatures");
-        input.appendix += &bindings::pointers_to(&instances, "auto*", "");
+        input.appendix += &bindings::pointers_to(&instances, "__device__ auto*", "");
         let mut key = input.key(&library, &pass, &unit)?;
         let names = Vec::from_iter(archs.iter().map(NvidiaArch::to_string));
         key.push(KeyPart::new("the archs' names", Digest::of_parts(&names)));

@@ -59,9 +59,37 @@ fn a_layout_that_differs_names_its_field(toolchain: Toolchain) {
     }
 }
 
+const REAL: &str = "#ifdef __gfx1030__\nusing real = float;\n#else\nusing real = double;\n#endif";
+/// Every pass has the same symbols, whatever `real` is.
+const BOTH_INSTANCES: &str = "template <class T = real> __global__ void k(T* p) {}
+    template __global__ void k(float*);
+    template __global__ void k(double*);";
+
+on_toolchains!([system, rocm7]: an_instance_is_one_kernel_in_every_pass);
+fn an_instance_is_one_kernel_in_every_pass(toolchain: Toolchain) {
+    let mut project = project(toolchain, &format!("{REAL}\n{BOTH_INSTANCES}"));
+    script(&project, r#".instantiate("one", "k<real>")"#);
+    let failed = project.env("HIP_ARCHS", "gfx1030").build_error();
+    failed.assert_says(&["`one` is `_Z1kIdEvPT_` on the host, but is `_Z1kIfEvPT_` on gfx1030"]);
+
+    project.hip(
+        "kernels/a.hip",
+        &format!("{REAL}\ntemplate <int N> __global__ void k() {{}}"),
+    );
+    project.build_script(
+        r#"Build::new().dir("kernels").bindings(true).instantiate("one", "k<sizeof(real)>").compile_module("kernels");"#,
+    );
+    let failed = project.env("HIP_ARCHS", "gfx90a,gfx1030").build_error();
+    failed.assert_says(&["`_Z1kILi4EEvv` on gfx1030", "the same in every pass"]);
+}
+
 on_toolchains!([system, rocm7]: archs_share_a_signature_pass_only_where_symbols_prove_it_right);
 fn archs_share_a_signature_pass_only_where_symbols_prove_it_right(toolchain: Toolchain) {
-    let mut project = project(toolchain, "__global__ void set(int* p) { *p = 7; }");
+    let mut project = project(
+        toolchain,
+        "template <class T, int N> __global__ void fill(T* p) { *p = N; }",
+    );
+    script(&project, r#".instantiate("set", "fill<int, 7>")"#);
     project.unset("HIP_BUILD_CACHE");
     project.env("HIP_ARCHS", "gfx1030,gfx90a");
     let call = "let mut out = Buffer::zeroed(1)?;
@@ -76,13 +104,27 @@ fn archs_share_a_signature_pass_only_where_symbols_prove_it_right(toolchain: Too
             .succeeded();
     }
 
-    let real = "#ifdef __gfx1030__\nusing real = float;\n#else\nusing real = double;\n#endif";
     for (code, calls, subject) in [
         ("__global__ void k(real* p) {}", "", "`p` of `k`"),
         (
             "extern \"C\" __global__ void k(real* p) {}",
             "",
             "`p` of `k`",
+        ),
+        (
+            "struct S { real x; static __global__ void k(S s) {} };\nvoid f() { S::k<<<1, 1>>>({}); }",
+            "",
+            "`x` of `S`",
+        ),
+        (
+            BOTH_INSTANCES,
+            r#".instantiate("one", "k<real>")"#,
+            "`p` of `one`",
+        ),
+        (
+            BOTH_INSTANCES,
+            r#".instantiate("one", "k<>")"#,
+            "`p` of `one`",
         ),
         ("__device__ real v;\n__global__ void k() {}", "", "`v`"),
         (
@@ -93,7 +135,7 @@ fn archs_share_a_signature_pass_only_where_symbols_prove_it_right(toolchain: Too
         ),
     ] {
         script(
-            project.hip("kernels/a.hip", &format!("{real}\n{code}")),
+            project.hip("kernels/a.hip", &format!("{REAL}\n{code}")),
             calls,
         );
         let phrases = [subject, "`f32` on gfx1030", "`f64` on gfx90a"];

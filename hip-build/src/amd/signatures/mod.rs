@@ -21,11 +21,11 @@ use super::driver::{self, Commands, Pass};
 use super::install::{self, Install};
 use super::{host, pch};
 use crate::bindings::model::{self, Entry, File};
-use crate::bindings::{SIGNATURES, compare};
+use crate::bindings::{SIGNATURES, compare, plain_symbol};
+use crate::config::library::Instance;
 use crate::config::sources::is_ir;
 use crate::groups::{Interface, Unit};
 use crate::ids::{ArchId, JobId, LibraryId};
-use crate::linking::mangling;
 use crate::object::archive::Member;
 use crate::session::Session;
 
@@ -80,19 +80,22 @@ fn start_source(
 ) -> Result<Vec<Part>> {
     let library = &session.config.library;
     let (source, unit) = (&library.sources[index], plans.units[index].clone());
-    let has_instances = !library.instances_of(source).is_empty();
+    let instances = library.instances_of(source);
     let (mut parts, mut shared) = (Vec::new(), Vec::new());
     for arch in commands.archs.ids() {
         let interface = code.and_then(|DeviceCode { program, .. }| {
             Some(program.interface(program.unit_with_cuid(&unit.cuid)?, arch))
         });
-        if code.is_some() && !has_instances && !interface.is_some_and(may_have_entries) {
+        if code.is_some() && instances.is_empty() && !interface.is_some_and(may_have_entries) {
             continue;
         }
         let Some(step) = plans.step(session, index, Some(arch)) else {
             continue;
         };
-        let (kernels, pass) = (interface.and_then(plain_kernels), step.pass);
+        let (kernels, pass) = (
+            interface.and_then(|it| plain_kernels(it, &instances)),
+            step.pass,
+        );
         let job = match shared.iter().find(|(its, _)| Some(its) == kernels.as_ref()) {
             Some(&(_, job)) => job,
             None => add_device_pass(session, &unit, Arc::clone(&pass), step.header)?,
@@ -112,11 +115,11 @@ fn start_source(
 
 /// The symbols of a unit's kernels, if those spell out all its signatures. A variable's symbol does
 /// not have its type.
-fn plain_kernels(interface: &Interface) -> Option<Vec<&str>> {
+fn plain_kernels<'a>(interface: &'a Interface, instances: &[Instance]) -> Option<Vec<&'a str>> {
     let mut kernels = Vec::new();
     for symbol in interface.symbols.iter().filter(|it| it.defined) {
         match symbol.kind {
-            Kind::Kernel if mangling::has_only_builtin_types(&symbol.name) => {
+            Kind::Kernel if plain_symbol::name(&symbol.name).is_some() => {
                 kernels.push(symbol.name.as_str());
             }
             Kind::Constant if symbol.linkage != Linkage::Strong => {}
@@ -124,7 +127,12 @@ fn plain_kernels(interface: &Interface) -> Option<Vec<&str>> {
             _ => return None,
         }
     }
-    Some(kernels)
+    let is_spelled = |it| {
+        kernels
+            .iter()
+            .any(|symbol| plain_symbol::is_spelled_by(symbol, it))
+    };
+    instances.iter().all(is_spelled).then_some(kernels)
 }
 
 fn may_have_entries(interface: &Interface) -> bool {

@@ -13,10 +13,10 @@ use crate::amd::compile::Plans;
 use crate::amd::driver::Pass;
 use crate::amd::pch::Choice;
 use crate::bindings::compare::Comparison;
-use crate::bindings::model::{File, Shape};
+use crate::bindings::model::{Entry, File, Kind, Shape};
 use crate::bindings::read::llvm_ir::Module;
 use crate::bindings::read::{DebugInfo, Describer};
-use crate::bindings::{self, instance_error};
+use crate::bindings::{self, instance_error, plain_symbol};
 use crate::config::instances;
 use crate::config::library::Instance;
 use crate::groups::Unit;
@@ -34,8 +34,8 @@ pub fn add_device_pass(
     let source = session.source_of(unit).unwrap_or_default();
     let own = library.instances_of(source);
     // With `auto*`, a type from an unnamed namespace would make a pointer local, and clang drop it.
-    let text =
-        instances::appendix(library, source) + &bindings::pointers_to(&own, "void*", "(void*)");
+    let text = instances::appendix(library, source)
+        + &bindings::pointers_to(&own, "__device__ void*", "(void*)");
     let path = library.roots.portable(source);
     add(session, unit, pass, header, text, move |run| {
         let text = run.compile()?;
@@ -78,7 +78,7 @@ fn describe(module: &Module, instances: &[Instance], path: &str) -> Result<File>
 }
 
 /// The host pass has no debug information for kernels. So it gets a variable that points to each
-/// struct, union or enum that a signature names.
+/// struct, union or enum that a signature names, and to each instance that could be another kernel here.
 pub fn add_host_pass(
     session: &mut Session,
     plans: &mut Plans,
@@ -94,14 +94,29 @@ pub fn add_host_pass(
     let mut keys = SortedSet::from_iter(keys).into_vec();
     // Such a key is the second of one name.
     keys.retain(|it| !it.ends_with('\''));
-    let step = (!keys.is_empty()).then(|| plans.step(session, index, None));
+    let library = &session.config.library;
+    let mut instances = library.instances_of(&library.sources[index]);
+    instances.retain(|it| {
+        symbol_of(&file, it).is_some_and(|symbol| !plain_symbol::is_spelled_by(symbol, it))
+    });
+    let is_needed = !keys.is_empty() || !instances.is_empty();
+    let step = is_needed.then(|| plans.step(session, index, None));
     let Some(step) = step.flatten() else {
         return Ok(None);
     };
     // The comment puts all that the job compares into its key.
-    let layouts = Digest::of((json::to_string(&file.types) + &keys.join(";")).as_bytes());
-    let text = format!("\n\n// {}\n", layouts.as_str());
-    let work = move |run: &mut Run| compare_with_host(run, &file, keys).map(|()| String::new());
+    let mut compared = vec![json::to_string(&file.types), keys.join(";")];
+    compared.extend(
+        instances
+            .iter()
+            .filter_map(|it| symbol_of(&file, it))
+            .map(str::to_owned),
+    );
+    let text = format!("\n\n// {}\n", Digest::of_parts(&compared).as_str())
+        + &bindings::pointers_to(&instances, "void*", "(void*)");
+    let work = move |run: &mut Run| {
+        compare_with_host(run, &file, keys, &instances).map(|()| String::new())
+    };
     add(
         session,
         &plans.units[index],
@@ -113,7 +128,17 @@ pub fn add_host_pass(
     .map(Some)
 }
 
-fn compare_with_host(run: &mut Run, file: &File, mut keys: Vec<String>) -> Result<()> {
+fn symbol_of<'a>(file: &'a File, instance: &Instance) -> Option<&'a str> {
+    let is_it = |it: &&Entry| it.kind == Kind::Instance && it.name.local == instance.name;
+    Some(&file.entries.iter().find(is_it)?.symbol)
+}
+
+fn compare_with_host(
+    run: &mut Run,
+    file: &File,
+    mut keys: Vec<String>,
+    instances: &[Instance],
+) -> Result<()> {
     let text = run.compile_with_probes(&mut keys)?;
     let module = Module::new(&text);
     let mut describer = Describer::new(&module);
@@ -126,6 +151,16 @@ fn compare_with_host(run: &mut Run, file: &File, mut keys: Vec<String>) -> Resul
     for (host_key, key) in host_keys.iter().zip(&keys) {
         if let Some(host_key) = host_key {
             comparison.definitions((host_key, key))?;
+        }
+    }
+    for instance in instances {
+        let on_host = module.value_of(&bindings::pointer_to(instance));
+        let (on_host, on_device) = on_host
+            .zip(symbol_of(file, instance))
+            .ok_or_else(|| instance_error(instance))?;
+        // On the device, the symbol of a `static` kernel has a suffix.
+        if !on_device.starts_with(&on_host) {
+            comparison.instance(&instance.name, [&on_host, on_device])?;
         }
     }
     Ok(())

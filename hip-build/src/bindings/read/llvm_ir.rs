@@ -8,7 +8,7 @@ pub struct Module<'a> {
     /// What follows the `=` of each numbered node.
     nodes: Vec<&'a str>,
     kernels: Vec<&'a str>,
-    /// The lines of the variables that the host can reach.
+    /// The lines of the global variables.
     variables: Vec<&'a str>,
     /// The nodes of all functions' parameters.
     parameters: Vec<&'a str>,
@@ -28,9 +28,7 @@ impl<'a> Module<'a> {
                 [b'd', ..] if line.starts_with("define ") && line.contains(" amdgpu_kernel ") => {
                     module.kernels.push(line);
                 }
-                [b'@', ..] if is_for_host(line) => {
-                    module.variables.push(line);
-                }
+                [b'@', ..] => module.variables.push(line),
                 _ => {}
             }
         }
@@ -74,10 +72,11 @@ impl<'a> Module<'a> {
             };
             Some((found, is_managed))
         };
-        self.variables.iter().filter_map(variable).collect()
+        let visible = self.variables.iter().filter(|line| is_for_host(line));
+        visible.filter_map(variable).collect()
     }
 
-    /// The symbol whose address is a variable's value.
+    /// The symbol whose address is a variable's value, in host code too.
     pub fn value_of(&self, variable: &str) -> Option<String> {
         let line = self.variables.iter().find(|it| symbol_at(it) == variable)?;
         Some(symbol_at(&line[1 + line[1..].find('@')?..]))
