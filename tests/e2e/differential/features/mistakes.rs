@@ -11,9 +11,11 @@ pub fn mistake_in_header(w: &mut Writer) {
             "return on_host$(x);",
         ),
         2 => ("", "if (x == 0) throw 1; return x;"),
+        // With a constant index the optimiser removes the call, and the error goes unreported, which is a
+        // limit that docs/caching.md states.
         _ if w.settings.has_real_header => (
             "#include <string_view>",
-            "return std::string_view(\"text\", 4).at(1) + x;",
+            "return std::string_view(\"text\", 4).at(x);",
         ),
         _ => (
             "inline __device__ u32 on_device$(u32 x) { return x; }",
