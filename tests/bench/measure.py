@@ -43,7 +43,7 @@ def median_of(sample: Callable[[], float]) -> float:
     return statistics.median(samples)
 
 
-def in_turns(*samplers: Callable[[], float]) -> list[float]:
+def in_turns(*samplers: Callable[[], float], turns: int = TURNS) -> list[float]:
     """The median of each. Taking turns spreads any drift in the machine's speed over all sides."""
-    rounds = [[sample() for sample in samplers] for _ in range(TURNS)]
+    rounds = [[sample() for sample in samplers] for _ in range(turns)]
     return [statistics.median(samples) for samples in zip(*rounds)]

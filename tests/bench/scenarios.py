@@ -55,7 +55,8 @@ def against_cc(session: Session) -> Iterator[Row]:
 def bindings(session: Session) -> Iterator[Row]:
     """The corpus with bindings, against the same without"""
     sides = [session.project(WithBindings), session.project(HipBuild)]
-    ours, plain = in_turns(*(side.sample_clean for side in sides))
+    # The difference is about as large as the noise of one sample.
+    ours, plain = in_turns(*(side.sample_clean for side in sides), turns=9)
     yield growth("clean build", ours, "no bindings", plain, 1.15)
     edit = sides[0].workload.edit
     ours, plain = in_turns(*(partial(median_of, partial(side.sample_edit, edit)) for side in sides))
@@ -143,6 +144,7 @@ def ggml_projects(session: Session, workload: workloads.Workload, archs: list[st
 
 def ggml_heavy(session: Session, archs: list[str]) -> Iterator[Row]:
     ours, peer = ggml_projects(session, ggml.heavy(session.ggml), archs)
+    ours.clean_seconds, peer.clean_seconds = in_turns(ours.sample_clean, peer.sample_clean)
     yield faster("clean build", ours.clean_seconds, peer.label, peer.clean_seconds, 1.1)
 
 
