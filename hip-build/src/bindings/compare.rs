@@ -51,12 +51,9 @@ impl<'a> Comparison<'a> {
     /// An instance is launched through one symbol on every arch.
     pub fn instance(&self, name: &str, symbols: [&str; 2]) -> Result<()> {
         let subject = format!("the instance `{name}`");
-        (self.same(symbols.map(|it| format!("is `{it}`")), &subject)).map_err(|error| {
-            Error::new(error.kind(), error.message()).help(
-                "give `instantiate` arguments that are the same in every pass; a kernel can still \
-                 choose by its arch inside its body",
-            )
-        })
+        let help = "give `instantiate` arguments that are the same in every pass; a kernel can still \
+                    choose by its arch inside its body";
+        self.same_with_help(symbols.map(|it| format!("is `{it}`")), &subject, help)
     }
 
     /// Takes a definition's key in each file.
@@ -142,16 +139,19 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn same(&self, [a, b]: [String; 2], subject: &str) -> Result<()> {
+    fn same(&self, descriptions: [String; 2], subject: &str) -> Result<()> {
+        let help = "Rust has one layout for all: keep `#if`s on the pass or the arch, and the wave size, \
+                    out of the types that kernels take";
+        self.same_with_help(descriptions, subject, help)
+    }
+
+    fn same_with_help(&self, [a, b]: [String; 2], subject: &str, help: &str) -> Result<()> {
         if a == b {
             return Ok(());
         }
         let ([first, second], path) = (self.passes, &self.files[0].path);
         let message = format!("in `{path}`, {subject} {a} on {first}, but {b} on {second}");
-        Err(Error::new(ErrorKind::Compile, message).help(
-            "Rust has one layout for all: keep `#if`s on the pass or the arch, and the wave size, \
-             out of the types that kernels take",
-        ))
+        Err(Error::new(ErrorKind::Compile, message).help(help))
     }
 }
 

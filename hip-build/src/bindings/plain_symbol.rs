@@ -47,10 +47,11 @@ pub fn name(symbol: &str) -> Option<String> {
     Some(name)
 }
 
-/// Whether the script has spelled out all of `symbol`'s name. Then no alias, constant or default
+/// Whether the script has spelled out all of this [`name`]. Then no alias, constant or default
 /// argument can make the instance another kernel in another pass.
-pub fn is_spelled_by(symbol: &str, instance: &Instance) -> bool {
-    name(symbol) == Some(instance.kernel.replace(' ', ""))
+pub fn is_spelled_by(name: &str, instance: &Instance) -> bool {
+    name.chars()
+        .eq(instance.kernel.chars().filter(|&it| it != ' '))
 }
 
 /// What is left of a symbol.

@@ -116,10 +116,11 @@ fn start_source(
 /// The symbols of a unit's kernels, if those spell out all its signatures. A variable's symbol does
 /// not have its type.
 fn plain_kernels<'a>(interface: &'a Interface, instances: &[Instance]) -> Option<Vec<&'a str>> {
-    let mut kernels = Vec::new();
+    let (mut kernels, mut names) = (Vec::new(), Vec::new());
     for symbol in interface.symbols.iter().filter(|it| it.defined) {
         match symbol.kind {
-            Kind::Kernel if plain_symbol::name(&symbol.name).is_some() => {
+            Kind::Kernel => {
+                names.push(plain_symbol::name(&symbol.name)?);
                 kernels.push(symbol.name.as_str());
             }
             Kind::Constant if symbol.linkage != Linkage::Strong => {}
@@ -128,9 +129,9 @@ fn plain_kernels<'a>(interface: &'a Interface, instances: &[Instance]) -> Option
         }
     }
     let is_spelled = |it| {
-        kernels
+        names
             .iter()
-            .any(|symbol| plain_symbol::is_spelled_by(symbol, it))
+            .any(|name| plain_symbol::is_spelled_by(name, it))
     };
     instances.iter().all(is_spelled).then_some(kernels)
 }

@@ -95,10 +95,8 @@ pub fn add_host_pass(
     // Such a key is the second of one name.
     keys.retain(|it| !it.ends_with('\''));
     let library = &session.config.library;
-    let mut instances = library.instances_of(&library.sources[index]);
-    instances.retain(|it| {
-        symbol_of(&file, it).is_some_and(|symbol| !plain_symbol::is_spelled_by(symbol, it))
-    });
+    let (instances, symbols) =
+        instances_to_check(&file, library.instances_of(&library.sources[index]));
     let is_needed = !keys.is_empty() || !instances.is_empty();
     let step = is_needed.then(|| plans.step(session, index, None));
     let Some(step) = step.flatten() else {
@@ -106,16 +104,11 @@ pub fn add_host_pass(
     };
     // The comment puts all that the job compares into its key.
     let mut compared = vec![json::to_string(&file.types), keys.join(";")];
-    compared.extend(
-        instances
-            .iter()
-            .filter_map(|it| symbol_of(&file, it))
-            .map(str::to_owned),
-    );
+    compared.extend_from_slice(&symbols);
     let text = format!("\n\n// {}\n", Digest::of_parts(&compared).as_str())
         + &bindings::pointers_to(&instances, "void*", "(void*)");
     let work = move |run: &mut Run| {
-        compare_with_host(run, &file, keys, &instances).map(|()| String::new())
+        compare_with_host(run, &file, keys, &instances, &symbols).map(|()| String::new())
     };
     add(
         session,
@@ -128,9 +121,16 @@ pub fn add_host_pass(
     .map(Some)
 }
 
-fn symbol_of<'a>(file: &'a File, instance: &Instance) -> Option<&'a str> {
-    let is_it = |it: &&Entry| it.kind == Kind::Instance && it.name.local == instance.name;
-    Some(&file.entries.iter().find(is_it)?.symbol)
+/// The instances that could be other kernels on the host, and the symbol of each on the device.
+fn instances_to_check(file: &File, instances: Vec<Instance>) -> (Vec<Instance>, Vec<String>) {
+    let with_symbol = |instance: Instance| {
+        let is_it = |it: &&Entry| it.kind == Kind::Instance && it.name.local == instance.name;
+        let symbol = &file.entries.iter().find(is_it)?.symbol;
+        let name = plain_symbol::name(symbol);
+        let is_spelled = name.is_some_and(|name| plain_symbol::is_spelled_by(&name, &instance));
+        (!is_spelled).then(|| (instance, symbol.clone()))
+    };
+    instances.into_iter().filter_map(with_symbol).unzip()
 }
 
 fn compare_with_host(
@@ -138,6 +138,7 @@ fn compare_with_host(
     file: &File,
     mut keys: Vec<String>,
     instances: &[Instance],
+    symbols: &[String],
 ) -> Result<()> {
     let text = run.compile_with_probes(&mut keys)?;
     let module = Module::new(&text);
@@ -153,11 +154,9 @@ fn compare_with_host(
             comparison.definitions((host_key, key))?;
         }
     }
-    for instance in instances {
+    for (instance, on_device) in instances.iter().zip(symbols) {
         let on_host = module.value_of(&bindings::pointer_to(instance));
-        let (on_host, on_device) = on_host
-            .zip(symbol_of(file, instance))
-            .ok_or_else(|| instance_error(instance))?;
+        let on_host = on_host.ok_or_else(|| instance_error(instance))?;
         // On the device, the symbol of a `static` kernel has a suffix.
         if !on_device.starts_with(&on_host) {
             comparison.instance(&instance.name, [&on_host, on_device])?;

@@ -56,6 +56,7 @@ impl<'a> Module<'a> {
 
     /// The variables that it defines, each with whether it is `__managed__`.
     pub fn variables(&self) -> Vec<(Found, bool)> {
+        let visible = Vec::from_iter(self.variables.iter().copied().filter(|it| is_for_host(it)));
         let variable = |line: &&str| {
             let node = reference(field(self.text(attached(line)?), "var")?)?;
             // That is a class's static member, such as the `x` of HIP 5's `threadIdx`.
@@ -64,7 +65,7 @@ impl<'a> Module<'a> {
                 .then_some(())?;
             let (symbol, parameters) = (symbol_at(line), None);
             let managed = format!("{}.managed", symbol.trim_end_matches(".managed"));
-            let is_managed = self.variables.iter().any(|it| symbol_at(it) == managed);
+            let is_managed = visible.iter().any(|it| symbol_at(it) == managed);
             let found = Found {
                 symbol,
                 node,
@@ -72,8 +73,7 @@ impl<'a> Module<'a> {
             };
             Some((found, is_managed))
         };
-        let visible = self.variables.iter().filter(|line| is_for_host(line));
-        visible.filter_map(variable).collect()
+        visible.iter().filter_map(variable).collect()
     }
 
     /// The symbol whose address is a variable's value, in host code too.
