@@ -2,7 +2,7 @@
 
 use std::env::consts::{ARCH, OS};
 
-use object::elf::{EM_AARCH64, EM_X86_64};
+use crate::format::elf::{EM_AARCH64, EM_X86_64};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::support::env::Env;

@@ -8,9 +8,9 @@
 
 use hip_toolchain::Result;
 use hip_toolchain::format::bitcode::Linkage;
+use hip_toolchain::format::elf::STT_OBJECT;
 use hip_toolchain::report::FallbackKind;
 use hip_toolchain::support::SortedSet;
-use object::elf::STT_OBJECT;
 
 use super::driver::Commands;
 use super::host::{self, HostCode};

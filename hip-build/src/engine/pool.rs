@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{io, thread};
@@ -72,7 +73,7 @@ struct Scheduler {
 
 impl Scheduler {
     fn new() -> Result<Self> {
-        let inherited = os::inherited_jobserver();
+        let inherited = inherited_jobserver();
         let cargo = inherited.is_some().then(os::parent_process);
         let cores = || thread::available_parallelism().map_or(1, usize::from);
         let (sender, events) = mpsc::channel();
@@ -164,6 +165,15 @@ impl Scheduler {
             std::process::exit(1);
         }
     }
+}
+
+/// Returns the jobserver that Cargo passed down, if any.
+fn inherited_jobserver() -> Option<Client> {
+    static CLIENT: OnceLock<Option<Client>> = OnceLock::new();
+    // SAFETY: Cargo keeps the descriptors that it names open, the crate checks that they are pipes,
+    // and the static never closes them.
+    let client = CLIENT.get_or_init(|| unsafe { Client::from_env_ext(true).client.ok() });
+    client.clone()
 }
 
 /// Calls `work` for each item in parallel, and returns the results in order.

@@ -6,8 +6,8 @@
 //! since they would then run twice: the link fails with advice if that object is missing.
 
 use hip_toolchain::Result;
+use hip_toolchain::format::elf::SHF_ALLOC;
 use hip_toolchain::support::{SortedSet, files};
-use object::elf::SHF_ALLOC;
 
 use crate::config::Config;
 use crate::config::library::Library;

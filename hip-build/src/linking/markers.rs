@@ -10,9 +10,9 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::format::bitcode::Linkage;
+use hip_toolchain::format::elf::{SHF_ALLOC, SHF_GNU_RETAIN};
 use hip_toolchain::support::{SortedSet, files, os};
 use hip_toolchain::{Error, ErrorKind, Result};
-use object::elf::{SHF_ALLOC, SHF_GNU_RETAIN};
 
 use super::mangling;
 use crate::config::Config;

@@ -1,14 +1,17 @@
-//! Static libraries in the GNU format, with a symbol index and no times or owners.
+//! Reads static libraries, and writes them in the GNU format, with a symbol index and no times or
+//! owners.
 
 use std::io::{self, Write};
 
+use hip_toolchain::format::fields::{Fields, damaged};
 use hip_toolchain::{Error, ErrorKind, Result};
-use object::read::archive::ArchiveFile;
 
 use super::elf::Object;
 
 const MAGIC: &[u8] = b"!<arch>\n";
 const HEADER_SIZE: usize = 60;
+/// How the name of the symbol index starts in BSD's format.
+const BSD_INDEX: &[u8] = b"__.SYMDEF";
 
 /// A file in an archive.
 #[derive(Clone, Debug)]
@@ -19,7 +22,6 @@ pub struct Member {
 
 /// The members of an archive, or `None` if `bytes` are something else.
 pub fn read(bytes: &[u8]) -> Result<Option<Vec<Member>>> {
-    let damaged = |cause| Error::new(ErrorKind::Format, format!("damaged archive: {cause}"));
     if bytes.starts_with(b"!<thin>\n") {
         let error = Error::new(ErrorKind::Unsupported, "a thin archive holds no objects");
         return Err(error.help("make it without `ar`'s `T` flag, or name its objects one by one"));
@@ -27,15 +29,64 @@ pub fn read(bytes: &[u8]) -> Result<Option<Vec<Member>>> {
     if !bytes.starts_with(MAGIC) {
         return Ok(None);
     }
-    let members = ArchiveFile::parse(bytes).map_err(damaged)?.members();
-    let members = members.map(|member| {
-        let member = member.map_err(damaged)?;
-        Ok(Member {
-            name: String::from_utf8_lossy(member.name()).into_owned(),
-            bytes: member.data(bytes).map_err(damaged)?.to_vec(),
-        })
-    });
-    members.collect::<Result<_>>().map(Some)
+    let mut fields = Fields::at(bytes, MAGIC.len() as u64, "an archive member")?;
+    let (mut members, mut long_names) = (Vec::new(), &b""[..]);
+    while fields.position() < bytes.len() {
+        let (name, size) = read_header(fields.bytes(HEADER_SIZE as u64)?)
+            .ok_or_else(|| damaged("damaged archive: a member has no header"))?;
+        let data = fields.bytes(size as u64)?;
+        // Members start at even offsets, and some writers leave out the last one's padding.
+        if size % 2 == 1 && fields.position() < bytes.len() {
+            fields.bytes(1)?;
+        }
+        match name {
+            b"//" => long_names = data,
+            b"/" | b"/SYM64/" => {}
+            _ => {
+                let (name, data) = resolve_name(name, data, long_names)
+                    .ok_or_else(|| damaged("damaged archive: a member has no name"))?;
+                if !name.starts_with(BSD_INDEX) {
+                    members.push(Member {
+                        name: String::from_utf8_lossy(name).into_owned(),
+                        bytes: data.to_vec(),
+                    });
+                }
+            }
+        }
+    }
+    Ok(Some(members))
+}
+
+/// Returns `ar_name` and `ar_size`.
+fn read_header(header: &[u8]) -> Option<(&[u8], usize)> {
+    let (name, size) = (&header[..16], header[48..].strip_suffix(b"`\n")?);
+    Some((name.trim_ascii_end(), decimal(size)?))
+}
+
+/// Returns a member's name and content. For a long name, GNU's `/N` is an offset into `long_names`,
+/// and BSD's `#1/N` says how much of `data` is the name.
+fn resolve_name<'a>(
+    name: &'a [u8],
+    data: &'a [u8],
+    long_names: &'a [u8],
+) -> Option<(&'a [u8], &'a [u8])> {
+    let before = |end: u8, text: &'a [u8]| text.split(move |&byte| byte == end).next();
+    let (name, data) = match name {
+        [b'/', offset @ ..] => (before(b'\n', long_names.get(decimal(offset)?..)?)?, data),
+        [b'#', b'1', b'/', length @ ..] if !length.is_empty() => {
+            let (name, data) = data.split_at_checked(decimal(length)?)?;
+            (before(0, name)?, data)
+        }
+        _ => (name, data),
+    };
+    Some((name.strip_suffix(b"/").unwrap_or(name), data))
+}
+
+fn decimal(field: &[u8]) -> Option<usize> {
+    std::str::from_utf8(field.trim_ascii_end())
+        .ok()?
+        .parse()
+        .ok()
 }
 
 /// Writes an archive. A member that is no ELF object adds nothing to the index.
@@ -94,6 +145,8 @@ fn big_endian(number: usize) -> io::Result<[u8; 4]> {
 
 #[cfg(test)]
 mod tests {
+    use object::read::archive::ArchiveFile;
+
     use super::*;
     use crate::object::elf::{Binding, NewObject};
 
@@ -126,5 +179,51 @@ mod tests {
             archive.member(symbol.offset()).unwrap().name(),
             members[1].name.as_bytes()
         );
+    }
+
+    fn archive(members: &[(&str, &str)]) -> Vec<u8> {
+        let mut bytes = MAGIC.to_vec();
+        for (name, data) in members {
+            write_member(&mut bytes, name, data.as_bytes()).unwrap();
+        }
+        bytes
+    }
+
+    #[test]
+    fn names_are_read_in_gnus_and_bsds_forms_and_an_index_is_no_member() {
+        let names = "first long name.o/\nsub/second.o/\n";
+        let gnu = [
+            ("/SYM64/", "i"),
+            ("//", names),
+            ("/19", "a"),
+            ("/0", "bb"),
+            ("#1/", "c"),
+        ];
+        let bsd = [
+            ("#1/12", "__.SYMDEF\0\0\0i"),
+            ("#1/8", "b c.o\0\0\0a"),
+            ("short.o", "b"),
+        ];
+        for (members, expected) in [
+            (&gnu[..], "sub/second.o=a first long name.o=bb #1=c "),
+            (&bsd[..], "b c.o=a short.o=b "),
+            (&[], ""),
+        ] {
+            let bytes = archive(members);
+            for bytes in [&bytes[..], &bytes[..bytes.len() - members.len().min(1)]] {
+                let members = read(bytes).unwrap().unwrap();
+                let show = |it: &Member| format!("{}={} ", it.name, it.bytes.escape_ascii());
+                assert_eq!(members.iter().map(show).collect::<String>(), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_cut_archive_or_a_name_that_leads_nowhere_is_an_error() {
+        let bytes = archive(&[("a.o/", "ab")]);
+        assert!((MAGIC.len() + 1..bytes.len()).all(|length| read(&bytes[..length]).is_err()));
+        for name in ["/1", "/x", "#1/3"] {
+            assert!(read(&archive(&[(name, "ab")])).is_err(), "{name}");
+        }
     }
 }

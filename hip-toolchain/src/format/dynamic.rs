@@ -1,10 +1,10 @@
 //! The dynamic section of a 64-bit little-endian ELF file.
 
+use std::io::{Read, Seek, SeekFrom};
+
 use camino::Utf8Path;
-use object::LittleEndian as LE;
-use object::elf::{DT_NEEDED, DT_SONAME, FileHeader64};
-use object::read::elf::{Dyn, FileHeader};
-use object::read::{ReadCache, ReadRef};
+
+use super::elf::{self, DynamicEntry};
 
 /// How a program or shared library is tied to others. An object file has no such ties.
 #[derive(Debug, Default)]
@@ -19,27 +19,40 @@ pub struct Dynamic {
 
 /// Reads only the needed parts of a file. Returns `None` if it is missing, damaged or not ELF.
 pub fn read(path: &Utf8Path) -> Option<Dynamic> {
-    parse(&ReadCache::new(std::fs::File::open(path).ok()?))
+    let file = std::fs::File::open(path).ok()?;
+    let length = file.metadata().ok()?.len();
+    from_parts(&|offset, size| {
+        (offset.checked_add(size)? <= length).then_some(())?;
+        let mut bytes = vec![0; usize::try_from(size).ok()?];
+        (&file).seek(SeekFrom::Start(offset)).ok()?;
+        (&file).read_exact(&mut bytes).ok()?;
+        Some(bytes)
+    })
 }
 
 /// Reads the dynamic section from a file's content. Bytes of a name that are not UTF-8 are replaced.
-pub fn parse<'a>(data: impl ReadRef<'a>) -> Option<Dynamic> {
-    let header = FileHeader64::<LE>::parse(data).ok()?;
-    let sections = header.sections(LE, data).ok()?;
+pub fn parse(bytes: &[u8]) -> Option<Dynamic> {
+    from_parts(&|offset, size| Some(elf::part(bytes, offset, size)?.to_vec()))
+}
+
+fn from_parts(read: &dyn Fn(u64, u64) -> Option<Vec<u8>>) -> Option<Dynamic> {
+    let (header, sections) = elf::read_headers(read).ok()?;
     let mut dynamic = Dynamic {
-        machine: header.e_machine(LE),
+        machine: header.e_machine,
         ..Dynamic::default()
     };
-    let Some((entries, string_section)) = sections.dynamic(LE, data).ok()? else {
+    let Some(section) = sections.iter().find(|it| it.sh_type == elf::SHT_DYNAMIC) else {
         return Some(dynamic);
     };
-    let strings = sections.strings(LE, data, string_section).ok()?;
-    for entry in entries {
-        let name =
-            || Some(String::from_utf8_lossy(strings.get(entry.val32(LE)?).ok()?).into_owned());
-        match entry.tag32(LE) {
-            Some(DT_NEEDED) => dynamic.needed.push(name()?),
-            Some(DT_SONAME) => dynamic.soname = Some(name()?),
+    let strings = sections.get(section.sh_link as usize)?;
+    let strings = read(strings.sh_offset, strings.sh_size)?;
+    let name =
+        |offset| Some(String::from_utf8_lossy(elf::string_at(&strings, offset)?).into_owned());
+    for entry in &DynamicEntry::read_table(&read(section.sh_offset, section.sh_size)?) {
+        match entry.d_tag {
+            elf::DT_NULL => break,
+            elf::DT_NEEDED => dynamic.needed.push(name(entry.d_val)?),
+            elf::DT_SONAME => dynamic.soname = Some(name(entry.d_val)?),
             _ => {}
         }
     }

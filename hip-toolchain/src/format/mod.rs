@@ -4,6 +4,7 @@ pub mod bitcode;
 pub mod bitstream;
 pub mod bundle;
 pub mod dynamic;
+pub mod elf;
 pub mod fields;
 pub mod json;
 pub mod offload_entries;

@@ -1,11 +1,7 @@
 //! The device code that `-fgpu-rdc` leaves inside a host object, under either offload driver.
 
-use object::Endianness;
-use object::elf::FileHeader64;
-use object::read::elf::{FileHeader, SectionHeader};
-
-use super::bundle;
 use super::fields::{Fields, damaged};
+use super::{bundle, elf};
 use crate::error::Result;
 
 /// The section of the new offload driver, which holds LLVM `OffloadBinary` records. The old driver
@@ -34,17 +30,13 @@ pub fn is_device_section(name: &[u8]) -> bool {
 }
 
 /// Returns the device code in a 64-bit ELF object. A plain host object has none.
-pub fn device_images(elf: &[u8]) -> Result<Vec<DeviceImage<'_>>> {
-    let bad_elf = |cause| damaged(format!("this is not a sound 64-bit ELF file: {cause}"));
-    let header = FileHeader64::<Endianness>::parse(elf).map_err(bad_elf)?;
-    let endian = header.endian().map_err(bad_elf)?;
-    let sections = header.sections(endian, elf).map_err(bad_elf)?;
+pub fn device_images(object: &[u8]) -> Result<Vec<DeviceImage<'_>>> {
+    let file = elf::File::parse(object)?;
     let mut images = Vec::new();
-    for section in sections.iter() {
-        let name = sections.section_name(endian, section).map_err(bad_elf)?;
+    for section in &file.sections {
+        let name = file.name(section)?;
         if is_device_section(name) {
-            let bytes = section.data(endian, elf).map_err(bad_elf)?;
-            images.append(&mut images_in_section(name, bytes)?);
+            images.append(&mut images_in_section(name, file.data(section)?)?);
         }
     }
     Ok(images)

@@ -1,7 +1,7 @@
 //! Puts a bundle into an object that a host linker takes.
 
 use hip_toolchain::format::bundle;
-use object::elf::{SHF_ALLOC, SHF_WRITE};
+use hip_toolchain::format::elf::{SHF_ALLOC, SHF_WRITE};
 
 use super::symbols;
 use crate::object::archive::Member;

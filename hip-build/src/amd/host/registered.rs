@@ -1,8 +1,8 @@
 //! Reads which kernels and variables a host object registers, by their names in device code.
 
 use hip_toolchain::Result;
+use hip_toolchain::format::elf::{STT_FUNC, STT_OBJECT};
 use hip_toolchain::format::offload_entries::Layout;
-use object::elf::{STT_FUNC, STT_OBJECT};
 
 use super::symbols;
 use crate::object::elf::{Extent, Object, Reader};

@@ -1,7 +1,7 @@
 //! The edits of host objects, on objects shaped like each clang's. The `object` crate reads the results.
 
+use hip_toolchain::format::elf::{EM_X86_64, SHF_ALLOC, SHF_GNU_RETAIN, SHF_WRITE, STV_HIDDEN};
 use hip_toolchain::format::offload_entries::Layout;
-use object::elf::{EM_X86_64, SHF_ALLOC, SHF_GNU_RETAIN, SHF_WRITE, STV_HIDDEN};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionFlags};
 
@@ -136,7 +136,7 @@ fn an_entry_table_gets_a_retained_section_of_its_own() {
         let file = File::parse(&*object).unwrap();
         let table = file.section_by_name("hip_entries_c0de").unwrap();
         assert_eq!(table.data().unwrap(), entries);
-        let sh_flags = u64::from(SHF_ALLOC | SHF_GNU_RETAIN);
+        let sh_flags = SHF_ALLOC | SHF_GNU_RETAIN;
         assert_eq!(table.flags(), SectionFlags::Elf { sh_flags });
         assert_eq!(entry_table(&object, CUID), Some(layout));
         assert!(needs_bundle(&object, CUID));

@@ -1,11 +1,7 @@
 //! Reads COMDAT groups: the inline functions, templates and vtables of which a link keeps the first.
 
 use hip_toolchain::Result;
-use object::elf::{SHF_WRITE, SHT_RELA, SHT_SYMTAB, STB_LOCAL};
-use object::read::elf::{FileHeader, SectionHeader};
-use object::{LittleEndian, SectionIndex, SymbolIndex};
-
-use super::common::{Header, LE, damaged};
+use hip_toolchain::format::elf::{self, File};
 
 /// The symbols of one group.
 #[derive(Default)]
@@ -18,15 +14,12 @@ pub struct Comdat<'a> {
 }
 
 pub fn comdats(object: &[u8]) -> Result<Vec<Comdat<'_>>> {
-    read(object).map_err(damaged)
-}
-
-fn read(object: &[u8]) -> object::Result<Vec<Comdat<'_>>> {
-    let sections = Header::parse(object)?.sections(LE, object)?;
-    let symbols = sections.symbols(LE, object, SHT_SYMTAB)?;
+    let file = File::parse(object)?;
+    let symbols = file.symbols(elf::SHT_SYMTAB)?;
     let mut names = Vec::new();
-    for symbol in symbols.iter() {
-        names.push(std::str::from_utf8(symbols.symbol_name(LE, symbol)?).unwrap_or_default());
+    for index in 0..symbols.entries.len() {
+        let name = (symbols.name(index)).ok_or_else(|| elf::damaged("a symbol has no name"))?;
+        names.push(std::str::from_utf8(name).unwrap_or_default());
     }
     let name = |index: u32| {
         names
@@ -35,40 +28,36 @@ fn read(object: &[u8]) -> object::Result<Vec<Comdat<'_>>> {
             .filter(|name| !name.is_empty())
     };
     let mut comdats = Vec::new();
-    let mut comdat_of = vec![None; sections.len()];
-    for section in sections.iter() {
-        let Some((_, members)) = section.group(LE, object)? else {
+    let mut comdat_of = vec![None; file.sections.len()];
+    for section in &file.sections {
+        if section.sh_type != elf::SHT_GROUP {
             continue;
+        }
+        let words = file.words(section)?;
+        let [_flags, members @ ..] = &words[..] else {
+            return Err(elf::damaged("a section group is empty"));
         };
         let mut comdat = Comdat::default();
-        comdat.defines.extend(name(section.sh_info(LE)));
+        comdat.defines.extend(name(section.sh_info));
         for index in members {
-            let member = sections.section(SectionIndex(index.get(LE) as usize))?;
+            let member = file.section(index.value)?;
             // Constants with addresses in them are writable until the loader has relocated them.
-            if member.sh_flags(LE) & u64::from(SHF_WRITE) != 0
-                && !sections
-                    .section_name(LE, member)?
-                    .starts_with(b".data.rel.ro")
+            if member.sh_flags & elf::SHF_WRITE != 0
+                && !file.name(member)?.starts_with(b".data.rel.ro")
             {
                 comdat.has_variable = true;
             }
-            if member.sh_type(LE) == SHT_RELA {
-                let table: &[object::elf::Rela64<LittleEndian>] =
-                    member.data_as_array(LE, object)?;
-                for entry in table {
-                    comdat.refers_to.extend(name(entry.r_sym(LE, false)));
-                }
+            for relocation in &file.relocations(member)? {
+                comdat.refers_to.extend(name(relocation.r_sym));
             }
-        }
-        for index in members {
-            comdat_of[index.get(LE) as usize] = Some(comdats.len());
+            comdat_of[index.value as usize] = Some(comdats.len());
         }
         comdats.push(comdat);
     }
-    for (index, symbol) in symbols.iter().enumerate() {
-        let section = symbols.symbol_section(LE, symbol, SymbolIndex(index))?;
-        let comdat = section.and_then(|section| *comdat_of.get(section.0)?);
-        if let (Some(comdat), true) = (comdat, symbol.st_bind() != STB_LOCAL) {
+    for (index, symbol) in symbols.entries.iter().enumerate() {
+        let section = symbols.section_of(index);
+        let comdat = section.and_then(|section| *comdat_of.get(section as usize)?);
+        if let (Some(comdat), false) = (comdat, symbol.is_local()) {
             comdats[comdat].defines.push(names[index]);
         }
     }

@@ -1,18 +1,4 @@
-//! What reading, editing and writing ELF have in common.
-
-use hip_toolchain::{Error, ErrorKind};
-use object::LittleEndian;
-use object::elf::FileHeader64;
-
-pub type Header = FileHeader64<LittleEndian>;
-pub const LE: LittleEndian = LittleEndian;
-
-pub fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::new(
-        ErrorKind::Format,
-        format!("not a usable 64-bit ELF object: {cause}"),
-    )
-}
+//! What editing and writing ELF have in common.
 
 /// Appends a name to a string table and returns its offset.
 pub fn intern(table: &mut Vec<u8>, name: &str) -> u32 {

@@ -2,26 +2,18 @@
 //!
 //! Changed tables are appended to the file, so nothing else moves and all indices stay valid.
 
-use std::ffi::CStr;
-
 use hip_toolchain::Result;
-use object::LittleEndian;
-use object::elf::{self, SectionHeader64, Sym64};
-use object::pod::{bytes_of, bytes_of_slice};
-use object::read::elf::{FileHeader, SectionHeader};
+use hip_toolchain::format::elf::{self, File, Header, Section, Symbol, Word};
 
-use super::common::{Header, LE, damaged, intern, place};
+use super::common::{intern, place};
 use super::write::{Binding, hidden_symbol};
 
 /// A relocatable object, with the edits made so far.
 pub struct Object<'a> {
-    bytes: &'a [u8],
-    header: Header,
-    sections: Vec<SectionHeader64<LittleEndian>>,
-    symbols: Vec<Sym64<LittleEndian>>,
-    /// The indices of each added alias and of its original.
-    aliases: Vec<(usize, usize)>,
-    symbol_table: Option<usize>,
+    file: File<'a>,
+    symbols: Vec<Symbol>,
+    /// `.symtab_shndx`, which an object with `SHN_LORESERVE` sections or more has.
+    extended_indices: Vec<Word>,
     symbol_names: Vec<u8>,
     section_names: Vec<u8>,
     section_names_index: usize,
@@ -29,43 +21,24 @@ pub struct Object<'a> {
 
 impl<'a> Object<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let header = *Header::parse(bytes).map_err(damaged)?;
-        if header.e_type(LE) != elf::ET_REL || header.endian().is_err() {
-            return Err(damaged("it is not a little-endian relocatable file"));
+        let file = File::parse(bytes)?;
+        if file.header.e_type != elf::ET_REL {
+            return Err(elf::damaged("it is not a relocatable object"));
         }
-        let sections = header.section_headers(LE, bytes).map_err(damaged)?;
-        let data = |index: usize| {
-            let section = sections
-                .get(index)
-                .ok_or_else(|| damaged("a table is missing"))?;
-            section.data(LE, bytes).map(<[u8]>::to_vec).map_err(damaged)
-        };
-        let symbol_table = sections
-            .iter()
-            .position(|s| s.sh_type(LE) == elf::SHT_SYMTAB);
-        let (symbols, symbol_names) = match symbol_table.map(|index| &sections[index]) {
-            Some(table) => (
-                table.data_as_array(LE, bytes).map_err(damaged)?.to_vec(),
-                data(table.sh_link(LE) as usize)?,
-            ),
-            None => Default::default(),
-        };
-        let section_names_index = header.shstrndx(LE, bytes).map_err(damaged)? as usize;
+        let symbols = file.symbols(elf::SHT_SYMTAB)?;
+        let section_names_index = file.names_index()?;
         Ok(Self {
-            bytes,
-            header,
-            sections: sections.to_vec(),
-            symbols,
-            aliases: Vec::new(),
-            symbol_table,
-            symbol_names,
-            section_names: data(section_names_index)?,
-            section_names_index,
+            symbols: symbols.entries,
+            extended_indices: symbols.extended_indices,
+            symbol_names: symbols.names.to_vec(),
+            section_names: file.data(file.section(section_names_index)?)?.to_vec(),
+            section_names_index: section_names_index as usize,
+            file,
         })
     }
 
     pub fn machine(&self) -> u16 {
-        self.header.e_machine(LE)
+        self.file.header.e_machine
     }
 
     /// The global symbols that this object defines.
@@ -75,13 +48,13 @@ impl<'a> Object<'a> {
 
     /// The symbols that this object defines and that no other may define too.
     pub fn strongly_defined(&self) -> Vec<String> {
-        let is_strong = |symbol: &&Sym64<LittleEndian>| {
-            symbol.st_bind() == elf::STB_GLOBAL && symbol.st_shndx.get(LE) != elf::SHN_UNDEF
-        };
-        let name = |symbol: &Sym64<LittleEndian>| {
-            name_at(&self.symbol_names, symbol.st_name.get(LE)).to_owned()
-        };
-        self.symbols.iter().filter(is_strong).map(name).collect()
+        let mut names = Vec::new();
+        for symbol in &self.symbols {
+            if symbol.st_bind() == elf::STB_GLOBAL && symbol.is_defined() {
+                names.push(name_at(&self.symbol_names, symbol.st_name).to_owned());
+            }
+        }
+        names
     }
 
     /// The symbols that this object needs from others.
@@ -96,25 +69,24 @@ impl<'a> Object<'a> {
             elf::SHT_FINI_ARRAY,
             elf::SHT_PREINIT_ARRAY,
         ];
-        self.sections.iter().any(|section| {
-            let name = name_at(&self.section_names, section.sh_name(LE));
-            kinds.contains(&section.sh_type(LE))
+        self.file.sections.iter().any(|section| {
+            let name = name_at(&self.section_names, section.sh_name);
+            kinds.contains(&section.sh_type)
                 || name.starts_with(".ctors")
                 || name.starts_with(".dtors")
         })
     }
 
     pub fn section_data(&self, name: &str) -> Option<&'a [u8]> {
-        self.sections[self.section_named(name)?]
-            .data(LE, self.bytes)
-            .ok()
+        let section = &self.file.sections[self.section_named(name)?];
+        self.file.data(section).ok()
     }
 
     /// Renames a global symbol, if there is one of that name.
     pub fn rename(&mut self, old: &str, new: &str) {
         if let Some(index) = self.global_named(old) {
             let name = intern(&mut self.symbol_names, new);
-            self.symbols[index].st_name.set(LE, name);
+            self.symbols[index].st_name = name;
         }
     }
 
@@ -127,20 +99,17 @@ impl<'a> Object<'a> {
     ) {
         for index in 0..self.symbols.len() {
             let original = self.symbols[index];
-            let name = name_at(&self.symbol_names, original.st_name.get(LE));
+            let name = name_at(&self.symbol_names, original.st_name);
             let Some(suffix) = suffix_of(name) else {
                 continue;
             };
             let (keeps_alias, name) = (is_needed(name), format!("{name}.{suffix}"));
             let symbol = &mut self.symbols[index];
-            symbol
-                .st_name
-                .set(LE, intern(&mut self.symbol_names, &name));
-            if original.st_bind() != elf::STB_LOCAL && original.st_shndx.get(LE) != elf::SHN_UNDEF {
+            symbol.st_name = intern(&mut self.symbol_names, &name);
+            if !original.is_local() && original.is_defined() {
                 symbol.st_other = elf::STV_HIDDEN;
                 if keeps_alias {
-                    self.aliases.push((self.symbols.len(), index));
-                    self.symbols.push(original);
+                    self.add_alias(original, index);
                 }
             }
         }
@@ -151,16 +120,14 @@ impl<'a> Object<'a> {
     #[cfg(feature = "bindings")]
     pub fn export_local(&mut self, is_wanted: &dyn Fn(&str) -> bool, alias: &str) -> bool {
         let found = self.symbols.iter().position(|symbol| {
-            symbol.st_bind() == elf::STB_LOCAL
-                && is_wanted(name_at(&self.symbol_names, symbol.st_name.get(LE)))
+            symbol.is_local() && is_wanted(name_at(&self.symbol_names, symbol.st_name))
         });
         if let Some(index) = found {
             let mut symbol = self.symbols[index];
-            (symbol.st_name).set(LE, intern(&mut self.symbol_names, alias));
-            symbol.set_st_info(elf::STB_GLOBAL, symbol.st_type());
+            symbol.st_name = intern(&mut self.symbol_names, alias);
+            symbol.set_st_bind(elf::STB_GLOBAL);
             symbol.st_other = elf::STV_HIDDEN;
-            self.aliases.push((self.symbols.len(), index));
-            self.symbols.push(symbol);
+            self.add_alias(symbol, index);
         }
         found.is_some()
     }
@@ -168,7 +135,7 @@ impl<'a> Object<'a> {
     /// Turns a definition into a reference.
     pub fn undefine(&mut self, name: &str) {
         if let Some(index) = self.global_named(name) {
-            let name = self.symbols[index].st_name.get(LE);
+            let name = self.symbols[index].st_name;
             self.symbols[index] = hidden_symbol(name, elf::SHN_UNDEF, Binding::Strong);
         }
     }
@@ -178,16 +145,15 @@ impl<'a> Object<'a> {
         if let Some(index) = self.global_named(name) {
             let symbol = &mut self.symbols[index];
             symbol.st_other = elf::STV_HIDDEN;
-            let hidden = hidden_symbol(0, elf::SHN_UNDEF, binding);
-            symbol.set_st_info(hidden.st_bind(), symbol.st_type());
+            symbol.set_st_bind(binding.st_bind());
         }
     }
 
     /// Lets other objects override all that this one defines.
     pub fn weaken(&mut self) {
         for symbol in &mut self.symbols {
-            if symbol.st_bind() == elf::STB_GLOBAL && symbol.st_shndx.get(LE) != elf::SHN_UNDEF {
-                symbol.set_st_info(elf::STB_WEAK, symbol.st_type());
+            if symbol.st_bind() == elf::STB_GLOBAL && symbol.is_defined() {
+                symbol.set_st_bind(elf::STB_WEAK);
             }
         }
     }
@@ -205,78 +171,69 @@ impl<'a> Object<'a> {
     /// Renames a section, and protects it from `--gc-sections`.
     pub fn rename_and_retain_section(&mut self, old: &str, new: &str) {
         while let Some(index) = self.section_named(old) {
-            let section = &mut self.sections[index];
-            section
-                .sh_name
-                .set(LE, intern(&mut self.section_names, new));
-            let flags = section.sh_flags(LE) | u64::from(elf::SHF_GNU_RETAIN);
-            section.sh_flags.set(LE, flags);
-            self.header.e_ident.os_abi = elf::ELFOSABI_GNU;
+            let section = &mut self.file.sections[index];
+            section.sh_name = intern(&mut self.section_names, new);
+            section.sh_flags |= elf::SHF_GNU_RETAIN;
+            self.file.header.ei_osabi = elf::ELFOSABI_GNU;
         }
     }
 
     /// Empties the sections that `unwanted` picks by name.
     pub fn drop_sections(&mut self, unwanted: impl Fn(&[u8]) -> bool) {
         let dropped = intern(&mut self.section_names, ".dropped");
-        for section in &mut self.sections {
-            if unwanted(name_at(&self.section_names, section.sh_name(LE)).as_bytes()) {
-                section.sh_name.set(LE, dropped);
-                section.sh_type.set(LE, elf::SHT_PROGBITS);
-                section.sh_size.set(LE, 0);
+        for section in &mut self.file.sections {
+            if unwanted(name_at(&self.section_names, section.sh_name).as_bytes()) {
+                section.sh_name = dropped;
+                section.sh_type = elf::SHT_PROGBITS;
+                section.sh_size = 0;
             }
         }
     }
 
     /// Returns the edited file.
     pub fn finish(mut self) -> Vec<u8> {
-        let mut file = self.bytes.to_vec();
-        // Clang keeps symbol and section names in one table. Each gets a table of its own here.
-        let mut tables = vec![(self.section_names_index, self.section_names.clone())];
-        if let Some(index) = self.symbol_table {
-            let mut names_index = self.sections[index].sh_link(LE) as usize;
-            if names_index == self.section_names_index {
-                self.sections.push(self.sections[names_index]);
-                names_index = self.sections.len() - 1;
-                self.sections[index].sh_link.set(LE, names_index as u32);
+        let mut bytes = self.file.bytes.to_vec();
+        let symbol_table = self.file.section_of_type(elf::SHT_SYMTAB);
+        let index_table = self.file.section_of_type(elf::SHT_SYMTAB_SHNDX);
+        let (mut header, mut sections) = (self.file.header, self.file.sections);
+        let mut append = |section: &mut Section, data: &[u8]| {
+            section.sh_offset = place(&mut bytes, data, 8);
+            section.sh_size = data.len() as u64;
+        };
+        append(&mut sections[self.section_names_index], &self.section_names);
+        if let Some(index) = symbol_table {
+            // Clang keeps symbol and section names in one table. Each gets a table of its own here.
+            if sections[index].sh_link as usize == self.section_names_index {
+                sections[index].sh_link = sections.len() as u32;
+                sections.push(sections[self.section_names_index]);
             }
-            tables.push((names_index, self.symbol_names.clone()));
-            tables.push((index, bytes_of_slice(&self.symbols).to_vec()));
+            let names_index = sections[index].sh_link as usize;
+            append(&mut sections[names_index], &self.symbol_names);
+            append(&mut sections[index], &Symbol::write_table(&self.symbols));
         }
-        tables.extend(self.grown_section_index_table());
-        for (index, data) in tables {
-            self.sections[index]
-                .sh_offset
-                .set(LE, place(&mut file, &data, 8));
-            self.sections[index].sh_size.set(LE, data.len() as u64);
+        if let Some(index) = index_table {
+            (self.extended_indices).resize(self.symbols.len(), Word::default());
+            append(
+                &mut sections[index],
+                &Word::write_table(&self.extended_indices),
+            );
         }
-        self.store_section_count();
-        let section_table = place(&mut file, bytes_of_slice(&self.sections), 8);
-        self.header.e_shoff.set(LE, section_table);
-        file[..size_of::<Header>()].copy_from_slice(bytes_of(&self.header));
-        file
+        (header.e_shnum, sections[0].sh_size) = match sections.len() {
+            count if count < usize::from(elf::SHN_LORESERVE) => (count as u16, 0),
+            count => (0, count as u64),
+        };
+        header.e_shoff = place(&mut bytes, &Section::write_table(&sections), 8);
+        bytes[..Header::SIZE].copy_from_slice(&Header::write_table(&[header]));
+        bytes
     }
 
-    /// An object with `SHN_LORESERVE` sections or more has a `.symtab_shndx` table, which must keep
-    /// one entry for each symbol.
-    fn grown_section_index_table(&self) -> Option<(usize, Vec<u8>)> {
-        let index = (self.sections.iter()).position(|s| s.sh_type(LE) == elf::SHT_SYMTAB_SHNDX)?;
-        let mut data = self.sections[index].data(LE, self.bytes).ok()?.to_vec();
-        data.resize(4 * self.symbols.len(), 0);
-        for &(alias, original) in &self.aliases {
-            data.copy_within(4 * original..4 * original + 4, 4 * alias);
+    /// Adds a symbol that lies in the same section as the one at `original`.
+    fn add_alias(&mut self, alias: Symbol, original: usize) {
+        if let Some(&section) = self.extended_indices.get(original) {
+            (self.extended_indices).resize(self.symbols.len(), Word::default());
+            self.extended_indices.push(section);
         }
-        Some((index, data))
-    }
-
-    fn store_section_count(&mut self) {
-        let count = self.sections.len();
-        let fits = count < usize::from(elf::SHN_LORESERVE);
-        self.header
-            .e_shnum
-            .set(LE, if fits { count as u16 } else { 0 });
-        self.sections[0]
-            .sh_size
-            .set(LE, if fits { 0 } else { count as u64 });
+        self.symbols.push(alias);
     }
 
     fn add_symbol(&mut self, name: &str, section: u16) {
@@ -288,10 +245,8 @@ impl<'a> Object<'a> {
     fn globals(&self, defined: bool) -> Vec<&str> {
         let mut names = Vec::new();
         for symbol in &self.symbols {
-            if symbol.st_bind() != elf::STB_LOCAL
-                && (symbol.st_shndx.get(LE) != elf::SHN_UNDEF) == defined
-            {
-                names.push(name_at(&self.symbol_names, symbol.st_name.get(LE)));
+            if !symbol.is_local() && symbol.is_defined() == defined {
+                names.push(name_at(&self.symbol_names, symbol.st_name));
             }
         }
         names
@@ -299,19 +254,16 @@ impl<'a> Object<'a> {
 
     fn global_named(&self, name: &str) -> Option<usize> {
         self.symbols.iter().position(|symbol| {
-            symbol.st_bind() != elf::STB_LOCAL
-                && name_at(&self.symbol_names, symbol.st_name.get(LE)) == name
+            !symbol.is_local() && name_at(&self.symbol_names, symbol.st_name) == name
         })
     }
 
     fn section_named(&self, name: &str) -> Option<usize> {
-        (self.sections.iter()).position(|s| name_at(&self.section_names, s.sh_name(LE)) == name)
+        (self.file.sections.iter()).position(|s| name_at(&self.section_names, s.sh_name) == name)
     }
 }
 
 fn name_at(table: &[u8], offset: u32) -> &str {
-    let name = CStr::from_bytes_until_nul(table.get(offset as usize..).unwrap_or_default());
-    name.ok()
-        .and_then(|name| name.to_str().ok())
-        .unwrap_or_default()
+    let name = elf::string_at(table, offset.into()).unwrap_or_default();
+    std::str::from_utf8(name).unwrap_or_default()
 }

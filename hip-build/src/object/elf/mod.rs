@@ -15,7 +15,7 @@ pub use write::{Binding, NewObject};
 
 #[cfg(test)]
 mod tests {
-    use object::elf;
+    use hip_toolchain::format::elf;
 
     use super::*;
 

@@ -1,61 +1,49 @@
 //! Sorts an array of addresses in a relocatable object, by reordering its relocations.
 
 use hip_toolchain::Result;
+use hip_toolchain::format::elf::{self, File, Relocation};
 use hip_toolchain::support::sort;
-use object::elf::{Rela64, SHT_RELA, SHT_SYMTAB};
-use object::pod::bytes_of_slice;
-use object::read::elf::{FileHeader, SectionHeader};
-use object::{LittleEndian, SectionIndex};
-
-use super::common::{Header, LE, damaged};
 
 /// Sorts the elements of the variable `name` by the symbols that they point at, if it exists.
 pub fn sort_addresses(object: &mut [u8], name: &str) -> Result<()> {
-    if let Some((offset, relocations)) = sorted_table(object, name).map_err(damaged)? {
-        let table = bytes_of_slice(&relocations);
-        object[offset..][..table.len()].copy_from_slice(table);
+    let file = File::parse(object)?;
+    let symbols = file.symbols(elf::SHT_SYMTAB)?;
+    let Some(index) = symbols.find(name) else {
+        return Ok(());
+    };
+    let Some(section) = file.sections.iter().find(|section| {
+        section.sh_type == elf::SHT_RELA && Some(section.sh_info) == symbols.section_of(index)
+    }) else {
+        return Ok(());
+    };
+    let variable = symbols.entries[index];
+    let extent = variable.st_value..variable.st_value.saturating_add(variable.st_size);
+    let mut table = file.relocations(section)?;
+    let (mut elements, mut targets) = (Vec::new(), Vec::new());
+    for (index, entry) in table.iter().enumerate() {
+        if extent.contains(&entry.r_offset) {
+            elements.push(index);
+            targets.push((entry.r_sym, entry.r_type, entry.r_addend));
+        }
+    }
+    sort(&mut targets);
+    for (rank, &index) in elements.iter().enumerate() {
+        let entry = &mut table[index];
+        (entry.r_sym, entry.r_type, entry.r_addend) = targets[rank];
+    }
+    let (start, table) = (section.sh_offset as usize, Relocation::write_table(&table));
+    if !table.is_empty() {
+        object[start..][..table.len()].copy_from_slice(&table);
     }
     Ok(())
 }
 
-type Table = (usize, Vec<Rela64<LittleEndian>>);
-
-/// The file offset of the relocation table of the variable's section, and that table's new content.
-fn sorted_table(object: &[u8], name: &str) -> object::Result<Option<Table>> {
-    let sections = Header::parse(object)?.sections(LE, object)?;
-    let symbols = sections.symbols(LE, object, SHT_SYMTAB)?;
-    let Some((index, variable)) = (symbols.enumerate())
-        .find(|(_, symbol)| symbols.symbol_name(LE, symbol) == Ok(name.as_bytes()))
-    else {
-        return Ok(None);
-    };
-    let variables_section = symbols.symbol_section(LE, variable, index)?;
-    let Some(section) = sections.iter().find(|section| {
-        section.sh_type(LE) == SHT_RELA
-            && Some(SectionIndex(section.sh_info(LE) as usize)) == variables_section
-    }) else {
-        return Ok(None);
-    };
-    let start = variable.st_value.get(LE);
-    let extent = start..start.saturating_add(variable.st_size.get(LE));
-    let mut table: Vec<Rela64<LittleEndian>> = section.data_as_array(LE, object)?.to_vec();
-    let mut elements: Vec<_> = (table.iter_mut())
-        .filter(|entry| extent.contains(&entry.r_offset.get(LE)))
-        .collect();
-    let mut targets: Vec<_> = (elements.iter())
-        .map(|entry| (entry.r_info.get(LE), entry.r_addend.get(LE)))
-        .collect();
-    sort(&mut targets);
-    for (entry, (info, addend)) in elements.iter_mut().zip(targets) {
-        entry.r_info.set(LE, info);
-        entry.r_addend.set(LE, addend);
-    }
-    Ok(Some((section.sh_offset(LE) as usize, table)))
-}
-
 #[cfg(test)]
 mod tests {
-    use object::elf::{EM_X86_64, SHF_ALLOC};
+    use hip_toolchain::format::elf::{EM_X86_64, SHF_ALLOC};
+    use object::LittleEndian as LE;
+    use object::elf::Rela64;
+    use object::read::elf::SectionHeader;
 
     use super::*;
     use crate::object::elf::{Binding, NewObject};
@@ -68,13 +56,12 @@ mod tests {
         ["a", "b", "c"].iter().for_each(|name| new.require(name));
         let mut bytes = new.finish();
         // The last section is the relocation table that `require` makes. Apply it to `.data`.
-        let at = bytes.len() - size_of::<object::elf::SectionHeader64<LittleEndian>>();
-        let header: &mut object::elf::SectionHeader64<LittleEndian> =
+        let at = bytes.len() - size_of::<object::elf::SectionHeader64<LE>>();
+        let header: &mut object::elf::SectionHeader64<LE> =
             object::from_bytes_mut(&mut bytes[at..]).unwrap().0;
         header.sh_info.set(LE, section.into());
         let at = header.sh_offset(LE) as usize;
-        let table: &mut [Rela64<LittleEndian>] =
-            object::slice_from_bytes_mut(&mut bytes[at..], 3).unwrap().0;
+        let table: &mut [Rela64<LE>] = object::slice_from_bytes_mut(&mut bytes[at..], 3).unwrap().0;
         for (entry, symbol) in table.iter_mut().zip(symbols) {
             entry.set_r_info(LE, false, symbol, entry.r_type(LE, false));
         }

@@ -63,7 +63,3 @@ pub fn lead_own_group(_command: &mut Command) {}
 pub fn kill_group(child: &mut Child) {
     let _ = child.kill();
 }
-
-pub fn inherited_jobserver() -> Option<jobserver::Client> {
-    None
-}

@@ -187,13 +187,3 @@ pub fn kill_group(child: &mut Child) {
         unsafe { libc::kill(-group, libc::SIGKILL) };
     }
 }
-
-/// Returns the jobserver that Cargo passed down, if any.
-pub fn inherited_jobserver() -> Option<jobserver::Client> {
-    static CLIENT: OnceLock<Option<jobserver::Client>> = OnceLock::new();
-    // SAFETY: Cargo keeps the descriptors that it names open, the crate checks that they are pipes,
-    // and the static never closes them.
-    let client =
-        CLIENT.get_or_init(|| unsafe { jobserver::Client::from_env_ext(true).client.ok() });
-    client.clone()
-}
