@@ -3,6 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
+use hip_toolchain::support::CollectVec;
+
 /// A position in an [`IdVec`].
 pub trait Id: Copy {
     fn from_index(index: usize) -> Self;
@@ -101,7 +103,7 @@ impl<I, T> Default for IdVec<I, T> {
 
 impl<I, T> FromIterator<T> for IdVec<I, T> {
     fn from_iter<V: IntoIterator<Item = T>>(values: V) -> Self {
-        Self(Vec::from_iter(values), PhantomData)
+        Self(values.into_iter().collect_vec(), PhantomData)
     }
 }
 

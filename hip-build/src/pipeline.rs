@@ -6,8 +6,8 @@ use std::time::{Instant, SystemTime, UNIX_EPOCH};
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::arch::{Arch, Platform, platform_from_env};
 use hip_toolchain::report::{self, FallbackKind, Report};
-use hip_toolchain::support::SortedSet;
 use hip_toolchain::support::env::Env;
+use hip_toolchain::support::{CollectVec, SortedSet};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::config::options::{Options, Output};
@@ -124,7 +124,7 @@ fn write_unbuilt_bindings(options: &Options, paths: &Paths, env: &Arc<Env>) -> R
 /// Says where the build is not for the GPUs that its user may expect.
 fn warn_of_choices(config: &Config, options: &Options, script: &mut Script) {
     if let Some(request) = config.archs.as_ref().ok().filter(|it| it.is_fallback) {
-        let archs: Vec<String> = request.archs().iter().map(Arch::to_string).collect();
+        let archs = request.archs().iter().map(Arch::to_string).collect_vec();
         script.warn_once(format!(
             "no GPU was found for `native`, so the archs are `fallback-archs`: {}; `HIP_ARCHS` can name others",
             archs.join(", ")
@@ -225,7 +225,7 @@ fn new_report(config: &Config, options: &Options, output: &Utf8Path) -> Report {
         library: library.name.clone(),
         features: (config.env.peek("CARGO_CFG_FEATURE").into_iter())
             .flat_map(|list| list.split(',').map(str::to_owned))
-            .collect(),
+            .collect_vec(),
         output: output.to_owned(),
         target: config.target.triple.clone(),
         platform: config.platform,
@@ -234,7 +234,7 @@ fn new_report(config: &Config, options: &Options, output: &Utf8Path) -> Report {
             .iter()
             .flat_map(|request| &request.wanted)
             .map(|wanted| wanted.arch.to_string())
-            .collect(),
+            .collect_vec(),
         arch_origin: request
             .map(|request| request.origin.clone())
             .unwrap_or_default(),
@@ -245,7 +245,7 @@ fn new_report(config: &Config, options: &Options, output: &Utf8Path) -> Report {
             .duration_since(UNIX_EPOCH)
             .unwrap_or_default()
             .as_millis() as u64,
-        sources: library.sources.iter().map(Utf8PathBuf::from).collect(),
+        sources: library.sources.iter().map(Utf8PathBuf::from).collect_vec(),
         ..Report::default()
     }
 }

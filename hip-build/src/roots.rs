@@ -2,7 +2,7 @@
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use hip_toolchain::json_struct;
-use hip_toolchain::support::{files, sort_by};
+use hip_toolchain::support::{PushAll, files, sort_by};
 
 /// The folders that move with a checkout.
 ///
@@ -23,8 +23,9 @@ impl Roots {
         others: impl IntoIterator<Item = (String, Utf8PathBuf)>,
     ) -> Self {
         let mut named = vec![(String::new(), package.to_string())];
-        named
-            .extend((others.into_iter()).map(|(name, folder)| (format!("${name}"), folder.into())));
+        named.push_all(
+            (others.into_iter()).map(|(name, folder)| (format!("${name}"), folder.into())),
+        );
         sort_by(&mut named, &|(_, a), (_, b)| b.len().cmp(&a.len()));
         Self {
             package: package.to_owned(),

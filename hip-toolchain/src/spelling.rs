@@ -1,5 +1,7 @@
 //! Suggests the name that a mistyped one was meant to be.
 
+use crate::support::CollectVec;
+
 /// Returns the candidate with the smallest edit distance from `typed`, if it is close enough to
 /// suggest.
 pub fn closest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
@@ -32,7 +34,7 @@ fn same_letters(a: &str, b: &str) -> bool {
 
 /// Returns the edit distance, in which swapping two adjacent characters counts as one edit.
 fn edit_distance(a: &[u8], b: &[u8]) -> usize {
-    let mut rows = vec![(0..=b.len()).collect::<Vec<_>>()];
+    let mut rows = vec![(0..=b.len()).collect_vec()];
     for i in 1..=a.len() {
         let mut row = vec![i];
         for j in 1..=b.len() {

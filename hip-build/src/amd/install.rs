@@ -2,6 +2,7 @@
 
 use hip_toolchain::arch::{Arch, TargetId};
 use hip_toolchain::discovery::{Rocm, Runtime, Tools, Version, faults};
+use hip_toolchain::support::CollectVec;
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::link;
@@ -77,7 +78,7 @@ pub fn supported_archs(config: &Config, rocm: &Rocm) -> Result<Vec<TargetId>> {
         Ok(request) => archs::supported(request, rocm)?,
         Err(_) => Vec::new(),
     };
-    Ok(archs.iter().filter_map(Arch::as_amd).cloned().collect())
+    Ok(archs.iter().filter_map(Arch::as_amd).cloned().collect_vec())
 }
 
 /// If the driver refused a command, the likeliest cause is an arch that it does not know. Returns

@@ -33,6 +33,7 @@ use driver::Commands;
 pub use driver::trial;
 use hip_toolchain::arch::{Arch, TargetId};
 use hip_toolchain::discovery::{Rocm, Tools};
+use hip_toolchain::support::{CollectVec, PushAll};
 use hip_toolchain::{Error, ErrorKind, Result};
 use install::Install;
 use link::Links;
@@ -71,7 +72,7 @@ pub fn build(session: &mut Session) -> Result<Built> {
         layout: linked.layout.clone(),
         signatures: linked.signatures.clone(),
         content: bundle_and_embed(session, &install, linked)?,
-        archs: archs.into_iter().map(Arch::Amd).collect(),
+        archs: archs.into_iter().map(Arch::Amd).collect_vec(),
         runtime_folders,
         run_path: runtime.map(|runtime| runtime.folder().to_owned()),
         runtime_libraries: vec!["dylib=amdhip64".to_owned()],
@@ -190,7 +191,7 @@ fn link_and_register(
     })?;
     instances::separate(session, program, &links.grouping, &mut members)?;
     members.append(&mut compiles.plain_members);
-    members.extend(markers::member(
+    members.push_all(markers::member(
         session,
         program,
         &links.grouping,
@@ -275,7 +276,7 @@ fn bundle_and_embed(session: &mut Session, install: &Install, linked: Linked) ->
             let has_code = !bundle.archs.is_empty();
             modules.push(Module {
                 bytes: if has_code { bundle.bytes } else { Vec::new() },
-                archs: bundle.archs.into_iter().map(Arch::Amd).collect(),
+                archs: bundle.archs.into_iter().map(Arch::Amd).collect_vec(),
                 ptx: None,
             });
         }

@@ -1,7 +1,7 @@
 //! Checks that the passes of a file agree on its types, and unites what they have found.
 
 use hip_toolchain::format::json;
-use hip_toolchain::support::{SortedSet, sort_by};
+use hip_toolchain::support::{CollectVec, SortedSet, sort_by};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::model::{Definition, Entry, File, Kind, Shape, Type};
@@ -98,7 +98,10 @@ impl<'a> Comparison<'a> {
     fn fields(&mut self, a: &'a Definition, b: &'a Definition, name: &str) -> Result<()> {
         // Base classes can give a type several fields of one name.
         let named = |it: &'a Definition, name: &str| {
-            Vec::from_iter(it.fields.iter().filter(|field| field.name == name))
+            it.fields
+                .iter()
+                .filter(|field| field.name == name)
+                .collect_vec()
         };
         // A field that one side lacks is the cause of any that have moved.
         for checks_offsets in [false, true] {

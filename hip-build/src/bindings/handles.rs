@@ -1,6 +1,7 @@
 //! The host symbols that stand for a library's kernels and variables, which the runtime takes as keys.
 
 use hip_toolchain::Result;
+use hip_toolchain::support::CollectVec;
 
 use super::merge::Placed;
 use super::model::{Entry, Kind};
@@ -16,9 +17,11 @@ pub fn locate(
     entries: &[Placed],
     members: &mut [Member],
 ) -> Result<Vec<Option<Location>>> {
-    let mut found = Vec::from_iter(entries.iter().map(|_| None));
+    let mut found = entries.iter().map(|_| None).collect_vec();
     let paths = library.sources.iter().map(|it| library.roots.portable(it));
-    let paths = Vec::from_iter(paths.map(|it| (it.clone(), library.unit_id(&it))));
+    let paths = paths
+        .map(|it| (it.clone(), library.unit_id(&it)))
+        .collect_vec();
     for member in members {
         // A source's host object and its registration code both have its CUID in their names.
         let mut paths = paths.iter();
@@ -27,7 +30,11 @@ pub fn locate(
             continue;
         };
         let (mut object, mut is_edited) = (Object::parse(&member.bytes)?, false);
-        let defined = Vec::from_iter(object.defined().into_iter().map(str::to_owned));
+        let defined = object
+            .defined()
+            .into_iter()
+            .map(str::to_owned)
+            .collect_vec();
         for (Placed { entry, .. }, found) in
             (entries.iter().zip(&mut found)).filter(|(it, found)| {
                 it.path == *path && it.entry.obstacle.is_none() && found.is_none()

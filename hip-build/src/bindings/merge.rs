@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hip_toolchain::support::{SortedSet, sort_by};
+use hip_toolchain::support::{CollectVec, SortedSet, sort_by};
 
 use super::model::{Definition, Entry, File, Name, Types};
 
@@ -56,7 +56,7 @@ pub fn merge(mut files: Vec<File>, are_apart: bool) -> Merged {
             (first.is_ambiguous, later.is_ambiguous) = (true, true);
             return false;
         }
-        let types = |it: &Entry| Vec::from_iter(it.parameters.iter().map(|it| it.1.clone()));
+        let types = |it: &Entry| it.parameters.iter().map(|it| it.1.clone()).collect_vec();
         if types(a) != types(b) {
             let paths = format!("`{}` and `{}`", first.path, later.path);
             a.obstacle = Some(format!("{paths} define it with different types"));
@@ -71,7 +71,7 @@ pub fn merge(mut files: Vec<File>, are_apart: bool) -> Merged {
         .iter()
         .filter(|it| is_alone(&it.0))
         .cloned()
-        .collect();
+        .collect_vec();
     merged
 }
 
@@ -150,5 +150,5 @@ fn reachable(file: &File, key: &str, keys: &SortedSet<String>) -> Vec<Definition
         }
         next += 1;
     }
-    found.into_iter().cloned().collect()
+    found.into_iter().cloned().collect_vec()
 }

@@ -18,7 +18,7 @@ mod rust;
 pub mod stored;
 
 use hip_toolchain::arch::{Arch, Platform};
-use hip_toolchain::support::files;
+use hip_toolchain::support::{CollectVec, files};
 use hip_toolchain::{Error, ErrorKind, Result, report};
 use merge::{Merged, Placed};
 use model::{File, Kind};
@@ -81,9 +81,9 @@ pub fn write(config: &Config, built: &mut Built, paths: &Paths) -> Result<()> {
     };
     let locations = match &mut built.content {
         Content::Archive(members) => handles::locate(library, &merged.entries, members)?,
-        Content::Modules(_) => merged.entries.iter().map(in_module).collect(),
+        Content::Modules(_) => merged.entries.iter().map(in_module).collect_vec(),
     };
-    let archs = built.archs.iter().map(Arch::to_string).collect();
+    let archs = built.archs.iter().map(Arch::to_string).collect_vec();
     render(paths, &merged, locations, Code::new(config.platform, archs))
 }
 
@@ -97,7 +97,7 @@ pub fn write_unbuilt(
     let merged = merged(files, paths.kind);
     let locations = merged.entries.iter().map(|_| Some(Location::Nowhere));
     let code = Code::new(Platform::default(), Vec::new());
-    render(paths, &merged, locations.collect(), code)
+    render(paths, &merged, locations.collect_vec(), code)
 }
 
 /// Writes a file that fails to compile. A crate that does not include it where nothing is built
@@ -164,7 +164,12 @@ fn render(paths: &Paths, merged: &Merged, found: Vec<Option<Location>>, code: Co
         Some(reason) => Err(reason.clone()),
         None => location.ok_or_else(|| "the host pass does not define it".to_owned()),
     };
-    let locations = Vec::from_iter(merged.entries.iter().zip(found).map(with_reason));
+    let locations = merged
+        .entries
+        .iter()
+        .zip(found)
+        .map(with_reason)
+        .collect_vec();
     let text = rust::file(&paths.name, merged, &locations, code);
     files::write_if_changed(&paths.bindings, text.as_bytes())
 }

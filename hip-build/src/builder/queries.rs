@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use hip_toolchain::arch::{Arch, Platform};
 use hip_toolchain::discovery::{Cuda, Rocm, Runtime, Version};
+use hip_toolchain::support::CollectVec;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::{Error, Result};
 
@@ -49,7 +50,7 @@ impl Build {
                 return Ok(Vec::new());
             }
             let archs = archs::of_build(options, env)?;
-            Ok(archs.iter().map(Arch::to_string).collect())
+            Ok(archs.iter().map(Arch::to_string).collect_vec())
         })
     }
 
@@ -112,7 +113,7 @@ impl Toolchain {
 
     /// The folders of the install's headers. For NVIDIA, those of HIP follow CUDA's if there are any.
     pub fn include_dirs(&self) -> Vec<&Path> {
-        self.include_dirs.iter().map(PathBuf::as_path).collect()
+        self.include_dirs.iter().map(PathBuf::as_path).collect_vec()
     }
 
     /// The folder of the runtime and of libraries such as hipBLAS or cuBLAS.
@@ -151,7 +152,7 @@ impl Toolchain {
         Ok(Self {
             platform: Platform::Nvidia,
             root: cuda.root().into(),
-            include_dirs: include_dirs.map(PathBuf::from).collect(),
+            include_dirs: include_dirs.map(PathBuf::from).collect_vec(),
             library_dir: cuda.libraries.into(),
             compiler: cuda.compiler.path.into(),
             hip_version: cuda.hip.ok().map(|(_, version)| version),

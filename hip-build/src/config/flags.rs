@@ -2,6 +2,7 @@
 
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{CollectVec, PushAll};
 use hip_toolchain::{Error, ErrorKind, Result, json_struct};
 
 use super::options::{FileOptions, Options};
@@ -74,7 +75,7 @@ impl Flags {
         );
         host.extend(file.host_flags.iter().cloned());
         let (hardening, mut defines) = partition(file.defines.clone(), is_hardening_macro);
-        host.extend(hardening.iter().map(|define| format!("-D{define}")));
+        host.push_all(hardening.iter().map(|define| format!("-D{define}")));
         if !has_debug_assertions(env) {
             defines.insert(0, "NDEBUG".to_owned());
         }
@@ -142,7 +143,7 @@ fn profile_flags(env: &Env) -> Vec<String> {
     let level = format!("-O{}", env.peek("OPT_LEVEL").unwrap_or("0"));
     std::iter::once(level)
         .chain(debug.then(|| "-g".to_owned()))
-        .collect()
+        .collect_vec()
 }
 
 /// Splits flags into those that pass `test` and the rest. A flag and its separate value stay

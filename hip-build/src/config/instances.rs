@@ -1,6 +1,6 @@
 //! `instantiate`: the C++ that is appended to a source so that it has an instance of a template.
 
-use hip_toolchain::support::SortedSet;
+use hip_toolchain::support::{CollectVec, PushAll, SortedSet};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::library::{Instance, Library};
@@ -10,10 +10,15 @@ use super::templates::Finder;
 
 /// Checks the script's instances, and finds a source for each.
 pub fn resolve(options: &Options, library: &Library, sources: &[Source]) -> Result<Vec<Instance>> {
-    let mut given = Vec::from_iter(options.all_files.instances.iter().map(|it| (it, None)));
+    let mut given = options
+        .all_files
+        .instances
+        .iter()
+        .map(|it| (it, None))
+        .collect_vec();
     for source in sources {
         let own = source.options.iter().flat_map(|it| &it.instances);
-        given.extend(own.map(|it| (it, Some(&source.path))));
+        given.push_all(own.map(|it| (it, Some(&source.path))));
     }
     let mut finder = Finder::new(library, sources);
     let (mut instances, mut names) = (Vec::new(), SortedSet::new());

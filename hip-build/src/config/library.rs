@@ -1,9 +1,9 @@
 //! A library's sources and flags: all that it takes to compile it, for any arch.
 
 use hip_toolchain::arch::{Arch, Filter, Platform};
-use hip_toolchain::support::SortedSet;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::env::Env;
+use hip_toolchain::support::{CollectVec, SortedSet};
 use hip_toolchain::{Result, json_struct};
 
 use super::archs;
@@ -161,7 +161,7 @@ impl Library {
 
     pub fn instances_of(&self, source: &str) -> Vec<Instance> {
         let own = self.instances.iter().filter(|it| it.source == source);
-        own.cloned().collect()
+        own.cloned().collect_vec()
     }
 
     pub fn flags_of(&self, source: &str) -> &Flags {
@@ -212,15 +212,15 @@ impl Library {
             .iter()
             .chain(&self.includes)
             .map(String::as_str);
-        let words: Vec<&str> = words
+        let words = words
             .chain(flags.given())
             .filter(|word| word.contains('/'))
-            .collect();
+            .collect_vec();
         let used =
             (self.roots.all()).filter(|(_, folder)| words.iter().any(|word| word.contains(folder)));
         let mut maps: Vec<String> = used
             .map(|(name, folder)| format!("-ffile-prefix-map={folder}={name}"))
-            .collect();
+            .collect_vec();
         // Clang uses the last map that matches, so the innermost folder goes last.
         maps.reverse();
         maps

@@ -18,7 +18,7 @@ use hip_toolchain::arch::{Platform, Request};
 use hip_toolchain::discovery::host_compiler;
 use hip_toolchain::format::pack;
 use hip_toolchain::support::env::Env;
-use hip_toolchain::support::{files, os};
+use hip_toolchain::support::{PushAll, files, os};
 use hip_toolchain::target::Target;
 use hip_toolchain::{Error, ErrorKind, Result, report};
 
@@ -153,7 +153,7 @@ impl Config {
         let inherited = host_compiler::flags(&env, &target)?;
         let mut library = Library::resolve(options, name, roots, &inherited, &env)?;
         for export in &imports {
-            (library.includes).extend(export.includes.iter().map(Utf8PathBuf::to_string));
+            (library.includes).push_all(export.includes.iter().map(Utf8PathBuf::to_string));
         }
         let sources = sources::list(options, &library.roots, &env)?;
         check_combination(options, output, &library, &sources, &env)?;
@@ -253,16 +253,16 @@ fn roots(options: &Options, imports: &[Export], env: &Env) -> Result<Roots> {
     }
     let mut words = Vec::new();
     for paths in [&options.files, &options.dirs, &options.includes] {
-        words.extend(paths.iter().filter_map(|path| path.to_str()));
+        words.push_all(paths.iter().filter_map(|path| path.to_str()));
     }
     let mut file_options = vec![&options.all_files];
     for (path, options) in &options.file_options {
-        words.extend(path.to_str());
+        words.push_all(path.to_str());
         file_options.push(options);
     }
     for file in file_options {
         for flags in [&file.flags, &file.host_flags, &file.device_flags] {
-            words.extend(flags.iter().map(String::as_str));
+            words.push_all(flags.iter().map(String::as_str));
         }
     }
     for word in words {

@@ -6,6 +6,7 @@
 use std::fmt::Write as _;
 
 use hip_toolchain::arch::Arch;
+use hip_toolchain::support::CollectVec;
 
 /// A crate need not use an item, and `include!` takes no attribute for a whole file.
 const UNUSED: &str = "#[allow(dead_code, unreachable_pub)]";
@@ -18,7 +19,7 @@ pub struct Entry<'a> {
 }
 
 pub fn names(archs: &[Arch]) -> Vec<String> {
-    archs.iter().map(Arch::to_string).collect()
+    archs.iter().map(Arch::to_string).collect_vec()
 }
 
 pub fn of_library(archs: &[Arch], by_file: &[(String, Vec<Arch>)]) -> String {

@@ -4,7 +4,7 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::discovery::is_system_folder;
-use hip_toolchain::support::os;
+use hip_toolchain::support::{CollectVec, os};
 use hip_toolchain::{IoContext, Result};
 
 use super::cargo::Directives;
@@ -74,7 +74,7 @@ fn add_libraries(config: &Config, built: &Built, directives: &mut Directives) {
     }
     // rustc leaves out a dependency that no Rust code names, though our host code may call into it.
     // At the end of this package's own link lines, its archive supplies what `host_code` could not.
-    let archives: Vec<&Utf8PathBuf> = config
+    let archives = config
         .imports
         .iter()
         .filter_map(|export| export.device.as_ref())
@@ -82,7 +82,7 @@ fn add_libraries(config: &Config, built: &Built, directives: &mut Directives) {
         // markers, and ahead of that other archive. At the end of the line it would be neither.
         .filter(|device| !device.takes_over_state)
         .map(|device| &device.archive)
-        .collect();
+        .collect_vec();
     if !archives.is_empty() {
         archives
             .iter()

@@ -13,7 +13,7 @@ use camino::Utf8Path;
 use cargo::Directives;
 use hip_toolchain::format::json::{self, Json};
 use hip_toolchain::report::{LimitedFile, Report};
-use hip_toolchain::support::{SortedSet, files};
+use hip_toolchain::support::{CollectVec, SortedSet, files};
 use hip_toolchain::{IoContext, Result};
 use script::Script;
 
@@ -112,7 +112,7 @@ fn export(
             .imports
             .iter()
             .map(|import| import.path.clone())
-            .collect(),
+            .collect_vec(),
         device,
     };
     write_json(&export.path, &export)?;

@@ -1,6 +1,6 @@
 //! Writes modules and their index.
 
-use hip_toolchain::support::files;
+use hip_toolchain::support::{CollectVec, files};
 use hip_toolchain::{Error, ErrorKind, Result, report};
 
 use super::index;
@@ -36,7 +36,10 @@ pub fn write(
     modules: Vec<Module>,
 ) -> Result<Vec<report::Module>> {
     let names: Vec<&str> = match paths.kind {
-        Output::Modules => sources.iter().map(|source| source.name.as_str()).collect(),
+        Output::Modules => sources
+            .iter()
+            .map(|source| source.name.as_str())
+            .collect_vec(),
         _ => vec![&paths.name],
     };
     let (mut modules, mut entries, mut written) = (modules.into_iter(), Vec::new(), Vec::new());
@@ -65,10 +68,10 @@ pub fn write(
 
 /// Fails if two sources' modules would have one name in Rust.
 pub fn check_names(sources: &[Source]) -> Result<()> {
-    let names: Vec<String> = sources
+    let names = sources
         .iter()
         .map(|it| index::identifier(&it.name))
-        .collect();
+        .collect_vec();
     for (later, name) in names.iter().enumerate() {
         if let Some(earlier) = names[..later].iter().position(|it| it == name) {
             let (first, second) = (&sources[earlier].path, &sources[later].path);

@@ -12,7 +12,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::cache::shared;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::env::{Env, Watched};
-use hip_toolchain::support::{SortedSet, files, os};
+use hip_toolchain::support::{PushAll, SortedSet, files, os};
 use hip_toolchain::{IoContext, Result};
 
 use super::cargo::Directives;
@@ -41,7 +41,7 @@ pub fn add(watched: &Watched, env: &Env, is_first: bool, directives: &mut Direct
         rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
     };
     let mut written = vec![real.clone()];
-    written.extend((env.peek(shared::VARIABLE)).map(|cache| files::real_path(cache.into())));
+    written.push_all((env.peek(shared::VARIABLE)).map(|cache| files::real_path(cache.into())));
     for path in &watched.paths {
         // A link in `OUT_DIR` may lead back to the sources.
         let path = match is_generated(path) {

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::cache::store::Store;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::{files, lock};
+use hip_toolchain::support::{CollectVec, PushAll, files, lock};
 use hip_toolchain::{IoContext, Result};
 
 /// A file in a store, whose content has been checked against its digest.
@@ -96,9 +96,13 @@ impl Cache {
 
     /// All stores, in the order in which they are searched.
     fn stores(&self) -> Vec<&Store> {
-        let mut stores = Vec::from_iter(self.shared.as_ref().map(|(shared, _)| &shared.store));
+        let mut stores = self
+            .shared
+            .iter()
+            .map(|(shared, _)| &shared.store)
+            .collect_vec();
         stores.push(&self.own.store);
-        stores.extend(&self.read_only);
+        stores.push_all(&self.read_only);
         stores
     }
 

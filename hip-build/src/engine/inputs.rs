@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::env::Env;
-use hip_toolchain::support::{SortedSet, lock};
+use hip_toolchain::support::{CollectVec, SortedSet, lock};
 
 use super::cache::Cache;
 use super::snapshot::{Found, Snapshot};
@@ -181,7 +181,7 @@ impl Inputs {
 
     /// Has Cargo watch a set's paths.
     pub fn watch_set(&self, set: &InputSet) {
-        self.watch(set.text.lines().filter_map(Fact::parse).collect());
+        self.watch(set.text.lines().filter_map(Fact::parse).collect_vec());
     }
 
     fn watch(&self, facts: Vec<Fact>) {

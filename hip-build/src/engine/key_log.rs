@@ -3,7 +3,7 @@
 use std::{fmt, fs};
 
 use camino::Utf8PathBuf;
-use hip_toolchain::support::{files, os};
+use hip_toolchain::support::{CollectVec, files, os};
 
 use super::job::KeyPart;
 
@@ -52,7 +52,7 @@ impl KeyLog {
         let Some(line) = line else {
             return Some(KeyChange::NewJob);
         };
-        let fields: Vec<&str> = line.split('\t').collect();
+        let fields = line.split('\t').collect_vec();
         let old_parts = || fields.chunks_exact(2).map(|pair| (pair[0], pair[1]));
         for part in key {
             match old_parts().find(|(name, _)| *name == part.name) {

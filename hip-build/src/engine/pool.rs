@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{io, thread};
 
-use hip_toolchain::support::os;
+use hip_toolchain::support::{PushAll, os};
 use hip_toolchain::{IoContext, Result};
 use jobserver::{Acquired, Client, HelperThread};
 
@@ -194,7 +194,7 @@ where
     }
     let mut results = Vec::new();
     for slot in slots {
-        results.extend(slot);
+        results.push_all(slot);
     }
     Ok(results)
 }

@@ -5,6 +5,7 @@
 //! are lists of `name=digest`, and the last is a digest or empty.
 
 use hip_toolchain::Result;
+use hip_toolchain::support::CollectVec;
 use hip_toolchain::support::digest::Digest;
 
 use super::cache::Cache;
@@ -38,7 +39,7 @@ pub fn look_up(key: &Digest, inputs: &Inputs) -> Result<Outcome, Option<Stale>> 
 
 fn restore(line: &str, inputs: &Inputs) -> Result<Outcome, Stale> {
     let cache = &inputs.cache;
-    let [input_sets, outputs, diagnostics] = line.split(';').collect::<Vec<_>>()[..] else {
+    let [input_sets, outputs, diagnostics] = line.split(';').collect_vec()[..] else {
         return Err(Stale::Damaged);
     };
     let input_sets = parse_list(input_sets, Some).ok_or(Stale::Damaged)?;

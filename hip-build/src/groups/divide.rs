@@ -203,7 +203,7 @@ impl<'a> Divider<'a> {
                 if let Some(reason) = self.why_not_copied(edge) {
                     self.merge(owned, edge.target, reason);
                 } else if copies[arch].insert(edge.target) {
-                    edges.extend(&graph.nodes[edge.target].edges);
+                    edges.extend_from_slice(&graph.nodes[edge.target].edges);
                 }
             }
         }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use hip_toolchain::format::bitcode::{Address, Kind, Linkage, Symbol};
+use hip_toolchain::support::CollectVec;
 
 use super::interface::{IN_EVERY_FILE, is_state, is_vtable};
 use super::program::Program;
@@ -88,9 +89,9 @@ impl<'a> Graph<'a> {
             nodes: program.per_unit(Node::default()),
             duplicates: Vec::new(),
         };
-        let indirect_callers: Vec<UnitId> = (program.units())
+        let indirect_callers = (program.units())
             .filter(|&unit| program.interface(unit, arch).calls_indirectly)
-            .collect();
+            .collect_vec();
         // Indices into `globals`, so that each mention of a name is hashed only once.
         let mut index_of: HashMap<&str, usize> = HashMap::new();
         let mut globals: Vec<Global> = Vec::new();

@@ -1,6 +1,7 @@
 //! What link grouping needs to know of one unit's device code for one arch.
 
 use hip_toolchain::format::bitcode::{Address, Kind, Linkage, Module, Symbol};
+use hip_toolchain::support::PushAll;
 
 /// Clang's array of the kernels and variables that a file's host code uses ahead of any definition.
 pub const GPU_USED_EXTERNAL: &str = "__clang_gpu_used_external";
@@ -148,7 +149,7 @@ impl Interface {
             bytes.extend_from_slice(format!("\nT{size} {}", name.replace('\n', " ")).as_bytes());
         }
         for symbol in &self.symbols {
-            bytes.extend([
+            bytes.push_all([
                 b'\n',
                 encode(KINDS, symbol.kind),
                 encode(LINKAGES, symbol.linkage),

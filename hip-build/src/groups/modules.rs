@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use hip_toolchain::format::bitcode::{Kind, Linkage};
-use hip_toolchain::support::SortedSet;
+use hip_toolchain::support::{PushAll, SortedSet};
 
 use super::graph::Duplicate;
 use super::group::{Group, Grouping};
@@ -120,7 +120,7 @@ fn needed_by(
             }
             let mut strong = Vec::new();
             for &(definer, linkage) in all {
-                strong.extend((linkage == Linkage::Strong).then_some(definer));
+                strong.push_all((linkage == Linkage::Strong).then_some(definer));
             }
             if strong.len() > 1 {
                 let (symbol, units) = (symbol.name.clone(), strong);

@@ -8,7 +8,7 @@
 //! library's groups with state are not, since only one crate can take such a group over. Nor are a
 //! pack's, whose host objects exist.
 
-use hip_toolchain::support::sort;
+use hip_toolchain::support::{PushAll, sort};
 
 use super::group::Grouping;
 use super::interface::Mergeable;
@@ -77,7 +77,7 @@ fn too_costly_for(
         let (part, mut relinks, mut groups) = (holders[0].0, 0, Vec::new());
         for &(_, group) in holders {
             relinks += LINK_START + sizes[group];
-            groups.extend(may_merge(group).then_some(group));
+            groups.push_all(may_merge(group).then_some(group));
         }
         let is_too_slow =
             matches!(part, Part::Code(_)) && relinks > limit(LINK_START + whole_size) + FREE_TIME;

@@ -1,5 +1,6 @@
 //! Finds preprocessor directives in C++ source, without preprocessing it.
 
+use hip_toolchain::support::PushAll;
 use hip_toolchain::support::os::find;
 use hip_toolchain::support::text::around;
 
@@ -165,7 +166,7 @@ pub fn includes(source: &[u8]) -> Vec<Search<'_>> {
             let is_after_comment =
                 before.trim_ascii_end().ends_with(b"*/") && name != Some(HeaderName::Computed);
             if is_directive || is_after_comment {
-                searches.extend(name.map(|name| Search { name, is_next }));
+                searches.push_all(name.map(|name| Search { name, is_next }));
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hip_toolchain::support::{os, sort_by};
+use hip_toolchain::support::{CollectVec, os, sort_by};
 
 use super::directives::HeaderName;
 use crate::engine::inputs::Inputs;
@@ -101,7 +101,7 @@ impl SearchPath {
         let searched = (self.folders.iter())
             .filter(|(folder, _)| is_quoted || folder.kind != FolderKind::Quoted)
             .map(|(folder, _)| folder.path.as_str());
-        Some((name, beside.into_iter().chain(searched).collect()))
+        Some((name, beside.into_iter().chain(searched).collect_vec()))
     }
 
     /// Each name under which a search could have found the file at an absolute path, with the
@@ -112,7 +112,7 @@ impl SearchPath {
             if let Some(name) = path.strip_prefix(prefix.as_str()) {
                 let earlier = self.folders[..position].iter();
                 let earlier = earlier.map(|(folder, _)| folder.path.as_str());
-                names.push((name, earlier.collect()));
+                names.push((name, earlier.collect_vec()));
             }
         }
         names

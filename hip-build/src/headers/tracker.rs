@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::time::SystemTime;
 
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::{SortedSet, lock, os};
+use hip_toolchain::support::{CollectVec, SortedSet, lock, os};
 
 use super::directives::{self, HeaderName, Search};
 use super::search::SearchPath;
@@ -93,7 +93,7 @@ impl Tracker {
             user.check_unchanged(source);
             user.scan(source);
         }
-        user.add_computed_includes(&Vec::from_iter(read.iter().map(String::as_str)));
+        user.add_computed_includes(&read.iter().map(String::as_str).collect_vec());
         let (system_set, system_is_volatile) = self.system_set(&system, started);
         // Every compile reads at least one file, so an empty list is an incomplete one.
         let is_incomplete = read.is_empty();

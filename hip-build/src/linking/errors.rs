@@ -1,8 +1,8 @@
 //! Link errors in terms of the source: demangled names and the files involved.
 
 use hip_toolchain::format::bitcode::{Kind, Symbol};
-use hip_toolchain::support::SortedSet;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{CollectVec, SortedSet};
 use hip_toolchain::{Error, ErrorKind};
 
 use super::mangling;
@@ -79,7 +79,7 @@ pub fn explain_undefined(session: &Session, program: &Program, error: Error) -> 
     if error.kind() != ErrorKind::Link || message.is_empty() {
         return error;
     }
-    let mut limited = Vec::from_iter(program.units());
+    let mut limited = program.units().collect_vec();
     limited.retain(|&unit| !program.unit(unit).left_out.is_empty());
     let error = Error::new(ErrorKind::Link, message).help(if session.config.library.flags.rdc {
         "add the file that defines it to the build, and check that the definition has `__device__`, \
@@ -101,12 +101,12 @@ pub fn units_with(program: &Program, matches: &dyn Fn(&Symbol) -> bool) -> Vec<U
     let has_one = |&unit: &UnitId| {
         (program.interfaces(unit)).any(|interface| interface.symbols.iter().any(matches))
     };
-    program.units().filter(has_one).collect()
+    program.units().filter(has_one).collect_vec()
 }
 
 fn file_list(program: &Program, units: &[UnitId]) -> String {
     let name = |unit: &UnitId| format!("`{}`", program.unit(*unit).name);
-    units.iter().map(name).collect::<Vec<_>>().join(" and ")
+    units.iter().map(name).collect_vec().join(" and ")
 }
 
 /// Runs `c++filt`: a demangling crate would slow every user's first build for a rare error.

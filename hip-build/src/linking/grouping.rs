@@ -1,5 +1,6 @@
 //! Link grouping for a session: its constraints, and the forms in which others see its result.
 
+use hip_toolchain::support::CollectVec;
 use hip_toolchain::{Result, report};
 
 use super::errors;
@@ -25,10 +26,10 @@ pub fn group(
     let existing = imported.chain(prebuilt.iter().flat_map(|layout| &layout.groups));
     let units = |cuids: &Vec<String>| {
         let units = cuids.iter().filter_map(|cuid| program.unit_with_cuid(cuid));
-        units.collect()
+        units.collect_vec()
     };
     let constraints = Constraints {
-        existing_groups: existing.map(units).collect(),
+        existing_groups: existing.map(units).collect_vec(),
         optional_merges: match session.config.output {
             _ if prebuilt.is_some() => OptionalMerges::None,
             Output::DeviceLibrary => OptionalMerges::WithoutState,
@@ -43,9 +44,12 @@ pub fn group(
 /// The groups as exports and packs store them.
 pub fn layout(program: &Program, grouping: &Grouping, registering: &[UnitId]) -> GroupLayout {
     let cuid = |unit: &UnitId| program.unit(*unit).cuid.clone();
-    let cuids = |units: &[UnitId]| units.iter().map(cuid).collect();
+    let cuids = |units: &[UnitId]| units.iter().map(cuid).collect_vec();
     GroupLayout {
-        groups: grouping.values().map(|group| cuids(&group.owned)).collect(),
+        groups: grouping
+            .values()
+            .map(|group| cuids(&group.owned))
+            .collect_vec(),
         registering: cuids(registering),
     }
 }
@@ -54,15 +58,15 @@ pub fn layout(program: &Program, grouping: &Grouping, registering: &[UnitId]) ->
 pub fn describe(program: &Program, grouping: &Grouping) -> Vec<report::Group> {
     let name = |unit: &UnitId| program.unit(*unit).name.clone();
     let describe = |group: &Group| report::Group {
-        files: group.owned.iter().map(name).collect(),
-        copies: group.copies().iter().map(name).collect(),
+        files: group.owned.iter().map(name).collect_vec(),
+        copies: group.copies().iter().map(name).collect_vec(),
         merges: (group.merges.iter())
             .map(|merge| report::Merge {
                 files: merge.units.each_ref().map(name),
                 symbol: merge.symbol.clone(),
                 cause: merge.cause.to_string(),
             })
-            .collect(),
+            .collect_vec(),
     };
-    grouping.values().map(describe).collect()
+    grouping.values().map(describe).collect_vec()
 }

@@ -7,7 +7,7 @@
 
 use hip_toolchain::Result;
 use hip_toolchain::format::bitcode::{Kind, Linkage};
-use hip_toolchain::support::SortedSet;
+use hip_toolchain::support::{PushAll, SortedSet};
 
 use super::{mangling, markers};
 use crate::groups::{Grouping, Program, is_state};
@@ -74,7 +74,7 @@ pub fn separate(
             let state = program
                 .interfaces(unit)
                 .flat_map(|interface| interface.state());
-            taken_over.extend(state.map(|symbol| (symbol.name.as_str(), library)));
+            taken_over.push_all(state.map(|symbol| (symbol.name.as_str(), library)));
         }
     }
     // A function with a copy in each library must not keep its state, such as "the variable has been
@@ -107,7 +107,7 @@ pub fn separate(
         object.add_suffix(&suffix_of, &|_| true);
         member.bytes = object.finish();
     }
-    members.extend(markers::unique(session.config, "instances.o", clashes));
+    members.push_all(markers::unique(session.config, "instances.o", clashes));
     Ok(())
 }
 

@@ -10,8 +10,8 @@ use hip_toolchain::format::bitcode::{Kind, Linkage, Module};
 use hip_toolchain::format::bundle::LIMITED_FILE_MARKER;
 use hip_toolchain::format::ptx;
 use hip_toolchain::report::JobKind;
-use hip_toolchain::support::files;
 use hip_toolchain::support::text::around;
+use hip_toolchain::support::{CollectVec, files};
 
 use super::input::Input;
 use super::nvcc::{Mode, Nvcc, Pass};
@@ -148,7 +148,11 @@ fn arch_for_host_code(
 /// The first arch that a source's `only_archs` names and nvcc has.
 pub fn named_arch(session: &Session, nvcc: &Nvcc, source: &str) -> Result<Option<NvidiaArch>> {
     let filter = session.config.library.filters_of(source).next();
-    let named = Vec::from_iter(filter.into_iter().flat_map(Filter::named).cloned());
+    let named = filter
+        .into_iter()
+        .flat_map(Filter::named)
+        .cloned()
+        .collect_vec();
     let supported = nvcc.cuda.supported(&named)?;
     Ok(supported
         .first()

@@ -7,7 +7,7 @@
 
 use hip_toolchain::discovery::Cuda;
 use hip_toolchain::format::bitcode::{Kind, Linkage};
-use hip_toolchain::support::{SortedSet, files, os};
+use hip_toolchain::support::{CollectVec, SortedSet, files, os};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::compile::{ALL_ARCHS, Compiled};
@@ -52,7 +52,7 @@ pub fn separate_limited_files(
         let id = program.unit_with_cuid(&unit.cuid);
         let symbols = (id.into_iter()).flat_map(|id| &program.interface(id, ALL_ARCHS).symbols);
         let kernels = symbols.filter(|symbol| symbol.kind == Kind::Kernel);
-        Ok(kernels.map(|symbol| symbol.name.clone()).collect())
+        Ok(kernels.map(|symbol| symbol.name.clone()).collect_vec())
     })
 }
 

@@ -4,8 +4,8 @@ use camino::Utf8Path;
 use hip_toolchain::arch::NvidiaArch;
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{CollectVec, PushAll, files};
 use hip_toolchain::{ErrorKind, IoContext, Result};
 
 use super::compile::{ALL_ARCHS, Compiled};
@@ -37,7 +37,7 @@ pub fn foreign_members(session: &Session) -> Result<Vec<Member>> {
     let mut members = Vec::new();
     for path in &session.config.library.archives {
         let of_file = session.own().read_archive(path)?;
-        members.extend(of_file.into_iter().map(|(_, member)| member));
+        members.push_all(of_file.into_iter().map(|(_, member)| member));
     }
     Ok(members)
 }
@@ -96,7 +96,7 @@ pub fn start(
     let work = move |Context { scratch, .. }: &Context| {
         copy_inputs(&inputs, scratch)?;
         let with_real_names = |text: &str| {
-            let mut lines = Vec::from_iter(text.split_inclusive('\n').map(str::to_owned));
+            let mut lines = text.split_inclusive('\n').map(str::to_owned).collect_vec();
             for (index, input) in inputs.iter().enumerate() {
                 let (file, name) = (format!("'{index}.o'"), format!("'{}'", input.name));
                 let lacks_arch = format!("') not found in {file}");

@@ -15,7 +15,7 @@ use hip_toolchain::arch::{Arch, NvidiaArch};
 use hip_toolchain::discovery::{Cuda, Tools};
 use hip_toolchain::format::bitcode::{Kind, Linkage};
 use hip_toolchain::report::FallbackKind;
-use hip_toolchain::support::SortedSet;
+use hip_toolchain::support::{CollectVec, PushAll, SortedSet};
 use hip_toolchain::{Error, ErrorKind, Result};
 pub use nvcc::trial;
 use nvcc::{Mode, Nvcc};
@@ -23,7 +23,6 @@ use nvcc::{Mode, Nvcc};
 use crate::config::options::Output;
 use crate::config::{Config, Packs, archs, sources};
 use crate::groups::{self, Cause, Constraints, Program, Strategy, is_state};
-use crate::ids::UnitId;
 use crate::linking;
 use crate::linking::markers::{self, Sharing};
 use crate::session::{Built, Content, GroupLayout, Keep, Module, Session};
@@ -40,7 +39,7 @@ pub fn build(session: &mut Session) -> Result<Built> {
     let (content, layout) = made.map_err(|error| blame_missing_hip(&cuda, error))?;
     let mut built = Built {
         content,
-        archs: nvcc.archs.iter().cloned().map(Arch::Nvidia).collect(),
+        archs: nvcc.archs.iter().cloned().map(Arch::Nvidia).collect_vec(),
         runtime_folders: Vec::new(),
         run_path: None,
         runtime_libraries: Vec::new(),
@@ -69,7 +68,11 @@ fn set_up<'a>(session: &mut Session, cuda: &'a Cuda) -> Result<Nvcc<'a>> {
     if config.ptx {
         archs::add_ptx(&mut archs);
     }
-    let archs: Vec<NvidiaArch> = archs.iter().filter_map(Arch::as_nvidia).cloned().collect();
+    let archs = archs
+        .iter()
+        .filter_map(Arch::as_nvidia)
+        .cloned()
+        .collect_vec();
     check_supported(session, &archs)?;
     session.report.compiler = cuda.version_line()?;
     Nvcc::probe(session, cuda, archs)
@@ -172,7 +175,7 @@ fn link_and_register(
         Strategy::PerFile
     };
     // Every object that nvcc makes has registration code.
-    let registering: Vec<UnitId> = program.own_units().collect();
+    let registering = program.own_units().collect_vec();
     let host = Constraints {
         registering: registering.clone(),
         ..Constraints::default()
@@ -207,14 +210,14 @@ fn link_and_register(
     let bytes = link::wait(session, program, job)?;
     if config.output == Output::Module {
         let (archs, ptx) = (archs.iter().map(NvidiaArch::without_ptx), None);
-        let archs = archs.map(Arch::Nvidia).collect();
+        let archs = archs.map(Arch::Nvidia).collect_vec();
         return Ok((Content::Modules(vec![Module { bytes, archs, ptx }]), layout));
     }
     members.extend(host::linked_members(
         session, cuda, compiled, group, &bytes,
     )?);
     host::separate_limited_files(session, program, &mut members)?;
-    members.extend(markers);
+    members.push_all(markers);
     Ok((Content::Archive(members), layout))
 }
 

@@ -1,6 +1,7 @@
 //! A module for each source.
 
 use hip_toolchain::arch::{Arch, NvidiaArch};
+use hip_toolchain::support::{CollectVec, PushAll};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::nvcc::{Mode, Nvcc};
@@ -45,7 +46,7 @@ pub fn one_for_each_source(session: &mut Session, nvcc: &Nvcc) -> Result<Vec<Mod
             module.ptx = code.ptx.as_ref().map(Blob::read).transpose()?;
             module
                 .archs
-                .extend(unit.archs.iter().cloned().map(Arch::Nvidia));
+                .push_all(unit.archs.iter().cloned().map(Arch::Nvidia));
         }
         modules.push(module);
     }
@@ -78,7 +79,7 @@ fn linked(session: &mut Session, nvcc: &Nvcc) -> Result<Vec<Module>> {
         let bytes = job.map(|job| link::wait(session, program, job));
         modules.push(Module {
             bytes: bytes.transpose()?.unwrap_or_default(),
-            archs: archs.into_iter().map(Arch::Nvidia).collect(),
+            archs: archs.into_iter().map(Arch::Nvidia).collect_vec(),
             ptx: None,
         });
     }

@@ -8,6 +8,7 @@ use hip_toolchain::discovery::Cuda;
 use hip_toolchain::format::bundle::LIMITED_FILE_MARKER;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{CollectVec, PushAll};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::engine::job::KeyPart;
@@ -88,7 +89,7 @@ impl<'a> Nvcc<'a> {
             host.clone(),
             cuda.device_runtime(),
         ];
-        programs.extend(
+        programs.push_all(
             TOOLKIT_FILES
                 .iter()
                 .map(|part| real.with_file_name(part))
@@ -246,7 +247,7 @@ impl<'a> Nvcc<'a> {
     }
 
     fn search_folders(&self, library: &Library) -> Vec<SearchFolder> {
-        let given: Vec<&str> = library.flags.given().collect();
+        let given = library.flags.given().collect_vec();
         let in_flags = given.iter().enumerate().filter_map(|(at, flag)| {
             let joined = ["-I", "-isystem=", "-isystem"]
                 .iter()
@@ -275,7 +276,7 @@ impl<'a> Nvcc<'a> {
                     .chain(self.host_search.iter().cloned())
                     .map(|path| folder(FolderKind::System, path)),
             )
-            .collect()
+            .collect_vec()
     }
 }
 
@@ -323,15 +324,15 @@ fn ask_host_compiler(host: &Utf8Path) -> Result<(Vec<String>, Vec<Utf8PathBuf>)>
         .lines()
         .skip_while(|line| !line.starts_with("#include <...>"))
         .skip(1);
-    let host_search: Vec<String> = listed
+    let host_search = listed
         .map_while(|line| line.strip_prefix(' '))
         .map(str::to_owned)
-        .collect();
+        .collect_vec();
     let front_end = printed
         .split_whitespace()
         .filter(|word| word.ends_with("/cc1plus"))
         .map(Utf8PathBuf::from);
-    Ok((host_search, front_end.collect()))
+    Ok((host_search, front_end.collect_vec()))
 }
 
 fn gencode_flags(arch: &NvidiaArch) -> Vec<String> {
@@ -344,7 +345,7 @@ fn gencode_flags(arch: &NvidiaArch) -> Vec<String> {
         .iter()
         .flatten()
         .map(|form| format!("-gencode=arch=compute_{number},code={form}_{number}"))
-        .collect()
+        .collect_vec()
 }
 
 /// Wraps a flag in `-Xcompiler`. nvcc 12.1 splits that value at commas and hands the pieces to a

@@ -6,7 +6,7 @@ use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::support::text::around;
-use hip_toolchain::support::{SortedSet, files, os};
+use hip_toolchain::support::{PushAll, SortedSet, files, os};
 use hip_toolchain::{ErrorKind, Result};
 
 use super::nvcc::Nvcc;
@@ -27,7 +27,7 @@ pub fn add_to(built: &mut Built, session: &mut Session, cuda: &Cuda, nvcc: &Nvcc
     built.runtime_folders.push(cuda.libraries.clone());
     built
         .runtime_folders
-        .extend(stubs.is_dir().then(|| stubs.clone()));
+        .push_all(stubs.is_dir().then(|| stubs.clone()));
     built.run_path = Some(cuda.libraries.clone());
     let Content::Archive(members) = &built.content else {
         return Ok(());
@@ -39,7 +39,7 @@ pub fn add_to(built: &mut Built, session: &mut Session, cuda: &Cuda, nvcc: &Nvcc
         Cudart::Shared => &["cudadevrt", "dylib=cudart"],
         Cudart::None => &["cudadevrt"],
     };
-    (built.runtime_libraries).extend(libraries.iter().map(|&name| name.to_owned()));
+    (built.runtime_libraries).push_all(libraries.iter().map(|&name| name.to_owned()));
     if session.config.cudart == Cudart::Shared {
         session.report.runtime = Some(cuda.libraries.join("libcudart.so"));
     }

@@ -11,7 +11,7 @@ use hip_toolchain::format::bitcode::{Kind, Linkage, Module};
 use hip_toolchain::format::{json, ptx};
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::files;
+use hip_toolchain::support::{CollectVec, files};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::compile;
@@ -53,7 +53,7 @@ pub fn all(session: &mut Session, nvcc: &Nvcc) -> Result<Vec<String>> {
         if archs.is_empty() {
             continue;
         }
-        let mut compiled_for = Vec::from_iter(archs.iter().map(NvidiaArch::without_ptx));
+        let mut compiled_for = archs.iter().map(NvidiaArch::without_ptx).collect_vec();
         compiled_for.dedup();
         let pass = nvcc.pass(session, &library, compiled_for, Mode::Relocatable)?;
         let mut flags = vec!["-G".to_owned(), "-w".to_owned()];
@@ -63,7 +63,7 @@ pub fn all(session: &mut Session, nvcc: &Nvcc) -> Result<Vec<String>> {
         let mut input = Input::new(session, &library, source, &unit, "signatures");
         input.appendix += &bindings::pointers_to(&instances, "__device__ auto*", "");
         let mut key = input.key(&library, &pass, &unit)?;
-        let names = Vec::from_iter(archs.iter().map(NvidiaArch::to_string));
+        let names = archs.iter().map(NvidiaArch::to_string).collect_vec();
         key.push(KeyPart::new("the archs' names", Digest::of_parts(&names)));
         let (path, pass) = (library.config.roots.portable(source), Arc::clone(&pass));
         let work = move |context: &Context| {
@@ -141,7 +141,10 @@ fn of_arch(
 ) -> Result<File> {
     let mut module = Module::default();
     ptx::add_symbols(&mut module, ptx.as_bytes());
-    let declarations = Vec::from_iter(ptx.split('\n').filter(|it| it.starts_with('.')));
+    let declarations = ptx
+        .split('\n')
+        .filter(|it| it.starts_with('.'))
+        .collect_vec();
     let (mut on_host, mut on_device) = (Describer::new(host), Describer::new(device));
     let with_names = |mut found: Found, named: &Found| {
         let names = named.parameters.iter().flatten();

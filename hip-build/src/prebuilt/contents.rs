@@ -6,7 +6,7 @@ use hip_toolchain::Result;
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Runtime;
 use hip_toolchain::format::pack::{self, Index, Pack};
-use hip_toolchain::support::files;
+use hip_toolchain::support::{CollectVec, files};
 
 use super::settings;
 use super::sources::{self, HeadersRead};
@@ -24,7 +24,7 @@ pub fn unpack(pack: &Pack, archs: &[TargetId]) -> Result<Linked> {
         registered_by: cuids.clone(),
         code_objects: BTreeMap::new(),
     };
-    let mut images: Vec<Image> = index.bundles.iter().map(image).collect();
+    let mut images = index.bundles.iter().map(image).collect_vec();
     for arch in archs {
         let code_objects = pack.code_objects(&arch.to_string())?.unwrap_or_default();
         for (image, code_object) in images.iter_mut().zip(code_objects) {
@@ -36,7 +36,7 @@ pub fn unpack(pack: &Pack, archs: &[TargetId]) -> Result<Linked> {
     Ok(Linked {
         members: members
             .map(|(name, bytes)| Member { name, bytes })
-            .collect(),
+            .collect_vec(),
         images,
         layout: GroupLayout {
             groups: index.groups.clone(),
@@ -67,7 +67,7 @@ pub fn write(
         registering: linked.layout.registering.clone(),
         bundles: (linked.images.iter())
             .map(|image| (image.name.clone(), image.registered_by.clone()))
-            .collect(),
+            .collect_vec(),
         signatures: config.bindings.then(|| linked.signatures.clone()),
         ..Index::default()
     };
@@ -81,8 +81,8 @@ pub fn write(
     let mut chunks = vec![host_objects];
     for arch in archs {
         let images = linked.images.iter();
-        let code_objects: Vec<&[u8]> = images.map(|image| &*image.code_objects[arch]).collect();
-        let sizes = code_objects.iter().map(|code| code.len()).collect();
+        let code_objects: Vec<&[u8]> = images.map(|image| &*image.code_objects[arch]).collect_vec();
+        let sizes = code_objects.iter().map(|code| code.len()).collect_vec();
         index.archs.push((arch.to_string(), sizes));
         chunks.push(code_objects.concat());
     }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use hip_toolchain::Error;
 use hip_toolchain::arch::TargetId;
+use hip_toolchain::support::CollectVec;
 
 use crate::engine::inputs::Stale;
 
@@ -96,7 +97,7 @@ impl fmt::Display for Lack {
 /// Shortens the items that both lists have to "...", unless only their order differs.
 fn describe_change(name: &str, was: &str, is: &str) -> String {
     let only_in = |one: &str, other: &str| {
-        let others: Vec<&str> = other.split(", ").collect();
+        let others = other.split(", ").collect_vec();
         let (shared, own): (Vec<&str>, Vec<&str>) =
             (one.split(", ")).partition(|item| !item.is_empty() && others.contains(item));
         list(shared.first().map(|_| "...").into_iter().chain(own))
@@ -109,6 +110,6 @@ fn describe_change(name: &str, was: &str, is: &str) -> String {
 
 /// A list as messages show it and as a pack's settings store it.
 pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    let items = items.into_iter().map(|item| item.to_string()).collect_vec();
     items.join(", ")
 }

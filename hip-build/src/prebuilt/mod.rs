@@ -12,7 +12,7 @@ use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Runtime;
 use hip_toolchain::format::pack::{self, Pack};
 use hip_toolchain::report::PackUse;
-use hip_toolchain::support::SortedSet;
+use hip_toolchain::support::{CollectVec, SortedSet};
 use hip_toolchain::{Error, ErrorKind, Result};
 use miss::list;
 pub use miss::{Lack, Miss, Obstacle};
@@ -75,7 +75,7 @@ pub fn look_up(
 
 fn offer_archs(config: &Config, pack: &Pack, buildable: &[TargetId]) -> Result<Offer> {
     let names = pack.index.archs.iter().map(|(name, _)| name);
-    let held: Vec<TargetId> = names.filter_map(|name| name.parse().ok()).collect();
+    let held = names.filter_map(|name| name.parse().ok()).collect_vec();
     let archs = choose_archs(config, &held, buildable);
     let (served, missing): (Vec<TargetId>, Vec<TargetId>) =
         archs.iter().cloned().partition(|arch| held.contains(arch));
@@ -114,14 +114,14 @@ fn choose_archs(config: &Config, held: &[TargetId], buildable: &[TargetId]) -> V
                 packed.processor() == arch.processor()
             }
         };
-        let replacements: Vec<&TargetId> = held.iter().filter(can_replace).collect();
+        let replacements = held.iter().filter(can_replace).collect_vec();
         if is_available || required && replacements.is_empty() {
             archs.insert(arch);
         } else {
             archs.extend(replacements);
         }
     }
-    archs.into_iter().cloned().collect()
+    archs.into_iter().cloned().collect_vec()
 }
 
 /// Reports that the build used the pack, and compiled only the device code for `compiled`.

@@ -2,6 +2,7 @@
 
 use hip_toolchain::discovery::Runtime;
 use hip_toolchain::format::pack::{self, Index};
+use hip_toolchain::support::PushAll;
 
 use super::miss::{Miss, list};
 use crate::config::flags::Flags;
@@ -131,7 +132,7 @@ fn of_library(library: &Library) -> Vec<(&'static str, String)> {
         ("source files", list(sources)),
         ("include folders", portable(config, &[&config.includes])),
     ];
-    settings.extend(usual);
+    settings.push_all(usual);
     settings.push(("link groups", list(groups.map(|cuids| cuids.join("+")))));
     settings
 }

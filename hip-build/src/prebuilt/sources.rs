@@ -1,7 +1,7 @@
 //! What a pack records of the files that it was made from.
 
-use hip_toolchain::support::SortedSet;
 use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::{CollectVec, PushAll, SortedSet};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::engine::inputs::Fact;
@@ -48,7 +48,7 @@ fn load(library: &Library, sets: &SortedSet<Digest>) -> Result<Vec<Fact>> {
         let text = library.inputs.cache.text(set).ok_or_else(|| {
             Error::new(ErrorKind::Io, "the cache was deleted during the build").help("build again")
         })?;
-        facts.extend(text.lines().filter_map(Fact::parse));
+        facts.push_all(text.lines().filter_map(Fact::parse));
     }
     Ok(facts)
 }
@@ -80,9 +80,9 @@ fn named_files(library: &Library) -> Result<SortedSet<Fact>> {
         let digest = library.source_digest(path)?;
         facts.insert(Fact::Content(config.roots.portable(path), digest));
     }
-    let mut flags = Vec::from_iter(config.flags.link.iter().map(String::as_str));
+    let mut flags = config.flags.link.iter().map(String::as_str).collect_vec();
     for set in config.flag_sets() {
-        flags.extend(set.given());
+        flags.push_all(set.given());
     }
     for (path, digest) in tool::named_files(&library.inputs, flags) {
         let content = library.inputs.snapshot.digest(&path).unwrap_or(digest);

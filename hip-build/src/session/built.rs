@@ -2,6 +2,7 @@
 
 use camino::Utf8PathBuf;
 use hip_toolchain::arch::Arch;
+use hip_toolchain::support::PushAll;
 
 use crate::object::archive::Member;
 
@@ -35,7 +36,7 @@ pub struct HostRuntimes {
 
 impl HostRuntimes {
     pub fn add_to(self, built: &mut Built) {
-        built.runtime_folders.extend(self.folder);
+        built.runtime_folders.push_all(self.folder);
         // Without `static=`, an archive is left to the final link, so that a program has only one.
         built.runtime_libraries.extend(self.libraries);
         if let Content::Archive(members) = &mut built.content {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::files;
+use hip_toolchain::support::{CollectVec, files};
 use hip_toolchain::{IoContext, Result};
 
 use crate::config::exports::DeviceLibrary;
@@ -81,7 +81,7 @@ impl Library<'_> {
             return Ok(vec![(shown, Member { name, bytes })]);
         };
         let with_name = |member: Member| (format!("{shown}({})", member.name), member);
-        Ok(members.into_iter().map(with_name).collect())
+        Ok(members.into_iter().map(with_name).collect_vec())
     }
 
     /// The unit of the source with this index, which must have these flags.

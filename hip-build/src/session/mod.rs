@@ -17,8 +17,8 @@ pub use built::{Built, Content, GroupLayout, HostRuntimes, Module};
 use diagnostics::Diagnostics;
 use hip_toolchain::format::json;
 use hip_toolchain::report::{Fallback, FallbackKind, Report};
-use hip_toolchain::support::SortedSet;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{PushAll, SortedSet};
 use hip_toolchain::{Error, ErrorKind, Result};
 pub use keep::Keep;
 pub use label::{Job, Label};
@@ -256,7 +256,7 @@ impl<'a> Session<'a> {
     /// Lets running jobs finish, adds the jobs to the report, and returns the warnings.
     pub fn finish(self) -> Diagnostics {
         let summary = self.runner.finish();
-        (self.report.jobs).extend(summary.runs.into_iter().map(label::for_report));
+        (self.report.jobs).push_all(summary.runs.into_iter().map(label::for_report));
         self.report.cached_jobs = summary.cache_hits;
         self.progress.finished();
         self.warnings

@@ -2,7 +2,7 @@
 
 use hip_toolchain::cache::shared;
 use hip_toolchain::cache::store::Store;
-use hip_toolchain::support::files;
+use hip_toolchain::support::{PushAll, files};
 use hip_toolchain::{Result, report};
 
 use crate::config::Config;
@@ -29,7 +29,7 @@ pub fn open_cache(config: &Config) -> Result<Cache> {
         let all_work = out_dir.join(report::WORK_FOLDER);
         for library in files::names_in(&all_work) {
             let folder = all_work.join(library);
-            read_only.extend((folder != own_folder).then(|| Store::inside(&folder)));
+            read_only.push_all((folder != own_folder).then(|| Store::inside(&folder)));
         }
     }
     Ok(Cache::new(own, shared, read_only))

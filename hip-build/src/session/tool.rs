@@ -4,6 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::discovery::{faults, llvm_libraries};
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::{Invocation, Output};
+use hip_toolchain::support::{CollectVec, PushAll};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::engine::inputs::Inputs;
@@ -63,7 +64,7 @@ pub fn identify<'a>(inputs: &Inputs, programs: impl IntoIterator<Item = &'a Utf8
         let libraries = llvm_libraries(program);
         for file in std::iter::once(program).chain(libraries.iter().map(Utf8PathBuf::as_path)) {
             inputs.env.watch(file);
-            digests.extend(inputs.snapshot.tool_digest(file.as_str()));
+            digests.push_all(inputs.snapshot.tool_digest(file.as_str()));
         }
     }
     Digest::of_parts(digests.iter().map(Digest::as_str))
@@ -84,7 +85,7 @@ pub fn named_files<'a>(
     inputs: &Inputs,
     words: impl IntoIterator<Item = &'a str>,
 ) -> Vec<(String, Digest)> {
-    let words: Vec<&str> = words.into_iter().collect();
+    let words = words.into_iter().collect_vec();
     let with_prefix = |prefix| {
         words
             .iter()
@@ -110,5 +111,5 @@ pub fn named_files<'a>(
                 .tool_digest(&path)
                 .map(|digest| (path, digest))
         })
-        .collect()
+        .collect_vec()
 }

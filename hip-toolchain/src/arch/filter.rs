@@ -9,6 +9,7 @@ use super::platform::Platform;
 use super::target_id::TargetId;
 use crate::error::{Error, Result};
 use crate::format::json::{Json, Value};
+use crate::support::CollectVec;
 
 /// A list of archs that picks among others, and adds none.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +52,7 @@ impl Filter {
     }
 
     fn words(&self) -> Vec<String> {
-        self.0.iter().map(Item::word).collect()
+        self.0.iter().map(Item::word).collect_vec()
     }
 }
 

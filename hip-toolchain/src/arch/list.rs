@@ -7,6 +7,7 @@ use super::nvidia::NVIDIA_PROCESSORS;
 use super::origin::Origin;
 use super::target_id::TargetId;
 use crate::error::Result;
+use crate::support::{CollectVec, PushAll};
 
 /// An arch list split into words, each with the location where it was written.
 #[derive(Clone, Debug)]
@@ -56,7 +57,7 @@ impl List {
     }
 
     pub(crate) fn push(&mut self, text: &str, location: &str) {
-        self.words.extend(Self::split(text).map(|word| Word {
+        self.words.push_all(Self::split(text).map(|word| Word {
             text: word.to_ascii_lowercase(),
             location: location.to_owned(),
         }));
@@ -118,9 +119,9 @@ impl Item {
             "cdna" | "rdna" => format!("{word}1"),
             _ => word.replace(['-', '_'], ""),
         };
-        let members: Vec<Arch> = processors()
+        let members = processors()
             .filter_map(|(name, arch)| (name == family).then_some(arch))
-            .collect();
+            .collect_vec();
         if !members.is_empty() {
             Ok(Self::Family(family, members))
         } else if word.contains(':') {

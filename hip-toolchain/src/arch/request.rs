@@ -3,6 +3,7 @@
 use super::any::Arch;
 use super::origin::Origin;
 use super::platform::Platform;
+use crate::support::CollectVec;
 
 /// The archs that a build is asked for, before any are dropped as unsupported by the toolchain.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +32,7 @@ impl Request {
         self.wanted
             .iter()
             .map(|wanted| wanted.arch.clone())
-            .collect()
+            .collect_vec()
     }
 }
 

@@ -12,7 +12,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::error::{IoContext, Result};
 use crate::support::digest::Digest;
-use crate::support::{files, os, sort_by};
+use crate::support::{CollectVec, files, os, sort_by};
 
 /// The folder's name includes the format's version, so entries of another version are never read.
 const FOLDER: &str = "hip-build-cache-v1";
@@ -243,7 +243,9 @@ fn total(entries: &[Entry]) -> Usage {
 
 fn numbers_in(path: &Utf8Path) -> Vec<u64> {
     let text = fs::read_to_string(path).unwrap_or_default();
-    text.lines().filter_map(|line| line.parse().ok()).collect()
+    text.lines()
+        .filter_map(|line| line.parse().ok())
+        .collect_vec()
 }
 
 fn read_and_touch(path: &Utf8Path) -> Option<Vec<u8>> {

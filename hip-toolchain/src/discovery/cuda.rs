@@ -9,8 +9,8 @@ use super::{host_compiler, install};
 use crate::arch::Arch;
 use crate::error::{Error, Result};
 use crate::support::env::Env;
-use crate::support::os;
 use crate::support::process::Invocation;
+use crate::support::{CollectVec, os};
 use crate::target::Target;
 
 /// A CUDA toolkit, and HIP's headers for it if there are any.
@@ -43,10 +43,10 @@ impl Cuda {
             .path
             .canonicalize_utf8()
             .unwrap_or_else(|_| compiler.path.clone());
-        let roots: Vec<&Utf8Path> = [&compiler.path, &real]
+        let roots = [&compiler.path, &real]
             .iter()
             .filter_map(|nvcc| nvcc.parent()?.parent())
-            .collect();
+            .collect_vec();
         let of_target = match target.gnu_name.starts_with("aarch64") {
             true => "targets/sbsa-linux",
             false => "targets/x86_64-linux",
@@ -128,7 +128,7 @@ impl Tools for Cuda {
             arch.as_nvidia()
                 .is_some_and(|sm| is_listed(sm.capability()))
         });
-        Ok(supported.cloned().collect())
+        Ok(supported.cloned().collect_vec())
     }
 }
 

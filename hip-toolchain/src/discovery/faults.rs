@@ -2,6 +2,7 @@
 
 use super::version::Version;
 use crate::error::Error;
+use crate::support::CollectVec;
 
 struct Fault {
     /// The fault is present if one line of output contains all the strings of any one pattern.
@@ -94,7 +95,7 @@ pub fn explain(output: &str) -> Vec<&'static str> {
     let found = FAULTS
         .iter()
         .filter(|fault| fault.patterns.iter().any(matches));
-    found.map(|fault| fault.fix).collect()
+    found.map(|fault| fault.fix).collect_vec()
 }
 
 /// Adds the advice of [`explain`] to an error.

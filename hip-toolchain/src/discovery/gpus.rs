@@ -9,7 +9,7 @@ use crate::arch::{Arch, Platform, TargetId};
 use crate::error::{Error, Result};
 use crate::support::env::Env;
 use crate::support::process::Invocation;
-use crate::support::{files, os, sort};
+use crate::support::{CollectVec, files, os, sort};
 
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 const TARGET_LIST: &str = "ROCM_TARGET_LST";
@@ -200,7 +200,7 @@ fn amd_gpus(output: &str) -> Vec<Arch> {
         .filter_map(|line| line.trim().split(':').next())
         .filter(|name| name.starts_with("gfx") && !name.ends_with("-generic"))
         .filter_map(|name| name.parse().ok())
-        .collect()
+        .collect_vec()
 }
 
 /// Parses compute capabilities: `9.0` on each line from nvidia-smi, or `80,90` from nvcc's helper.
@@ -209,7 +209,7 @@ fn nvidia_gpus(output: &str) -> Vec<Arch> {
         .split([',', '\n'])
         .filter_map(|word| format!("sm_{}", word.trim().replace('.', "")).parse().ok())
         .map(Arch::Nvidia)
-        .collect()
+        .collect_vec()
 }
 
 /// Returns the GPU nodes in the KFD driver's sysfs topology. Unreadable ones, as in a container,
@@ -225,7 +225,7 @@ fn kfd_nodes(topology: &Utf8Path) -> Vec<(String, Arch)> {
     files::names_in(topology)
         .into_iter()
         .filter_map(|node| arch_of(&node).map(|arch| (node, arch)))
-        .collect()
+        .collect_vec()
 }
 
 /// Returns the arch that an override variable makes the runtime report, and so load code for.

@@ -9,7 +9,7 @@ use super::version::{Version, hip_version};
 use crate::error::{Error, Result};
 use crate::support::env::Env;
 use crate::support::process::Invocation;
-use crate::support::{files, sort_by};
+use crate::support::{CollectVec, PushAll, files, sort_by};
 
 /// Returns candidates for the root of an install, best first.
 type Source = fn(&Env) -> Vec<Chosen>;
@@ -120,7 +120,7 @@ fn with_reason(roots: &[Utf8PathBuf], why: &str) -> Vec<Chosen> {
 /// Returns `root`, and the folders in it where installs from TheRock have ROCm itself.
 fn with_therock_cores(root: &Utf8Path) -> Vec<Utf8PathBuf> {
     let mut roots = vec![root.to_owned(), root.join("core")];
-    roots.extend(numbered(root, "core-"));
+    roots.push_all(numbered(root, "core-"));
     roots
 }
 
@@ -167,5 +167,5 @@ pub(super) fn numbered(folder: &Utf8Path, prefix: &str) -> Vec<Utf8PathBuf> {
     let mut names = files::names_in(folder);
     names.retain(|name| version(name).is_some());
     sort_by(&mut names, &|a, b| version(b).cmp(&version(a)));
-    names.iter().map(|name| folder.join(name)).collect()
+    names.iter().map(|name| folder.join(name)).collect_vec()
 }

@@ -3,6 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::format::dynamic;
+use crate::support::CollectVec;
 use crate::support::env::Env;
 
 /// Returns the LLVM libraries that `program` needs, from its own install or the system.
@@ -29,7 +30,7 @@ pub fn llvm_libraries(program: &Utf8Path) -> Vec<Utf8PathBuf> {
                 .map(|folder| folder.join(name))
                 .find(|path| path.is_file())
         })
-        .collect()
+        .collect_vec()
 }
 
 /// Returns `LD_LIBRARY_PATH` without the folders that hold another build of the compiler's LLVM

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::format::bitcode;
 use crate::support::env::Env;
 use crate::support::process::Invocation;
-use crate::support::{files, os};
+use crate::support::{CollectVec, PushAll, files, os};
 use crate::target::Target;
 
 /// A file that every release of the device libraries has.
@@ -97,7 +97,7 @@ impl Rocm {
             .ok()
             .is_none_or(|real| real != "/usr")
         {
-            flags.extend(["-isystem".to_owned(), format!("{root}/include")]);
+            flags.push_all(["-isystem".to_owned(), format!("{root}/include")]);
         }
         flags
     }
@@ -199,7 +199,7 @@ impl Tools for Rocm {
         let supported = archs
             .iter()
             .filter(|arch| arch.as_amd().is_some_and(|id| is_supported(id.processor())));
-        Ok(supported.cloned().collect())
+        Ok(supported.cloned().collect_vec())
     }
 }
 

@@ -4,6 +4,7 @@ use super::chosen::Chosen;
 use super::faults;
 use crate::arch::{Arch, Request, Wanted};
 use crate::error::{Error, ErrorKind, Result};
+use crate::support::PushAll;
 use crate::support::process::{Invocation, Output};
 
 /// The queries that both vendors' toolchains answer.
@@ -26,7 +27,7 @@ pub trait Tools {
             if !supported.contains(arch) && (*required || supported.is_empty()) {
                 unsupported.push(format!("`{arch}`"));
                 // A well-formed name that neither our table nor the compiler knows may be a typo.
-                suggestions.extend(arch.suggestion().filter(|_| *required));
+                suggestions.push_all(arch.suggestion().filter(|_| *required));
             }
         }
         if unsupported.is_empty() {

@@ -10,6 +10,7 @@ use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 use super::json;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json_struct;
+use crate::support::CollectVec;
 use crate::support::digest::Digest;
 
 /// The folder of a package that holds its packs.
@@ -131,7 +132,12 @@ impl<'a> Pack<'a> {
 
     /// Inflates the host objects, in the order of [`Index::members`].
     pub fn members(&self) -> Result<Vec<Vec<u8>>> {
-        let sizes: Vec<usize> = self.index.members.iter().map(|(_, size)| *size).collect();
+        let sizes = self
+            .index
+            .members
+            .iter()
+            .map(|(_, size)| *size)
+            .collect_vec();
         inflate(self.chunks[0], &sizes).ok_or_else(damaged)
     }
 
@@ -179,7 +185,7 @@ fn inflate(chunk: &[u8], sizes: &[usize]) -> Option<Vec<Vec<u8>>> {
         rest = after;
         part.to_vec()
     };
-    Some(sizes.iter().map(take).collect())
+    Some(sizes.iter().map(take).collect_vec())
 }
 
 fn damaged() -> Error {

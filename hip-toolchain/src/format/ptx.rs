@@ -2,8 +2,8 @@
 
 use super::bitcode::{Address, Kind, Linkage, Module, Symbol};
 use crate::support::os::find;
-use crate::support::sort_by;
 use crate::support::text::around;
+use crate::support::{PushAll, sort_by};
 
 /// Limits that keep the time to read a malformed file linear in its size.
 const MAX_DIRECTIVES: usize = 16;
@@ -40,7 +40,7 @@ pub fn add_symbols(module: &mut Module, ptx: &[u8]) {
     for (_, directives) in around(ptx, "\n.") {
         module
             .symbols
-            .extend(Declaration::parse(directives).map(Declaration::into_symbol));
+            .push_all(Declaration::parse(directives).map(Declaration::into_symbol));
     }
     // A definition sorts before the declarations of its name, and so is the one kept.
     sort_by(&mut module.symbols, &|a, b| {

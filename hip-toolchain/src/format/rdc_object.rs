@@ -3,6 +3,7 @@
 use super::fields::{Fields, damaged};
 use super::{bundle, elf};
 use crate::error::Result;
+use crate::support::{CollectVec, PushAll};
 
 /// The section of the new offload driver, which holds LLVM `OffloadBinary` records. The old driver
 /// has one section for each bundle entry, named after its ID.
@@ -51,7 +52,7 @@ pub fn images_in_section<'a>(name: &[u8], bytes: &'a [u8]) -> Result<Vec<DeviceI
         target_id: target_id.to_owned(),
         bytes,
     });
-    Ok(image.into_iter().collect())
+    Ok(image.into_iter().collect_vec())
 }
 
 /// Reads a run of `OffloadBinary` records. A partial link may have put padding between them.
@@ -89,7 +90,7 @@ fn read_records(mut section: &[u8]) -> Result<Vec<DeviceImage<'_>>> {
         let record = Fields::new(section, "an offload record").bytes(size)?;
         let mut entries = Fields::at(record, entries_offset, "an offload record's entry")?;
         for _ in 0..count {
-            images.extend(read_entry(record, version, &mut entries)?);
+            images.push_all(read_entry(record, version, &mut entries)?);
         }
         section = &section[record.len()..];
     }

@@ -10,6 +10,7 @@ use toml::de::{DeTable, DeValue};
 use crate::arch::{self, Item, List, Origin, Word};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::spelling;
+use crate::support::CollectVec;
 use crate::support::env::Env;
 
 /// The key of the arch list.
@@ -105,7 +106,7 @@ impl Tables {
             return Err(Error::arch(format!("{} names no arch", list.origin()))
                 .help("name one, such as `gfx90a` or `native`, or remove the list"));
         }
-        let set_names: Vec<&str> = self.set_names().collect();
+        let set_names = self.set_names().collect_vec();
         for Word { text, location } in list.located_words() {
             let Some(set) = self.set(text) else {
                 items.push(Item::parse(text, &set_names).map_err(|error| error.within(location))?);
@@ -249,7 +250,7 @@ impl File {
             position: Some(self.position(value.span())),
         });
         let entries = match value.get_ref().as_array() {
-            Some(array) => array.iter().collect(),
+            Some(array) => array.iter().collect_vec(),
             None => vec![value],
         };
         for entry in entries {

@@ -8,6 +8,7 @@ use crate::arch::{self, Arch, Item, List, Origin, Platform, Request, Wanted, pla
 use crate::discovery::{self, gpus};
 use crate::error::{Error, Result};
 use crate::manifest::Tables;
+use crate::support::CollectVec;
 use crate::support::env::Env;
 
 /// The environment variable that overrides every other source of an arch list.
@@ -121,7 +122,7 @@ pub fn resolve(
         let found = gpus::detect(env, package_dir, searched)?;
         if let Some(source) = &found.source {
             origin = format!("{origin}, with the GPUs from {source}");
-            for_native = found.gpus.into_iter().map(Item::Arch).collect();
+            for_native = found.gpus.into_iter().map(Item::Arch).collect_vec();
         } else {
             let (fallback_origin, fallback) = fallback
                 .ok_or_else(|| SelectionError::NoArchs(no_gpu(&found, &origin, known_platform)))?;
@@ -178,7 +179,7 @@ fn priorities(named: &[Item], for_native: &[Item], platform: Platform) -> BTreeM
         let (archs, priority) = match item {
             Item::Arch(arch) => (vec![arch.clone()], priority),
             Item::All => (
-                arch::processors().map(|(_, arch)| arch).collect(),
+                arch::processors().map(|(_, arch)| arch).collect_vec(),
                 Priority::FamilyMember,
             ),
             _ => (item.archs().to_vec(), Priority::FamilyMember),

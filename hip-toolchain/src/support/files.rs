@@ -10,6 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::sort::sort;
 use crate::error::{Error, ErrorKind, IoContext, Result};
+use crate::support::CollectVec;
 
 /// The suffix of a temporary file that is still being written.
 pub const PARTIAL_SUFFIX: &str = ".partial";
@@ -77,9 +78,9 @@ pub fn unique_name() -> String {
 /// Returns the sorted names of a folder's entries, or none if it cannot be read.
 pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries
+    let mut names = entries
         .filter_map(|entry| entry.file_name().into_string().ok())
-        .collect();
+        .collect_vec();
     sort(&mut names);
     names
 }

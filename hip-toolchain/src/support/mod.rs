@@ -1,5 +1,6 @@
 //! Access to the system: environment variables, files, hashes and processes.
 
+mod collect;
 pub mod digest;
 pub mod env;
 pub mod files;
@@ -10,6 +11,7 @@ mod sorted_set;
 mod sync;
 pub mod text;
 
+pub use collect::{CollectVec, PushAll};
 pub use sort::{sort, sort_by};
 pub use sorted_set::SortedSet;
 pub use sync::lock;

@@ -69,15 +69,17 @@ impl Invocation {
 
     /// Adds an argument.
     #[must_use]
-    pub fn arg(self, arg: impl AsRef<str>) -> Self {
-        self.args([arg])
+    pub fn arg(mut self, arg: impl AsRef<str>) -> Self {
+        self.args.push(arg.as_ref().to_owned());
+        self
     }
 
     /// Adds arguments.
     #[must_use]
     pub fn args<S: AsRef<str>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
-        self.args
-            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        for arg in args {
+            self.args.push(arg.as_ref().to_owned());
+        }
         self
     }
 

@@ -5,6 +5,8 @@
 
 use std::cmp::Ordering;
 
+use crate::support::CollectVec;
+
 /// Sorts `items`, like `slice::sort`.
 pub fn sort<T: Ord>(items: &mut [T]) {
     sort_by(items, &T::cmp);
@@ -20,7 +22,7 @@ pub fn sort_by<T>(items: &mut [T], compare: &dyn Fn(&T, &T) -> Ordering) {
 
 /// Returns the swaps that put `count` items in order. `compare` takes their original indexes.
 fn swaps_to_sort(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<(usize, usize)> {
-    let mut sources: Vec<usize> = (0..count).collect();
+    let mut sources = (0..count).collect_vec();
     sources.sort_by(|&a, &b| compare(a, b));
     let mut swaps = Vec::new();
     // Walk each cycle of the permutation once, and mark a filled position as its own source.

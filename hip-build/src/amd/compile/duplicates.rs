@@ -8,7 +8,7 @@ use hip_toolchain::Result;
 use hip_toolchain::format::bitcode::{self, Kind, Linkage, Symbol};
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::{SortedSet, files, sort_by};
+use hip_toolchain::support::{CollectVec, SortedSet, files, sort_by};
 
 use super::code::DeviceCode;
 use super::ir_text;
@@ -151,7 +151,7 @@ fn inline_code_in_common(program: &Program, unit: UnitId, arch: ArchId) -> Vec<&
     };
     let others = program.units().filter(|&other| other != unit);
     let elsewhere: SortedSet<&str> = others.flat_map(inline_code).collect();
-    (inline_code(unit).filter(|name| elsewhere.contains(name))).collect()
+    (inline_code(unit).filter(|name| elsewhere.contains(name))).collect_vec()
 }
 
 /// A program finds a module's variables by name. With `-fgpu-rdc`, clang adds `.static.HASH` to that

@@ -5,6 +5,7 @@ use hip_toolchain::discovery::Rocm;
 use hip_toolchain::format::bitcode;
 use hip_toolchain::format::offload_entries::{CLANG_SECTIONS, Layout};
 use hip_toolchain::format::rdc_object::{self, DeviceImage};
+use hip_toolchain::support::CollectVec;
 use hip_toolchain::target::Target;
 use hip_toolchain::{Error, ErrorKind, Result};
 
@@ -127,10 +128,10 @@ fn image_for<'a>(images: &[DeviceImage<'a>], arch: &TargetId) -> Result<&'a [u8]
         .iter()
         .find(|image| image.target_id.parse().is_ok_and(serves));
     found.map(|image| image.bytes).ok_or_else(|| {
-        let held: Vec<&str> = images
+        let held = images
             .iter()
             .map(|image| image.target_id.as_str())
-            .collect();
+            .collect_vec();
         Error::new(
             ErrorKind::Arch,
             format!(

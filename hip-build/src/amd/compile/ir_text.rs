@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use camino::Utf8Path;
 use hip_toolchain::support::process::Invocation;
-use hip_toolchain::support::{files, sort, sort_by};
+use hip_toolchain::support::{CollectVec, files, sort, sort_by};
 use hip_toolchain::{ErrorKind, Result};
 
 use crate::session::tool;
@@ -136,7 +136,7 @@ fn name_at(text: &str) -> &str {
 fn with_sorted_elements(line: &str) -> Option<String> {
     let (before, rest) = line.split_once("] [")?;
     let (list, after) = rest.rsplit_once(']')?;
-    let mut elements: Vec<&str> = list.split(", ").collect();
+    let mut elements = list.split(", ").collect_vec();
     let is_whole = |element: &&str| element.matches('"').count() % 2 == 0;
     elements.iter().all(is_whole).then_some(())?;
     sort(&mut elements);

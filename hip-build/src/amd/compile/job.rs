@@ -5,8 +5,8 @@ use std::sync::Arc;
 use camino::Utf8Path;
 use hip_toolchain::report::{FallbackKind, JobKind};
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{PushAll, files};
 use hip_toolchain::{ErrorKind, Result};
 
 use super::appendix::Appendix;
@@ -56,8 +56,8 @@ impl Compile {
     ) -> Job {
         let mut key = self.pass.key();
         key.extend_from_slice(source_key);
-        key.extend(header.as_ref().map(|header| header.key.clone()));
-        key.extend(self.appendix.key());
+        key.push_all(header.as_ref().map(|header| header.key.clone()));
+        key.push_all(self.appendix.key());
         let after = header.as_ref().map(|header| header.job);
         let kind = if self.is_device() {
             JobKind::Device
@@ -153,8 +153,8 @@ impl Compile {
         let mut outputs = outputs.map_err(|error| {
             error.within(format!("the compiler's output for `{}`", self.unit.name))
         })?;
-        outputs.extend(side_files.collect(&context.scratch, &self.side_name())?);
-        outputs.extend(precompiled.finish(&mut read));
+        outputs.push_all(side_files.collect(&context.scratch, &self.side_name())?);
+        outputs.push_all(precompiled.finish(&mut read));
         Ok(Product {
             outputs,
             diagnostics,

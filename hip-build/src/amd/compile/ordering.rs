@@ -11,7 +11,7 @@
 use camino::Utf8Path;
 use hip_toolchain::format::bitcode::{self, Array, Kind, Module, Symbol};
 use hip_toolchain::support::process::Invocation;
-use hip_toolchain::support::{files, sort_by};
+use hip_toolchain::support::{CollectVec, files, sort_by};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::ir_text;
@@ -96,7 +96,7 @@ fn sort_as_text(
 }
 
 fn by_name(module: &Module) -> Vec<&Symbol> {
-    let mut symbols = Vec::from_iter(&module.symbols);
+    let mut symbols = module.symbols.iter().collect_vec();
     sort_by(&mut symbols, &|a, b| a.name.cmp(&b.name));
     symbols
 }

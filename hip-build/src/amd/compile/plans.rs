@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hip_toolchain::Result;
 use hip_toolchain::arch::Arch;
+use hip_toolchain::support::PushAll;
 
 use crate::amd::driver::{Commands, Pass};
 use crate::amd::pch;
@@ -50,7 +51,7 @@ impl Plans {
             for (arch_id, arch) in commands.archs.iter() {
                 passes.push((Some(arch_id), &arch.passes[flag_set]));
             }
-            passes.extend(commands.hosts[flag_set].iter().map(|pass| (None, pass)));
+            passes.push_all(commands.hosts[flag_set].iter().map(|pass| (None, pass)));
             for (arch, pass) in passes {
                 let (mut indices, mut sources) = (Vec::new(), Vec::new());
                 for (index, (unit, path)) in units.iter().zip(paths).enumerate() {

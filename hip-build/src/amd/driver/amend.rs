@@ -5,6 +5,7 @@
 
 use hip_toolchain::Result;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{CollectVec, PushAll};
 
 use super::dry_run::{Command, folder_kind};
 use super::flags::to_front_end;
@@ -44,7 +45,7 @@ impl Amendment {
     pub fn match_cpu(&mut self, device: &Command, host: &Command) {
         let wanted = host.host_cpu("-target-");
         if wanted != device.host_cpu("-aux-target-") {
-            self.last.extend(wanted.into_iter().map(str::to_owned));
+            self.last.push_all(wanted.into_iter().map(str::to_owned));
         }
     }
 
@@ -107,9 +108,9 @@ pub fn keep_to_host(mut clang: Invocation, front_end: &mut Command) -> Invocatio
         let is_kept = |&(before, arg): &(&str, &str)| {
             !(arg.starts_with(option) || before.starts_with(option) && !arg.starts_with('-'))
         };
-        let kept: Vec<String> = (front_end.pairs().filter(is_kept))
+        let kept = (front_end.pairs().filter(is_kept))
             .map(|(_, arg)| arg.to_owned())
-            .collect();
+            .collect_vec();
         if kept.len() < front_end.args.len() {
             clang = clang.args(undo);
             front_end.args = kept;

@@ -7,6 +7,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::discovery::{faults, version_line};
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{CollectVec, PushAll};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::headers::{FolderKind, SearchFolder};
@@ -42,11 +43,11 @@ impl DryRun {
                 .stderr
                 .lines()
                 .partition(|line| line.starts_with(" \""));
-            let errors: Vec<&str> = messages
+            let errors = messages
                 .iter()
                 .copied()
                 .filter(|line| line.contains("error: "))
-                .collect();
+                .collect_vec();
             if output.status.success() && errors.is_empty() && !commands.is_empty() {
                 let configuration_files = messages
                     .iter()
@@ -54,8 +55,8 @@ impl DryRun {
                 return Ok(Self {
                     clang,
                     version: version_line(&output.stderr).to_owned(),
-                    configuration_files: configuration_files.map(str::to_owned).collect(),
-                    commands: commands.into_iter().filter_map(parse_command).collect(),
+                    configuration_files: configuration_files.map(str::to_owned).collect_vec(),
+                    commands: commands.into_iter().filter_map(parse_command).collect_vec(),
                 });
             }
             let count = clang.args.len();
@@ -139,8 +140,8 @@ impl Command {
         let mut flags = Vec::new();
         for (flag, value) in self.pairs() {
             match flag.strip_prefix(prefix) {
-                Some("cpu") => flags.extend(["-aux-target-cpu", value]),
-                Some("feature") => flags.extend(["-aux-target-feature", value]),
+                Some("cpu") => flags.push_all(["-aux-target-cpu", value]),
+                Some("feature") => flags.push_all(["-aux-target-feature", value]),
                 _ => {}
             }
         }
@@ -169,7 +170,7 @@ impl Command {
             let path = path.to_owned();
             Some(SearchFolder { path, kind })
         };
-        self.pairs().filter_map(folder).collect()
+        self.pairs().filter_map(folder).collect_vec()
     }
 
     /// Whether the program is in the same folder as another, once links are followed.

@@ -4,8 +4,8 @@ use camino::Utf8Path;
 use hip_toolchain::Result;
 use hip_toolchain::arch::{Arch, TargetId};
 use hip_toolchain::discovery::Rocm;
-use hip_toolchain::support::files;
 use hip_toolchain::support::process::{Invocation, LENT_FILE};
+use hip_toolchain::support::{CollectVec, PushAll, files};
 use hip_toolchain::target::Target;
 
 use super::dry_run::Command;
@@ -60,7 +60,7 @@ fn host_with(rocm: &Rocm, target: &Target, library: &Library, specific: &[String
 pub fn device(rocm: &Rocm, target: &Target, library: &Library, archs: &[TargetId]) -> Invocation {
     let flags = library.flags;
     let mut defaults = vec!["--cuda-device-only".to_owned()];
-    defaults.extend(archs.iter().map(|arch| format!("--offload-arch={arch}")));
+    defaults.push_all(archs.iter().map(|arch| format!("--offload-arch={arch}")));
     defaults.extend(code_generation(flags, archs.first()));
     defaults.extend(flags.fast_math.then(|| "-ffast-math".to_owned()));
     pass(rocm, target, library, &defaults, &flags.device)
@@ -143,7 +143,7 @@ fn code_generation(flags: &Flags, arch: Option<&TargetId>) -> Vec<String> {
     let version = arch.and_then(TargetId::min_code_object_version);
     (level.iter().map(|flag| (*flag).to_owned()))
         .chain(version.map(|version| format!("-mcode-object-version={version}")))
-        .collect()
+        .collect_vec()
 }
 
 /// Later flags win, so defaults come first and the flags for this pass alone last.

@@ -5,6 +5,7 @@ use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Rocm;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{CollectVec, PushAll};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::dry_run::{Command, DryRun};
@@ -125,14 +126,14 @@ fn adjust(mut args: Vec<String>, flags: &Flags) -> Vec<String> {
     args.push("--threads=1".to_owned());
     // Errors are demangled later, once the symbols in them have been traced to their files.
     args.push("--no-demangle".to_owned());
-    args.extend(flags.link.iter().flat_map(|flag| for_lld(flag)));
+    args.push_all(flags.link.iter().flat_map(|flag| for_lld(flag)));
     args
 }
 
 /// Takes a link flag in lld's own spelling or in the driver's.
 fn for_lld(flag: &str) -> Vec<String> {
     match flag.strip_prefix("-Wl,") {
-        Some(list) => list.split(',').map(str::to_owned).collect(),
+        Some(list) => list.split(',').map(str::to_owned).collect_vec(),
         None if ["-Xoffload-linker", "-Xlinker"].contains(&flag) => Vec::new(),
         None => vec![flag.to_owned()],
     }

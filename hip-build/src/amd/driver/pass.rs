@@ -8,7 +8,7 @@ use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::{Rocm, Version};
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
-use hip_toolchain::support::{SortedSet, files};
+use hip_toolchain::support::{CollectVec, SortedSet, files};
 
 use super::amend::{self, Amendment};
 use super::dry_run::{self, Command, DryRun};
@@ -91,7 +91,9 @@ impl Pass {
             response_files.chain(dry_run.configuration_files.iter().map(String::as_str));
         watch_flag_files(
             inputs,
-            flag_files.map(|path| inputs.roots.locate(path)).collect(),
+            flag_files
+                .map(|path| inputs.roots.locate(path))
+                .collect_vec(),
         );
         // The driver passes `SOURCE_DATE_EPOCH` on from clang 16.
         let clock = match front_end.has("-source-date-epoch") {
@@ -176,7 +178,7 @@ fn forces_include((before, arg): (&str, &str)) -> bool {
 /// The system folders from the user's flags and from `CPLUS_INCLUDE_PATH`, which the driver passes
 /// on as `-cxx-isystem`, unless they only repeat the toolchain's.
 fn third_party_folders(rocm: &Rocm, library: &Library, front_end: &Command) -> Vec<String> {
-    let given: Vec<&str> = library.flags.given().collect();
+    let given = library.flags.given().collect_vec();
     let is_added = |(before, folder): &(&str, &str)| match *before {
         "-cxx-isystem" => true,
         "-isystem" | "-idirafter" => given.iter().any(|flag| flag.ends_with(folder)),
@@ -190,5 +192,5 @@ fn third_party_folders(rocm: &Rocm, library: &Library, front_end: &Command) -> V
                 .any(|known| known == Utf8Path::new(folder))
         })
         .map(|(_, folder)| format!("{folder}/").replace("//", "/"))
-        .collect()
+        .collect_vec()
 }

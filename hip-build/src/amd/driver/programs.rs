@@ -1,6 +1,7 @@
 //! Identifies the toolchain's programs once in a build, however many passes use them.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_toolchain::support::CollectVec;
 use hip_toolchain::support::digest::Digest;
 
 use crate::engine::inputs::Inputs;
@@ -17,7 +18,7 @@ impl Programs {
         }
         let digest = tool::identify(inputs, programs.iter().copied());
         let paths = programs.iter().map(|path| path.to_path_buf());
-        self.0.push((paths.collect(), digest.clone()));
+        self.0.push((paths.collect_vec(), digest.clone()));
         digest
     }
 }

@@ -1,7 +1,7 @@
 //! The libraries that sanitizers, coverage and OpenMP need in the host link, which rustc runs.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::support::{files, os};
+use hip_toolchain::support::{PushAll, files, os};
 use hip_toolchain::{IoContext, Result};
 
 use super::dry_run::DryRun;
@@ -91,7 +91,7 @@ pub fn find(session: &mut Session, hosts: &[&DryRun]) -> Result<()> {
         runtimes.libraries.push(name.to_owned());
         if name.starts_with("clang_rt.profile") {
             let wanted = link.iter().filter_map(|arg| arg.strip_prefix("-u__"));
-            required.extend(wanted.map(|symbol| format!("__{symbol}")));
+            required.push_all(wanted.map(|symbol| format!("__{symbol}")));
         }
         if link[..index]
             .last()

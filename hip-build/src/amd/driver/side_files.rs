@@ -5,8 +5,8 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::Result;
-use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{CollectVec, files};
 
 use super::dry_run::Command;
 use super::flags::to_front_end;
@@ -105,7 +105,7 @@ impl SideFiles {
         };
         let is_path = |(before, arg): &(&str, &str)| names_file(before) && !arg.starts_with('-');
         let kept = command.pairs().filter(|pair| !is_path(pair));
-        command.args = kept.map(|(_, arg)| arg.to_owned()).collect();
+        command.args = kept.map(|(_, arg)| arg.to_owned()).collect_vec();
         // `-gsplit-dwarf=single` would point the debugger at the object, which is gone by then.
         if command.has("-split-dwarf-file") && !command.has(DWO_OUTPUT.option) {
             outputs.push(DWO_OUTPUT);

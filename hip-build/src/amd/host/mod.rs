@@ -21,6 +21,7 @@ pub use embed::embed;
 use hip_toolchain::discovery::Rocm;
 use hip_toolchain::format::bitcode::Kind;
 use hip_toolchain::format::offload_entries::Layout;
+use hip_toolchain::support::{CollectVec, PushAll};
 use hip_toolchain::{Error, ErrorKind, Result};
 pub use normalize::normalize;
 pub use registered::{remove_constants, variables};
@@ -73,7 +74,11 @@ pub fn add_registration(
             let mut object = Object::parse(&bytes)?;
             defined.push((
                 id,
-                object.defined().into_iter().map(str::to_owned).collect(),
+                object
+                    .defined()
+                    .into_iter()
+                    .map(str::to_owned)
+                    .collect_vec(),
             ));
             if config.output == Output::DeviceLibrary {
                 object.define_marker(&markers::presence_marker(&config.library, &unit.cuid));
@@ -151,7 +156,7 @@ fn check_no_kernel_is_lost(program: &Program, unit: UnitId, object: &[u8]) -> Re
 pub fn without_objects(program: &Program, prebuilt: Option<&GroupLayout>) -> HostCode {
     let cuids = prebuilt.iter().flat_map(|layout| &layout.registering);
     let mut host = HostCode::default();
-    (host.needs.registering).extend(cuids.filter_map(|cuid| program.unit_with_cuid(cuid)));
+    (host.needs.registering).push_all(cuids.filter_map(|cuid| program.unit_with_cuid(cuid)));
     host
 }
 

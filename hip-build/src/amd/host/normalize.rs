@@ -12,7 +12,7 @@
 use hip_toolchain::Result;
 use hip_toolchain::format::offload_entries::{CLANG_SECTIONS, Layout};
 use hip_toolchain::format::rdc_object;
-use hip_toolchain::support::os;
+use hip_toolchain::support::{CollectVec, os};
 
 use super::registration;
 use super::symbols::{self, FATBIN, GPUBIN_HANDLE};
@@ -21,10 +21,10 @@ use crate::object::elf::{self, Binding, Object};
 
 pub fn normalize(bytes: &[u8], cuid: &str) -> Result<Vec<u8>> {
     let mut object = Object::parse(bytes)?;
-    let names: Vec<String> = (object.defined().into_iter().chain(object.undefined()))
+    let names = (object.defined().into_iter().chain(object.undefined()))
         .filter(|name| name.starts_with("__hip_"))
         .map(str::to_owned)
-        .collect();
+        .collect_vec();
     for name in &names {
         if name.starts_with(FATBIN) {
             object.rename(name, &symbols::bundle(cuid));

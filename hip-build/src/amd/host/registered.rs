@@ -3,6 +3,7 @@
 use hip_toolchain::Result;
 use hip_toolchain::format::elf::{STT_FUNC, STT_OBJECT};
 use hip_toolchain::format::offload_entries::Layout;
+use hip_toolchain::support::CollectVec;
 
 use super::symbols;
 use crate::object::elf::{Extent, Object, Reader};
@@ -72,7 +73,7 @@ pub fn is_used_by_code(bytes: &[u8], cuid: &str, variable: &str) -> Result<bool>
 /// The names of all the variables that an object defines.
 pub fn variables(bytes: &[u8]) -> Result<Vec<&str>> {
     let definitions = Reader::object(bytes)?.definitions(STT_OBJECT);
-    Ok(definitions.into_iter().map(|(name, _)| name).collect())
+    Ok(definitions.into_iter().map(|(name, _)| name).collect_vec())
 }
 
 /// Drops the names of `const` variables from `names`. Where rdc adds `.static.HASH` to a name, the

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Rocm;
 use hip_toolchain::format::bundle;
+use hip_toolchain::support::CollectVec;
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::compress;
@@ -44,7 +45,7 @@ pub fn bundle_all(
         let registered_by = image.registered_by;
         bundles.push(Bundle {
             registered_by,
-            archs: image.code_objects.into_keys().collect(),
+            archs: image.code_objects.into_keys().collect_vec(),
             bytes,
         });
     }
@@ -63,21 +64,15 @@ pub fn bundle_all(
 /// Target IDs sort with exact targets ahead of generic ones. The entries have to be in that order,
 /// because runtime 6.4 takes the first one that matches.
 pub fn write(code_objects: &BTreeMap<TargetId, Vec<u8>>) -> Vec<u8> {
-    let names: Vec<String> = code_objects.keys().map(TargetId::to_string).collect();
+    let names = code_objects.keys().map(TargetId::to_string).collect_vec();
     let code = code_objects.values().map(Vec::as_slice);
-    bundle::write(
-        &names
-            .iter()
-            .map(String::as_str)
-            .zip(code)
-            .collect::<Vec<_>>(),
-    )
+    bundle::write(&names.iter().map(String::as_str).zip(code).collect_vec())
 }
 
 /// The runtime reads only the start of a bundle to find its entries.
 pub fn check_table_size(archs: &[TargetId]) -> Result<()> {
-    let names: Vec<String> = archs.iter().map(TargetId::to_string).collect();
-    let size = bundle::table_size(&names.iter().map(String::as_str).collect::<Vec<_>>());
+    let names = archs.iter().map(TargetId::to_string).collect_vec();
+    let size = bundle::table_size(&names.iter().map(String::as_str).collect_vec());
     if size <= bundle::MAX_TABLE_BYTES {
         return Ok(());
     }

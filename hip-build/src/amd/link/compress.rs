@@ -7,8 +7,8 @@ use hip_toolchain::discovery::{Rocm, Version};
 use hip_toolchain::format::bundle;
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
+use hip_toolchain::support::{CollectVec, files};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::engine::inputs::Inputs;
@@ -71,7 +71,7 @@ impl Compressor {
 /// The bundler cannot compress a finished bundle, so it gets the entries and bundles them again.
 fn compress(bundler: Invocation, bytes: &[u8], context: &Context) -> Result<Product> {
     let entries = bundle::read(bytes)?.entries;
-    let ids: Vec<&str> = entries.iter().map(|entry| entry.id).collect();
+    let ids = entries.iter().map(|entry| entry.id).collect_vec();
     let mut command = bundler
         .clone()
         .in_folder(&context.scratch)

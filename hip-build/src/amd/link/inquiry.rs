@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::files;
+use hip_toolchain::support::{PushAll, files};
 use hip_toolchain::{ErrorKind, Result};
 
 use super::ir;
@@ -69,7 +69,7 @@ pub fn declarations(
     let source = source.to_owned();
     let pass = Arc::clone(&commands.archs[arch].passes[unit.flag_set]);
     let mut key = pass.key();
-    key.extend(library.source_key(&source, unit)?);
+    key.push_all(library.source_key(&source, unit)?);
     key.push(KeyPart::new("the question", Digest::of(b"declarations")));
     let subject = format!("the declarations in {}", unit.name);
     let label = Label::new(JobKind::Device, &subject, pass.arch.as_ref());

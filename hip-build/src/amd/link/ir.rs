@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use hip_toolchain::support::SortedSet;
+use hip_toolchain::support::{CollectVec, PushAll, SortedSet};
 
 use crate::amd::compile::is_in_name;
 
@@ -34,7 +34,7 @@ pub fn references(text: &str) -> String {
                 }
             }
         }
-        names.extend(in_body);
+        names.push_all(in_body);
         table += &names.join("\t");
         table.push('\n');
     }
@@ -45,7 +45,7 @@ pub fn references(text: &str) -> String {
 /// that declares it, between tabs.
 pub fn declarations(text: &str) -> String {
     let mut nodes: HashMap<&str, usize> = HashMap::new();
-    let lines: Vec<&str> = text.lines().collect();
+    let lines = text.lines().collect_vec();
     for (index, line) in lines.iter().enumerate() {
         if let (true, Some((id, _))) = (line.starts_with('!'), line.split_once(" = ")) {
             nodes.insert(id, index);
@@ -79,7 +79,7 @@ pub fn declarations(text: &str) -> String {
 fn symbols_in(line: &str) -> Vec<String> {
     line.match_indices('@')
         .map(|(at, _)| name_at(&line[at + 1..]))
-        .collect()
+        .collect_vec()
 }
 
 /// The plain or quoted name that `text` starts with. In quotes, `\XX` stands for a byte.

@@ -2,7 +2,7 @@
 
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::files;
+use hip_toolchain::support::{CollectVec, PushAll, files};
 use hip_toolchain::{ErrorKind, Result};
 
 use super::{exports, lone};
@@ -84,7 +84,7 @@ pub fn new(
             Some(Err(error)) if !error.remedies().is_empty() => return Err(error),
             _ => run(lld)?,
         };
-        (product.outputs).extend(linker.side_files.collect(scratch, &name)?);
+        (product.outputs).push_all(linker.side_files.collect(scratch, &name)?);
         Ok(product)
     };
     let label = Label::new(JobKind::Link, subject, Some(target));
@@ -96,7 +96,5 @@ pub fn shortcut_taken(outcome: &Outcome) -> Result<Vec<String>> {
     let Some(flags) = outcome.optional_output(SHORTCUT) else {
         return Ok(Vec::new());
     };
-    Ok(Vec::from_iter(
-        flags.read_text()?.lines().map(str::to_owned),
-    ))
+    Ok(flags.read_text()?.lines().map(str::to_owned).collect_vec())
 }

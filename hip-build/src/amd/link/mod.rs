@@ -18,7 +18,7 @@ use camino::Utf8PathBuf;
 pub use compress::check_compression;
 use hip_toolchain::Result;
 use hip_toolchain::arch::TargetId;
-use hip_toolchain::support::{SortedSet, files};
+use hip_toolchain::support::{CollectVec, SortedSet, files};
 use job::CODE_OBJECT;
 pub use takeover::narrow;
 
@@ -127,7 +127,7 @@ impl Links {
                 registered_by: cuids
                     .filter(|cuid| registering.contains(cuid))
                     .cloned()
-                    .collect(),
+                    .collect_vec(),
                 code_objects: read(commands, &code_objects[id])?,
             });
         }

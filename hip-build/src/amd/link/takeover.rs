@@ -5,7 +5,7 @@
 
 use hip_toolchain::Result;
 use hip_toolchain::format::bitcode::{Address, Kind, Linkage, Symbol};
-use hip_toolchain::support::{SortedSet, files, sort_by};
+use hip_toolchain::support::{PushAll, SortedSet, files, sort_by};
 
 use super::inquiry;
 use crate::amd::compile::DeviceCode;
@@ -234,7 +234,8 @@ impl Inquirer<'_, '_> {
                 }
             }
         }
-        to_visit.extend((host.registered_elsewhere.iter()).map(|it| (it.unit, it.symbol.as_str())));
+        to_visit
+            .push_all((host.registered_elsewhere.iter()).map(|it| (it.unit, it.symbol.as_str())));
         let mut is_visited = vec![false; definitions.len()];
         while let Some((user, name)) = to_visit.pop() {
             let mentioned = symbol_named(program.interface(user, arch), name);
@@ -257,7 +258,7 @@ impl Inquirer<'_, '_> {
                 // What headers define in every file says nothing of the rest of this one.
                 let is_entered = mentioned.is_some_and(|symbol| !symbol.defined);
                 reach.calls_indirectly |= is_entered && interface.calls_indirectly;
-                to_visit.extend(references.split('\t').map(|name| (unit, name)));
+                to_visit.push_all(references.split('\t').map(|name| (unit, name)));
                 if let Some(variable) = symbol.filter(|symbol| symbol.defined && is_state(symbol)) {
                     if !is_mergeable(variable) || !self.declaration(unit, arch, variable)?.is_const
                     {

@@ -5,7 +5,7 @@
 
 use std::io::BufRead;
 
-use hip_toolchain::support::{SortedSet, os};
+use hip_toolchain::support::{PushAll, SortedSet, os};
 
 use super::obstacle::Obstacle;
 
@@ -316,7 +316,7 @@ impl Reader<'_> {
         if node.is_users && node.host == Attribute::Written && node.device == Attribute::Written {
             let name = name(&node.line);
             self.from_both
-                .extend(references.iter().map(|&it| (it, name.clone())));
+                .push_all(references.iter().map(|&it| (it, name.clone())));
         }
         let is_emitted = match self.side {
             Side::Host => is_on_host,

@@ -4,6 +4,7 @@ use hip_toolchain::format::bitstream::{
     self, BLOCKINFO_BLOCK_ID, BLOCKINFO_CODE_SETBID, BLOCKINFO_CODE_SETRECORDNAME, Block, Item,
     Stream,
 };
+use hip_toolchain::support::CollectVec;
 
 const MAGIC: &[u8] = b"CPCH";
 
@@ -41,7 +42,7 @@ fn position_of_code(pch: &[u8], name: &str) -> Option<usize> {
 
 /// The block ID and the code of the record with this name.
 fn look_up(stream: &mut Stream, names: Block, name: &str) -> Option<(u64, u64)> {
-    let name: Vec<u64> = name.bytes().map(u64::from).collect();
+    let name = name.bytes().map(u64::from).collect_vec();
     let (mut block_id, mut found) = (None, None);
     stream.records(names, |code, operands| {
         match (code, operands) {

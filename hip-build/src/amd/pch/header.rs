@@ -1,6 +1,7 @@
 //! A precompiled header, as jobs store it.
 
 use hip_toolchain::Result;
+use hip_toolchain::support::CollectVec;
 
 use crate::engine::cache::Blob;
 use crate::engine::job::{Artifact, Name, Outcome, Product};
@@ -33,7 +34,7 @@ impl Header {
         Ok(Some(Self {
             blob: blob.clone(),
             lower: outcome.optional_output(LOWER).cloned(),
-            files: files.lines().map(str::to_owned).collect(),
+            files: files.lines().map(str::to_owned).collect_vec(),
             warnings: outcome.diagnostics.clone(),
         }))
     }

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use hip_toolchain::report::JobKind;
+use hip_toolchain::support::CollectVec;
 use hip_toolchain::support::digest::Digest;
 
 use super::content::Content;
@@ -77,7 +78,7 @@ pub fn shared(pass: &Arc<Pass>, wanted: Content, base: &Content, base_job: JobId
 /// Stands for the arguments of [`base`] or [`shared`].
 pub fn key_part(pass: &Pass, wanted: Option<&Content>, base: &Content) -> KeyPart {
     let digests = wanted.into_iter().chain([base]).map(|it| it.digest(pass));
-    let digests = Vec::from_iter(digests);
+    let digests = digests.collect_vec();
     let digest = Digest::of_parts(digests.iter().map(Digest::as_str));
     KeyPart::new("the precompiled headers", digest)
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::support::process::{Invocation, LENT_FILE};
-use hip_toolchain::support::{SortedSet, files};
+use hip_toolchain::support::{CollectVec, PushAll, SortedSet, files};
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
 
 use super::ast_dump::{self, Instances, Side};
@@ -115,8 +115,8 @@ impl<'a> Maker<'a> {
         product.volatile |= self.is_volatile;
         // A precompiled header refers to its files by their absolute paths, and clang reads them again.
         let roots = &self.pass.inputs.roots;
-        let mut paths = Vec::from_iter(held.iter().map(String::as_str));
-        paths.extend(
+        let mut paths = held.iter().map(String::as_str).collect_vec();
+        paths.push_all(
             self.has_users_headers(held)
                 .then(|| roots.package().as_str()),
         );

@@ -39,6 +39,7 @@ use consume::Ticket;
 pub use consume::{Choice, Precompiled};
 use content::Content;
 use hip_toolchain::Result;
+use hip_toolchain::support::CollectVec;
 use hip_toolchain::support::digest::Digest;
 use obstacle::Obstacle;
 use preamble::{Preamble, Scanner, Start};
@@ -107,7 +108,10 @@ impl Planner {
             Err(Obstacle::LoneFile)
         } else {
             let search = &pass.headers.search;
-            let starts = Vec::from_iter(sources.iter().map(|it| self.scanner.scan(search, it)));
+            let starts = sources
+                .iter()
+                .map(|it| self.scanner.scan(search, it))
+                .collect_vec();
             Ok(self.add_surveys(session, pass, &starts, named, is_forced))
         };
         Plan {
@@ -127,16 +131,19 @@ impl Planner {
         forces_named: bool,
     ) -> Vec<File> {
         let locate = |path: &String| pass.inputs.roots.real_path(path);
-        let named_paths = Vec::from_iter(named.iter().map(locate));
+        let named_paths = named.iter().map(locate).collect_vec();
         let is_named = |preamble: &Preamble| {
             (preamble.headers.last())
                 .is_some_and(|it| named.contains(&it.name) || named_paths.contains(&it.real_path))
         };
         let mut weigh = |preamble: &Preamble| self.scales.weigh(&pass.headers.search, preamble);
-        let mut files = Vec::from_iter(starts.iter().map(|start| File {
-            base: start.base.clone(),
-            shared: None,
-        }));
+        let mut files = starts
+            .iter()
+            .map(|start| File {
+                base: start.base.clone(),
+                shared: None,
+            })
+            .collect_vec();
         let mut surveys: Vec<(Digest, JobId)> = Vec::new();
         for set in sharing::find(starts, &is_named, forces_named, &mut weigh) {
             for (index, preamble) in set {

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use hip_toolchain::support::{SortedSet, sort_by};
+use hip_toolchain::support::{CollectVec, PushAll, SortedSet, sort_by};
 
 use super::preamble::{HIP_HEADER, Preamble, Start};
 use crate::headers::SearchPath;
@@ -34,7 +34,7 @@ pub fn find<'a>(
     let last = |preamble: &'a Preamble| &preamble.headers[preamble.headers.len() - 1].real_path;
     let mut free: Sharers = Vec::new();
     for (file, start) in starts.iter().enumerate() {
-        free.extend(start.longer.iter().map(|preamble| (file, preamble)));
+        free.push_all(start.longer.iter().map(|preamble| (file, preamble)));
     }
     sort_by(&mut free, &|a, b| last(a.1).cmp(last(b.1)));
     let mut sets = Vec::new();
@@ -89,7 +89,11 @@ pub struct Scales {
 
 impl Scales {
     pub fn weigh(&mut self, search: &SearchPath, preamble: &Preamble) -> usize {
-        let mut waiting = Vec::from_iter(preamble.headers.iter().map(|it| it.path.clone()));
+        let mut waiting = preamble
+            .headers
+            .iter()
+            .map(|it| it.path.clone())
+            .collect_vec();
         let (mut seen, mut bytes, mut system_headers) = (SortedSet::new(), 0, 0);
         while let Some(path) = waiting.pop() {
             let absolute = search.inputs.roots.locate(&path);

@@ -6,7 +6,7 @@ use camino::Utf8Path;
 use hip_toolchain::Result;
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::{SortedSet, files, os};
+use hip_toolchain::support::{CollectVec, SortedSet, files, os};
 
 use super::content::{Content, STANDARD_OUTPUT, from_standard_input};
 use super::obstacle::Obstacle;
@@ -245,7 +245,10 @@ fn summarize(output: &str) -> Result<Summary, Obstacle> {
 
 /// `pushed` counts the pushes less the pops for each of [`STACKED`].
 fn check_pragma(line: &str, pushed: &mut [i32]) -> Result<(), Obstacle> {
-    let words = Vec::from_iter(line.split([' ', '\t', '(']).filter(|it| !it.is_empty()));
+    let words = line
+        .split([' ', '\t', '('])
+        .filter(|it| !it.is_empty())
+        .collect_vec();
     if let [_, "GCC" | "clang", kind, action, ..] = words[..] {
         if let Some(stack) = STACKED.iter().position(|name| *name == kind) {
             // An attribute's stack can have a name, as in `name.push`.

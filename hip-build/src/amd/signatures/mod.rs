@@ -14,6 +14,7 @@ use hip_toolchain::arch::{Arch, Filter};
 use hip_toolchain::discovery::{Rocm, Tools};
 use hip_toolchain::format::bitcode::{Kind, Linkage, Symbol};
 use hip_toolchain::format::json;
+use hip_toolchain::support::CollectVec;
 use passes::{add_device_pass, add_host_pass};
 
 use super::compile::{DeviceCode, Plans};
@@ -199,7 +200,10 @@ fn pass_for_named_arch(
     let library = &session.config.library;
     let filter = library.filters_of(source).next();
     let named = filter.into_iter().flat_map(Filter::named);
-    let mut named = Vec::from_iter(named.filter(|it| it.as_amd().is_some()).cloned());
+    let mut named = named
+        .filter(|it| it.as_amd().is_some())
+        .cloned()
+        .collect_vec();
     if filter.is_some_and(|it| it.named().next().is_none()) {
         named.extend(session.config.archs.iter().flat_map(|it| it.archs()));
     }

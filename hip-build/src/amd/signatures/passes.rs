@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use hip_toolchain::Result;
 use hip_toolchain::format::json;
-use hip_toolchain::support::SortedSet;
 use hip_toolchain::support::digest::Digest;
+use hip_toolchain::support::{CollectVec, SortedSet};
 
 use super::run::{PROBE, Run, add};
 use crate::amd::compile::Plans;
@@ -45,7 +45,7 @@ pub fn add_device_pass(
             .types
             .iter()
             .filter(|it| it.is_declaration() && it.key.contains('<'));
-        let mut keys = Vec::from_iter(pending.map(|it| it.key.clone()));
+        let mut keys = pending.map(|it| it.key.clone()).collect_vec();
         if !keys.is_empty() {
             file = describe(
                 &Module::new(&run.compile_with_probes(&mut keys)?),
@@ -144,7 +144,7 @@ fn compare_with_host(
     let module = Module::new(&text);
     let mut describer = Describer::new(&module);
     let variables = (0..keys.len()).map(|it| module.variable_named(&format!("{PROBE}_{it}")));
-    let host_keys = Vec::from_iter(variables.map(|it| describer.add_type_of(it?)));
+    let host_keys = variables.map(|it| describer.add_type_of(it?)).collect_vec();
     let host = describer.finish(&file.path);
     let mut archs = file.entries.iter().flat_map(|it| &it.archs);
     let arch = archs.next().map_or("the GPU", String::as_str);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::files;
+use hip_toolchain::support::{CollectVec, files};
 use hip_toolchain::{ErrorKind, Result};
 
 use crate::amd::compile::Appendix;
@@ -58,7 +58,7 @@ impl Run<'_> {
             let kept = (1..)
                 .zip(keys.drain(..))
                 .filter(|(line, _)| !is_refused(*line));
-            *keys = kept.map(|(_, key)| key).collect();
+            *keys = kept.map(|(_, key)| key).collect_vec();
             if keys.len() == count {
                 return Err(error);
             }

@@ -1,5 +1,7 @@
 //! Describes kernels and variables, and decides which of them get a binding.
 
+use hip_toolchain::support::CollectVec;
+
 use super::nodes::{DebugInfo, Found, Node, NodeId, Tag};
 use super::types::Converter;
 use crate::bindings::model::{Entry, File, Kind, Name, Type};
@@ -68,7 +70,7 @@ impl<'a> Describer<'a> {
         let parts = qualified
             .split("::")
             .filter(|it| !it.starts_with("_GLOBAL__N"));
-        let mut namespaces = Vec::from_iter(parts.map(str::to_owned));
+        let mut namespaces = parts.map(str::to_owned).collect_vec();
         let local = namespaces.pop().unwrap_or_default();
         let is_template = info.node(found.node).name.contains('<');
         let obstacle = if is_template { IS_TEMPLATE } else { IS_LOCAL };
@@ -98,7 +100,7 @@ impl<'a> Describer<'a> {
     /// Whether it is `static`, or in an unnamed namespace. Debug information says so only where the
     /// symbol is local too, and a kernel's is not.
     pub fn is_local(&self, found: &Found, node: &Node) -> bool {
-        let mut scopes = Vec::from_iter(self.info.scopes(node).map(|it| it.name));
+        let mut scopes = self.info.scopes(node).map(|it| it.name).collect_vec();
         scopes.reverse();
         let mangled: String = scopes
             .iter()

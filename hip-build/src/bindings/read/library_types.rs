@@ -3,6 +3,8 @@
 //! Their definitions differ between vendors and releases, and have unions and constructors that do
 //! not matter to the bytes.
 
+use hip_toolchain::support::CollectVec;
+
 use crate::bindings::model::{Definition, Field, Name, Scalar, Shape, Type};
 
 /// Each element of HIP's vectors: its C++ type, how the vectors' names begin, and its Rust type.
@@ -67,7 +69,7 @@ pub fn vector(name: &str, size: u64) -> Option<Definition> {
             false => element.size,
         },
         is_packed: false,
-        fields: fields.collect(),
+        fields: fields.collect_vec(),
         values: Vec::new(),
     })
 }

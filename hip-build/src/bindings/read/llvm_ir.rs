@@ -1,5 +1,7 @@
 //! The debug information in LLVM's textual IR, which clang writes without generating any code.
 
+use hip_toolchain::support::CollectVec;
+
 use super::nodes::{DebugInfo, Encoding, Found, Node, NodeId, Record, Tag};
 use crate::linking::mangling;
 
@@ -51,12 +53,17 @@ impl<'a> Module<'a> {
     /// The kernels that it defines, except any without debug information.
     pub fn kernels(&self) -> Vec<Found> {
         let kernels = self.kernels.iter().filter_map(|line| self.kernel(line));
-        kernels.collect()
+        kernels.collect_vec()
     }
 
     /// The variables that it defines, each with whether it is `__managed__`.
     pub fn variables(&self) -> Vec<(Found, bool)> {
-        let visible = Vec::from_iter(self.variables.iter().copied().filter(|it| is_for_host(it)));
+        let visible = self
+            .variables
+            .iter()
+            .copied()
+            .filter(|it| is_for_host(it))
+            .collect_vec();
         let variable = |line: &&str| {
             let node = reference(field(self.text(attached(line)?), "var")?)?;
             // That is a class's static member, such as the `x` of HIP 5's `threadIdx`.
@@ -73,7 +80,7 @@ impl<'a> Module<'a> {
             };
             Some((found, is_managed))
         };
-        visible.iter().filter_map(variable).collect()
+        visible.iter().filter_map(variable).collect_vec()
     }
 
     /// The symbol whose address is a variable's value, in host code too.
@@ -93,7 +100,7 @@ impl<'a> Module<'a> {
         let kind = self.text(reference(field(self.text(node), "type")?)?);
         // The first is the result's.
         let types = self.list(field(kind, "types")?).into_iter().skip(1);
-        let mut parameters = Vec::from_iter(types.map(|kind| (String::new(), kind)));
+        let mut parameters = types.map(|kind| (String::new(), kind)).collect_vec();
         let scope = format!("scope: !{node},");
         for text in self.parameters.iter().filter(|it| it.contains(&scope)) {
             let position = field(text, "arg")?.parse::<usize>().ok()?.checked_sub(1)?;
@@ -115,7 +122,7 @@ impl<'a> Module<'a> {
         let text = reference(value).map_or("", |id| self.text(id));
         let inside = text.split_once('{').map_or("", |it| it.1);
         let elements = inside.trim_end_matches('}').split_terminator(", ");
-        elements.map(reference).collect()
+        elements.map(reference).collect_vec()
     }
 }
 
@@ -133,7 +140,11 @@ impl DebugInfo for Module<'_> {
             size: bytes("size"),
             align: bytes("align"),
             offset: bytes("offset"),
-            children: self.list(get("elements")).into_iter().flatten().collect(),
+            children: self
+                .list(get("elements"))
+                .into_iter()
+                .flatten()
+                .collect_vec(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Works out a record's alignment from its fields.
 
-use hip_toolchain::support::sort_by;
+use hip_toolchain::support::{CollectVec, sort_by};
 
 use crate::bindings::model::{self, Definition, Field, Shape, Type, Types};
 
@@ -20,7 +20,9 @@ pub fn settle(definition: &mut Definition, types: &Types) -> Result<(), String> 
         }
     }
     let fields = definition.fields.iter();
-    let fields = Vec::from_iter(fields.map(|it| (it.offset, model::layout(&it.kind, types).1)));
+    let fields = fields
+        .map(|it| (it.offset, model::layout(&it.kind, types).1))
+        .collect_vec();
     let natural = fields.iter().map(|it| it.1).max().unwrap_or(1);
     let fits = |limit: u64| {
         definition.size % limit == 0 && fields.iter().all(|it| it.0 % it.1.min(limit) == 0)

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use hip_toolchain::support::CollectVec;
+
 use super::nodes::{DebugInfo, Encoding, Node, NodeId, Tag};
 use super::{library_types, packing};
 use crate::bindings::model::{self, Definition, Field, Name, Scalar, Shape, Type, Types};
@@ -38,8 +40,8 @@ impl<'a> Converter<'a> {
             let _ = self.define(id);
         }
         (
-            self.types.into_values().collect(),
-            self.aliases.into_iter().collect(),
+            self.types.into_values().collect_vec(),
+            self.aliases.into_iter().collect_vec(),
         )
     }
 

@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 
 use hip_toolchain::arch::{PROCESSORS, Platform};
+use hip_toolchain::support::CollectVec;
 
 /// Where an entry is at run time.
 pub enum Location {
@@ -66,7 +67,7 @@ impl Code {
         let members = PROCESSORS
             .iter()
             .filter(|it| it.generic().is_some_and(is_built));
-        let members = Vec::from_iter(members.map(|it| it.name));
+        let members = members.map(|it| it.name).collect_vec();
         self.item("ARCHS", format!("archs!(NAME, {archs:?}, {members:?})"))
     }
 

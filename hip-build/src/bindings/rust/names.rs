@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hip_toolchain::support::SortedSet;
+use hip_toolchain::support::{CollectVec, SortedSet};
 
 use crate::bindings::merge::{Merged, Placed, stem};
 use crate::bindings::model::{Kind, Name, Type};
@@ -203,7 +203,7 @@ fn type_name(local: &str) -> String {
                 false => word,
             },
         );
-    Vec::from_iter(words).join("_")
+    words.collect_vec().join("_")
 }
 
 /// Replaces what Rust does not allow in a name, such as `$`.

@@ -2,6 +2,8 @@
 
 use std::fmt::Write as _;
 
+use hip_toolchain::support::CollectVec;
+
 use super::names::{Names, Scope, quoted};
 use crate::bindings::model::{self, Definition, Shape, Types};
 
@@ -54,12 +56,11 @@ fn record(definition: &Definition, name: &str, names: &Names, types: &Types) -> 
     let Definition { size, align, .. } = *definition;
     let (mut members, mut checks, mut checked) = (String::new(), String::new(), Vec::new());
     let mut scope = Scope::default();
-    let fields = Vec::from_iter(
-        definition
-            .fields
-            .iter()
-            .map(|it| (scope.claim(&it.name), it)),
-    );
+    let fields = definition
+        .fields
+        .iter()
+        .map(|it| (scope.claim(&it.name), it))
+        .collect_vec();
     let mut pad = |members: &mut String, length: u64| {
         let name = scope.claim("padding");
         let _ = writeln!(

@@ -2,6 +2,7 @@
 
 use hip_toolchain::Result;
 use hip_toolchain::format::elf::{self, File};
+use hip_toolchain::support::PushAll;
 
 /// The symbols of one group.
 #[derive(Default)]
@@ -38,7 +39,7 @@ pub fn comdats(object: &[u8]) -> Result<Vec<Comdat<'_>>> {
             return Err(elf::damaged("a section group is empty"));
         };
         let mut comdat = Comdat::default();
-        comdat.defines.extend(name(section.sh_info));
+        comdat.defines.push_all(name(section.sh_info));
         for index in members {
             let member = file.section(index.value)?;
             // Constants with addresses in them are writable until the loader has relocated them.
@@ -48,7 +49,7 @@ pub fn comdats(object: &[u8]) -> Result<Vec<Comdat<'_>>> {
                 comdat.has_variable = true;
             }
             for relocation in &file.relocations(member)? {
-                comdat.refers_to.extend(name(relocation.r_sym));
+                comdat.refers_to.push_all(name(relocation.r_sym));
             }
             comdat_of[index.value as usize] = Some(comdats.len());
         }
