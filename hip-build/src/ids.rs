@@ -1,7 +1,7 @@
 //! Typed indices, so that a list of units cannot be indexed by an arch.
 
 use std::marker::PhantomData;
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use hip_toolchain::support::CollectVec;
 
@@ -82,16 +82,46 @@ impl<I: Id, T> IdVec<I, T> {
         self.0.len()
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = I> + use<I, T> {
-        (0..self.0.len()).map(I::from_index)
+    pub fn ids(&self) -> Ids<I> {
+        Ids::up_to(self.0.len())
     }
 
     pub fn values(&self) -> std::slice::Iter<'_, T> {
         self.0.iter()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (I, &T)> {
-        self.ids().zip(&self.0)
+    pub fn iter(&self) -> Iter<'_, I, T> {
+        Iter(self.ids(), &self.0)
+    }
+}
+
+/// The IDs of a list, in order. Unlike a chain of adapters, it is compiled once for all lists.
+#[derive(Clone)]
+pub struct Ids<I>(Range<usize>, PhantomData<I>);
+
+impl<I> Ids<I> {
+    pub fn up_to(count: usize) -> Self {
+        Self(0..count, PhantomData)
+    }
+}
+
+impl<I: Id> Iterator for Ids<I> {
+    type Item = I;
+
+    fn next(&mut self) -> Option<I> {
+        self.0.next().map(I::from_index)
+    }
+}
+
+/// The values of an [`IdVec`] with their IDs.
+pub struct Iter<'a, I, T>(Ids<I>, &'a [T]);
+
+impl<'a, I: Id, T> Iterator for Iter<'a, I, T> {
+    type Item = (I, &'a T);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let id = self.0.next()?;
+        Some((id, &self.1[id.index()]))
     }
 }
 

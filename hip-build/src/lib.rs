@@ -57,11 +57,12 @@ pub use builder::{Build, SourceFile, Toolchain};
 pub use hip_toolchain::arch::Platform;
 pub use hip_toolchain::{Error, ErrorKind};
 
-/// What `cargo hip doctor` and `cargo hip new` need from this crate. It may change in any release.
+/// What cargo-hip's `doctor`, `prebuild` and `new` need from this crate. It may change in any release.
 #[cfg(feature = "cargo-hip")]
 #[doc(hidden)]
 pub mod for_cargo_hip {
     pub use crate::builder::compile_in;
+    pub use crate::prebuilt::format::archs_in_pack;
 
     /// Where this crate's source was when it was compiled.
     pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");

@@ -132,8 +132,10 @@ fn warn_of_choices(config: &Config, options: &Options, script: &mut Script) {
     }
     let library = &config.library;
     for filter in library.sources.iter().flat_map(|it| library.filters_of(it)) {
-        let named = filter.named().filter_map(Arch::as_amd);
-        for unknown in named.filter(|it| it.known().is_none()) {
+        for arch in &filter.named() {
+            let Some(unknown) = arch.as_amd().filter(|it| it.known().is_none()) else {
+                continue;
+            };
             script.warn_once(format!(
                 "`only_archs` names `{unknown}`, which hip-build does not know; if it is misspelt, kernels are left out"
             ));

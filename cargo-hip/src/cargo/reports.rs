@@ -131,7 +131,7 @@ fn with_dependencies(workspace: &Workspace, selection: &Selection) -> Result<BTr
 
 /// Returns the reports of all the libraries that one build script has built.
 pub fn in_out_dir(out_dir: &Utf8Path) -> Vec<Report> {
-    let libraries = names_in(out_dir.join(report::WORK_FOLDER));
+    let libraries = names_in(&out_dir.join(report::WORK_FOLDER));
     let read = |library: &String| {
         let bytes = std::fs::read(report::path(out_dir, library)).ok()?;
         json::from_slice::<Report>(&bytes)

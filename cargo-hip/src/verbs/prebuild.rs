@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::format::pack::{self, Pack};
+use hip_build::for_cargo_hip::archs_in_pack;
+use hip_toolchain::format::pack;
 use hip_toolchain::report::{PackUse, Report};
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, IoContext, Result};
@@ -183,12 +184,8 @@ fn write(args: &Args, packages: &[Package], out: &Output) -> Result<Vec<Written>
 }
 
 fn replace(path: Utf8PathBuf, bytes: &[u8], out: &Output) -> Result<Written> {
-    let archs_in = |bytes: &[u8]| -> Result<Vec<String>> {
-        let archs = Pack::read(bytes)?.index.archs.into_iter();
-        Ok(archs.map(|(arch, _)| arch).collect())
-    };
-    let (archs, size) = (archs_in(bytes)?, bytes.len() as u64);
-    let mut lost = (files::read(&path).and_then(|old| archs_in(&old))).unwrap_or_default();
+    let (archs, size) = (archs_in_pack(bytes)?, bytes.len() as u64);
+    let mut lost = (files::read(&path).and_then(|old| archs_in_pack(&old))).unwrap_or_default();
     lost.retain(|arch| !archs.contains(arch));
     files::write_if_changed(&path, bytes)?;
     out.status(

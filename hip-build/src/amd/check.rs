@@ -41,7 +41,7 @@ pub fn find_missing<'a>(
     for (arch, target) in commands.archs.iter() {
         let mut exports = Vec::new();
         for image in images {
-            exports.push(exports_of(&image.code_objects[&target.target])?);
+            exports.push(exports_of(image.code_object(&target.target))?);
         }
         for (unit, registered) in &host.registered {
             let group = grouping.values().position(|group| group.owns(*unit));

@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::format::json::{self, Json};
-use hip_toolchain::format::pack::{self, Pack};
+use hip_toolchain::format::pack;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, Result, json_struct, report};
@@ -10,6 +10,7 @@ use hip_toolchain::{Error, ErrorKind, Result, json_struct, report};
 use super::compare;
 use super::model::{File, Kind};
 use crate::config::out_dirs;
+use crate::prebuilt::format::Pack;
 
 const FORMAT: u32 = 1;
 

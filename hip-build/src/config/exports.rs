@@ -97,10 +97,9 @@ fn visit(path: &Utf8Path, exports: &mut Vec<Export>) -> Result<()> {
         Error::new(ErrorKind::Config, format!("`{path}` was written by another version of hip-build"))
             .help("crates that share device code need the same version: see `cargo tree -i hip-build -e build`")
     })?;
-    export
-        .imports
-        .iter()
-        .try_for_each(|import| visit(import, exports))?;
+    for import in &export.imports {
+        visit(import, exports)?;
+    }
     exports.push(export);
     Ok(())
 }

@@ -66,7 +66,7 @@ impl Flags {
         if let Some((variable, _)) = env.get_for_target("HIPFLAGS") {
             common.extend(env.get_words(&variable)?);
         }
-        let (mut host, common) = partition(common, is_for_host_only);
+        let (mut host, common) = partition(common, &is_for_host_only);
         host.extend(options.opt_level.map(|level| format!("-O{level}")));
         host.extend(
             options
@@ -74,13 +74,13 @@ impl Flags {
                 .map(|debug| if debug { "-g" } else { "-g0" }.to_owned()),
         );
         host.extend(file.host_flags.iter().cloned());
-        let (hardening, mut defines) = partition(file.defines.clone(), is_hardening_macro);
+        let (hardening, mut defines) = partition(file.defines.clone(), &is_hardening_macro);
         host.push_all(hardening.iter().map(|define| format!("-D{define}")));
         if !has_debug_assertions(env) {
             defines.insert(0, "NDEBUG".to_owned());
         }
         inherited.retain(|flag| !flag.starts_with("-std=") && !flag.starts_with("-specs="));
-        let (inherited_common, inherited_host) = partition(inherited, |flag| {
+        let (inherited_common, inherited_host) = partition(inherited, &|flag| {
             changes_declarations(flag) && !is_for_host_only(flag)
         });
         let flags = Self {
@@ -102,7 +102,9 @@ impl Flags {
             warnings: options.warnings,
             rdc: !options.no_rdc,
         };
-        flags.given().try_for_each(refuse_if_managed)?;
+        for flag in flags.given() {
+            refuse_if_managed(flag)?;
+        }
         Ok(flags)
     }
 
@@ -124,17 +126,19 @@ impl Flags {
     }
 
     /// Returns the compiler flags that the user wrote, as opposed to those derived from settings.
-    pub fn given(&self) -> impl Iterator<Item = &str> {
-        [
+    pub fn given(&self) -> Vec<&str> {
+        let lists = [
             &self.common,
             &self.host,
             &self.device,
             &self.inherited_common,
             &self.inherited_host,
-        ]
-        .into_iter()
-        .flatten()
-        .map(String::as_str)
+        ];
+        let mut given = Vec::new();
+        for list in lists {
+            given.push_all(list.iter().map(String::as_str));
+        }
+        given
     }
 }
 
@@ -148,7 +152,7 @@ fn profile_flags(env: &Env) -> Vec<String> {
 
 /// Splits flags into those that pass `test` and the rest. A flag and its separate value stay
 /// together, and `test` sees them concatenated.
-fn partition(flags: Vec<String>, test: impl Fn(&str) -> bool) -> (Vec<String>, Vec<String>) {
+fn partition(flags: Vec<String>, test: &dyn Fn(&str) -> bool) -> (Vec<String>, Vec<String>) {
     const TAKE_A_VALUE: &str = "-D -U -I -isystem -iquote -idirafter -include -imacros --sysroot \
         -Xclang -mllvm -Xarch_host -Xarch_device -Xcompiler -Xptxas";
     let (mut passed, mut failed) = (Vec::new(), Vec::new());
@@ -209,7 +213,7 @@ fn without_lto(flags: Vec<String>) -> Vec<String> {
             "-flto -ffat-lto-objects -fwhole-program-vtables",
         ) && !flag.starts_with("-flto-partitions")
     };
-    partition(flags, is_lto).1
+    partition(flags, &is_lto).1
 }
 
 /// Rejects a flag for something that hip-build has to control, such as the archs.

@@ -73,11 +73,12 @@ pub fn explain(error: Error) -> Error {
 fn check(name: &str, kernel: &str, has_bindings: bool, is_new: bool) -> Result<()> {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let is_allowed = |c: char| c.is_alphanumeric() || "_$ :<>,()[]*&+-.'".contains(c);
-    let depths = kernel.chars().scan(0, |depth, c| {
-        *depth += i32::from(c == '(') - i32::from(c == ')');
-        Some(*depth)
-    });
-    let is_balanced = depths.clone().all(|it| it >= 0) && depths.last() == Some(0);
+    let (mut depth, mut lowest) = (0, 0);
+    for c in kernel.chars() {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        lowest = depth.min(lowest);
+    }
+    let is_balanced = !kernel.is_empty() && (depth, lowest) == (0, 0);
     let (problem, remedy) = if !has_bindings {
         ("needs bindings", "call `bindings(true)` too")
     } else if !name.chars().all(is_in_name) || !name.starts_with(|c: char| !c.is_ascii_digit()) {

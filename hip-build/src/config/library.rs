@@ -3,7 +3,7 @@
 use hip_toolchain::arch::{Arch, Filter, Platform};
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::env::Env;
-use hip_toolchain::support::{CollectVec, SortedSet};
+use hip_toolchain::support::{CollectVec, PushAll, SortedSet};
 use hip_toolchain::{Result, json_struct};
 
 use super::archs;
@@ -207,15 +207,11 @@ impl Library {
     /// use. Unused roots are left out: a launcher would hash their flags, and so miss in every other
     /// checkout.
     pub fn prefix_maps(&self, flags: &Flags) -> Vec<String> {
-        let words = self
-            .sources
-            .iter()
-            .chain(&self.includes)
-            .map(String::as_str);
-        let words = words
-            .chain(flags.given())
-            .filter(|word| word.contains('/'))
-            .collect_vec();
+        let mut words = flags.given();
+        for paths in [&self.sources, &self.includes] {
+            words.push_all(paths.iter().map(String::as_str));
+        }
+        words.retain(|word| word.contains('/'));
         let used =
             (self.roots.all()).filter(|(_, folder)| words.iter().any(|word| word.contains(folder)));
         let mut maps: Vec<String> = used

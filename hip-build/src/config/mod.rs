@@ -165,9 +165,12 @@ impl Config {
             library.add_source(source, options, &inherited, platform, &env)?;
         }
         library.instances = instances::resolve(options, &library, &sources)?;
-        let exported_includes = (options.exported_includes.iter())
-            .map(|folder| files::utf8(library.roots.package().as_std_path().join(folder)))
-            .collect::<Result<_>>()?;
+        let mut exported_includes = Vec::new();
+        for folder in &options.exported_includes {
+            exported_includes.push(files::utf8(
+                library.roots.package().as_std_path().join(folder),
+            )?);
+        }
         let is_on = |off_variable, off_option: bool| -> Result<bool> {
             Ok(!env.switch(off_variable)?.unwrap_or(off_option))
         };

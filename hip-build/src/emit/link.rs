@@ -4,7 +4,7 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::discovery::is_system_folder;
-use hip_toolchain::support::{CollectVec, os};
+use hip_toolchain::support::os;
 use hip_toolchain::{IoContext, Result};
 
 use super::cargo::Directives;
@@ -74,15 +74,15 @@ fn add_libraries(config: &Config, built: &Built, directives: &mut Directives) {
     }
     // rustc leaves out a dependency that no Rust code names, though our host code may call into it.
     // At the end of this package's own link lines, its archive supplies what `host_code` could not.
-    let archives = config
-        .imports
-        .iter()
-        .filter_map(|export| export.device.as_ref())
+    let mut archives = Vec::new();
+    for export in &config.imports {
         // An archive that takes over another's link group works only if it is linked whole, for its
         // markers, and ahead of that other archive. At the end of the line it would be neither.
-        .filter(|device| !device.takes_over_state)
-        .map(|device| &device.archive)
-        .collect_vec();
+        match &export.device {
+            Some(device) if !device.takes_over_state => archives.push(&device.archive),
+            _ => {}
+        }
+    }
     if !archives.is_empty() {
         archives
             .iter()
@@ -100,14 +100,7 @@ fn cxx_library(config: &Config) -> Option<&str> {
     match config.env.get_for_target("CXXSTDLIB") {
         Some((_, library)) => Some(library),
         None if config.env.iter().any(|(name, _)| name == "CXXSTDLIB") => None,
-        None if config
-            .library
-            .flags
-            .given()
-            .any(|flag| flag == "-stdlib=libc++") =>
-        {
-            Some("c++")
-        }
+        None if config.library.flags.given().contains(&"-stdlib=libc++") => Some("c++"),
         None => Some("stdc++"),
     }
 }

@@ -37,7 +37,7 @@ impl Script {
     /// what the script no longer builds.
     pub fn forget_earlier_runs(&mut self, out_dir: &Utf8Path) {
         if !std::mem::replace(&mut self.has_built, true) {
-            for library in files::names_in(out_dir.join(report::WORK_FOLDER)) {
+            for library in files::names_in(&out_dir.join(report::WORK_FOLDER)) {
                 let _ = std::fs::remove_file(report::path(out_dir, &library));
             }
         }

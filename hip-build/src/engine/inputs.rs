@@ -162,12 +162,13 @@ impl Inputs {
 
     /// As [`Inputs::check`], for a set that is not in a store.
     pub fn check_text(&self, text: &str) -> Result<(), Stale> {
-        let facts: Vec<Fact> = text
-            .lines()
-            .map(Fact::parse)
-            .collect::<Option<_>>()
-            .ok_or(Stale::Damaged)?;
-        facts.iter().try_for_each(|fact| self.check_fact(fact))?;
+        let mut facts = Vec::new();
+        for line in text.lines() {
+            facts.push(Fact::parse(line).ok_or(Stale::Damaged)?);
+        }
+        for fact in &facts {
+            self.check_fact(fact)?;
+        }
         self.watch(facts);
         Ok(())
     }

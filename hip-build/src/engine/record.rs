@@ -59,16 +59,20 @@ fn restore(line: &str, inputs: &Inputs) -> Result<Outcome, Stale> {
 }
 
 fn parse_list<T>(list: &str, load: impl Fn(Digest) -> Option<T>) -> Option<Vec<(String, T)>> {
-    let parse = |item: &str| {
+    let mut items = Vec::new();
+    for item in list.split_terminator(',') {
         let (name, digest) = item.split_once('=')?;
-        Some((name.to_owned(), load(Digest::parse(digest)?)?))
-    };
-    list.split_terminator(',').map(parse).collect()
+        items.push((name.to_owned(), load(Digest::parse(digest)?)?));
+    }
+    Some(items)
 }
 
 fn format_list<T>(list: &[(String, T)], digest_of: fn(&T) -> &Digest) -> String {
-    let format = |(name, value): &(String, T)| format!("{name}={},", digest_of(value));
-    list.iter().map(format).collect()
+    let mut text = String::new();
+    for (name, value) in list {
+        text += &format!("{name}={},", digest_of(value));
+    }
+    text
 }
 
 /// Stores a product. The record is written last, so that it never names a blob that is not there.

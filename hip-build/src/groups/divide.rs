@@ -191,7 +191,9 @@ impl<'a> Divider<'a> {
 
     fn merge_all(&mut self, owned: UnitId, others: impl Iterator<Item = UnitId>, cause: Cause) {
         let symbol = None;
-        others.for_each(|other| self.merge(owned, other, Reason { cause, symbol }));
+        for other in others {
+            self.merge(owned, other, Reason { cause, symbol });
+        }
     }
 
     /// Copies the pure units that an owned unit reaches, and merges with the others.

@@ -40,7 +40,13 @@ impl Group {
 
     /// The units that are copied in, for any arch.
     pub fn copies(&self) -> SortedSet<UnitId> {
-        let inputs = self.inputs.values().flatten().copied();
-        inputs.filter(|&unit| !self.owns(unit)).collect()
+        let mut copies = self.all_inputs();
+        copies.retain(|&unit| !self.owns(unit));
+        copies.into_iter().collect()
+    }
+
+    /// The inputs of each arch, one arch after another.
+    pub fn all_inputs(&self) -> Vec<UnitId> {
+        self.inputs.values().as_slice().concat()
     }
 }

@@ -68,19 +68,21 @@ pub fn one_for_each_source(program: &Program, resolves: bool) -> Result<Grouping
 pub fn resolves_across_units(program: &Program) -> bool {
     program.archs().any(|arch| {
         let definers = definers(program, arch);
-        let mut symbols = (program.units()).flat_map(|unit| &program.interface(unit, arch).symbols);
-        symbols.any(|symbol| !symbol.defined && definers.contains_key(symbol.name.as_str()))
+        program.units().any(|unit| {
+            let mut symbols = program.interface(unit, arch).symbols.iter();
+            symbols.any(|symbol| !symbol.defined && definers.contains_key(symbol.name.as_str()))
+        })
     })
 }
 
 /// A unit is copied into a module with its kernels.
 fn check_kernels_differ(units: &[UnitId], program: &Program, arch: ArchId) -> Result<(), Conflict> {
-    let mut definers = HashMap::new();
-    for &unit in units {
+    let mut definers: HashMap<&str, usize> = HashMap::new();
+    for (index, &unit) in units.iter().enumerate() {
         for symbol in &program.interface(unit, arch).symbols {
             if symbol.defined && symbol.kind == Kind::Kernel && symbol.linkage == Linkage::Strong {
-                if let Some(first) = definers.insert(&symbol.name, unit) {
-                    let (symbol, units) = (symbol.name.clone(), vec![first, unit]);
+                if let Some(first) = definers.insert(&symbol.name, index) {
+                    let (symbol, units) = (symbol.name.clone(), vec![units[first], unit]);
                     return Err(Conflict::Duplicate(Duplicate { symbol, units }));
                 }
             }

@@ -1,7 +1,9 @@
 //! The input of link grouping: units, and the symbols that each has for each arch.
 
+use hip_toolchain::format::bitcode::Symbol;
+
 use super::interface::Interface;
-use crate::ids::{ArchId, FlagSetId, Id, IdVec, LibraryId, UnitId};
+use crate::ids::{ArchId, FlagSetId, IdVec, Ids, LibraryId, UnitId};
 
 /// A source file or a foreign object: what has one host object, and device code for each arch.
 #[derive(Clone, Debug)]
@@ -58,11 +60,11 @@ impl Program {
         self.units[unit].1[arch] = interface;
     }
 
-    pub fn archs(&self) -> impl Iterator<Item = ArchId> + use<> {
-        (0..self.arch_count).map(ArchId::from_index)
+    pub fn archs(&self) -> Ids<ArchId> {
+        Ids::up_to(self.arch_count)
     }
 
-    pub fn units(&self) -> impl Iterator<Item = UnitId> + use<> {
+    pub fn units(&self) -> Ids<UnitId> {
         self.units.ids()
     }
 
@@ -86,6 +88,11 @@ impl Program {
     /// A unit's interfaces for all archs.
     pub fn interfaces(&self, unit: UnitId) -> impl Iterator<Item = &Interface> {
         self.units[unit].1.values()
+    }
+
+    /// Whether a unit has a symbol that `matches`, for any arch.
+    pub fn has_symbol(&self, unit: UnitId, matches: &dyn Fn(&Symbol) -> bool) -> bool {
+        (self.interfaces(unit)).any(|interface| interface.symbols.iter().any(matches))
     }
 
     /// A table with the same value for each unit.

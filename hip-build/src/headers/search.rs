@@ -123,7 +123,7 @@ impl SearchPath {
 fn normalize(mut path: String) -> String {
     for needless in ["/./", "//"] {
         while let Some(at) = os::find(path.as_bytes(), needless.as_bytes()) {
-            path.replace_range(at..at + needless.len(), "/");
+            path.drain(at + 1..at + needless.len());
         }
     }
     if path.ends_with("/.") {

@@ -66,8 +66,12 @@ pub fn conflict(session: &Session, program: &Program, conflict: &Conflict) -> Er
 /// Rewrites lld's or nvlink's error about undefined symbols. Any other error stays as it is.
 pub fn explain_undefined(session: &Session, program: &Program, error: Error) -> Error {
     // lld writes "undefined", and nvlink "Undefined".
-    let lines = (error.message().lines()).filter(|line| line.contains("ndefined "));
-    let words: SortedSet<&str> = lines.flat_map(|line| line.split([' ', '\''])).collect();
+    let mut words = SortedSet::new();
+    for line in error.message().lines() {
+        if line.contains("ndefined ") {
+            words.extend(line.split([' ', '\'']));
+        }
+    }
     let mut message = String::new();
     for word in words {
         let users = units_with(program, &|symbol| !symbol.defined && symbol.name == word);
@@ -98,9 +102,7 @@ pub fn explain_undefined(session: &Session, program: &Program, error: Error) -> 
 
 /// The units that have a matching symbol, in any arch.
 pub fn units_with(program: &Program, matches: &dyn Fn(&Symbol) -> bool) -> Vec<UnitId> {
-    let has_one = |&unit: &UnitId| {
-        (program.interfaces(unit)).any(|interface| interface.symbols.iter().any(matches))
-    };
+    let has_one = |&unit: &UnitId| program.has_symbol(unit, matches);
     program.units().filter(has_one).collect_vec()
 }
 

@@ -1,7 +1,5 @@
 //! A library after its device link and before bundling: the form that a prebuilt pack stores.
 
-use std::collections::BTreeMap;
-
 use hip_toolchain::arch::TargetId;
 
 use crate::object::archive::Member;
@@ -26,5 +24,13 @@ pub struct Image {
     /// The CUIDs of the units whose host code registers this image.
     pub registered_by: Vec<String>,
     /// A module has an empty one for each arch that `only_archs` leaves it out of.
-    pub code_objects: BTreeMap<TargetId, Vec<u8>>,
+    pub code_objects: Vec<(TargetId, Vec<u8>)>,
+}
+
+impl Image {
+    /// Returns the code object of an arch, which is empty if there is none.
+    pub fn code_object(&self, arch: &TargetId) -> &[u8] {
+        let found = self.code_objects.iter().find(|(target, _)| target == arch);
+        found.map_or(&[], |(_, code)| code)
+    }
 }

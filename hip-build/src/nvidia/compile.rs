@@ -10,8 +10,8 @@ use hip_toolchain::format::bitcode::{Kind, Linkage, Module};
 use hip_toolchain::format::bundle::LIMITED_FILE_MARKER;
 use hip_toolchain::format::ptx;
 use hip_toolchain::report::JobKind;
+use hip_toolchain::support::files;
 use hip_toolchain::support::text::around;
-use hip_toolchain::support::{CollectVec, files};
 
 use super::input::Input;
 use super::nvcc::{Mode, Nvcc, Pass};
@@ -148,11 +148,7 @@ fn arch_for_host_code(
 /// The first arch that a source's `only_archs` names and nvcc has.
 pub fn named_arch(session: &Session, nvcc: &Nvcc, source: &str) -> Result<Option<NvidiaArch>> {
     let filter = session.config.library.filters_of(source).next();
-    let named = filter
-        .into_iter()
-        .flat_map(Filter::named)
-        .cloned()
-        .collect_vec();
+    let named = filter.map_or_else(Vec::new, Filter::named);
     let supported = nvcc.cuda.supported(&named)?;
     Ok(supported
         .first()
@@ -163,10 +159,12 @@ pub fn named_arch(session: &Session, nvcc: &Nvcc, source: &str) -> Result<Option
 impl Compiled {
     /// Whether some file calls a function that it does not define.
     pub fn has_undefined_function(&self) -> bool {
-        let mut symbols = (self.program.own_units())
-            .flat_map(|unit| &self.program.interface(unit, ALL_ARCHS).symbols);
-        symbols.any(|it| {
-            !it.defined && it.kind == Kind::Function && !FROM_THE_DRIVER.contains(&it.name.as_str())
+        (self.program.own_units()).any(|unit| {
+            self.program.has_symbol(unit, &|it| {
+                !it.defined
+                    && it.kind == Kind::Function
+                    && !FROM_THE_DRIVER.contains(&it.name.as_str())
+            })
         })
     }
 

@@ -7,7 +7,7 @@
 
 use hip_toolchain::discovery::Cuda;
 use hip_toolchain::format::bitcode::{Kind, Linkage};
-use hip_toolchain::support::{CollectVec, SortedSet, files, os};
+use hip_toolchain::support::{SortedSet, files, os};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::compile::{ALL_ARCHS, Compiled};
@@ -49,10 +49,15 @@ pub fn separate_limited_files(
     members: &mut [Member],
 ) -> Result<()> {
     limited::separate(session, program, members, &|unit, _| {
-        let id = program.unit_with_cuid(&unit.cuid);
-        let symbols = (id.into_iter()).flat_map(|id| &program.interface(id, ALL_ARCHS).symbols);
-        let kernels = symbols.filter(|symbol| symbol.kind == Kind::Kernel);
-        Ok(kernels.map(|symbol| symbol.name.clone()).collect_vec())
+        let mut kernels = Vec::new();
+        if let Some(id) = program.unit_with_cuid(&unit.cuid) {
+            for symbol in &program.interface(id, ALL_ARCHS).symbols {
+                if symbol.kind == Kind::Kernel {
+                    kernels.push(symbol.name.clone());
+                }
+            }
+        }
+        Ok(kernels)
     })
 }
 

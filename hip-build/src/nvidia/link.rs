@@ -91,7 +91,7 @@ pub fn start(
         Digest::of_parts(&command.args),
     ));
     let link_flags = own.config.flags.link.iter().map(String::as_str);
-    let named_files = tool::identify_named_files(&own.inputs, link_flags);
+    let named_files = tool::identify_named_files(&own.inputs, &link_flags.collect_vec());
     key.push(KeyPart::new("a file in the link flags", named_files));
     let work = move |Context { scratch, .. }: &Context| {
         copy_inputs(&inputs, scratch)?;
@@ -101,9 +101,9 @@ pub fn start(
                 let (file, name) = (format!("'{index}.o'"), format!("'{}'", input.name));
                 let lacks_arch = format!("') not found in {file}");
                 lines.retain(|line| !(input.is_limited && line.contains(&lacks_arch)));
-                lines
-                    .iter_mut()
-                    .for_each(|line| *line = line.replace(&file, &name));
+                for line in &mut lines {
+                    *line = line.replace(&file, &name);
+                }
             }
             lines.concat()
         };

@@ -223,11 +223,11 @@ fn link_and_register(
 
 /// Whether the library's own files have or use a kernel, or a variable that the host can reach.
 fn needs_archs(program: &Program) -> bool {
-    (program
-        .own_units()
-        .flat_map(|unit| program.interfaces(unit)))
-    .flat_map(|interface| &interface.symbols)
-    .any(|symbol| matches!(symbol.kind, Kind::Kernel | Kind::HostVisible))
+    (program.own_units()).any(|unit| {
+        program.has_symbol(unit, &|it| {
+            matches!(it.kind, Kind::Kernel | Kind::HostVisible)
+        })
+    })
 }
 
 /// Refuses the options that only the AMD back end has.

@@ -89,12 +89,8 @@ impl<'a> Nvcc<'a> {
             host.clone(),
             cuda.device_runtime(),
         ];
-        programs.push_all(
-            TOOLKIT_FILES
-                .iter()
-                .map(|part| real.with_file_name(part))
-                .chain(front_end.iter().cloned()),
-        );
+        programs.push_all(TOOLKIT_FILES.iter().map(|part| real.with_file_name(part)));
+        programs.extend_from_slice(&front_end);
         let settings = ENVIRONMENT_VARIABLES.map(|name| config.env.get(name).unwrap_or_default());
 
         let mut base = Invocation::new(&cuda.compiler.path)
@@ -117,7 +113,10 @@ impl<'a> Nvcc<'a> {
         let key = vec![
             KeyPart::new(
                 "the compiler",
-                tool::identify(inputs, programs.iter().map(Utf8PathBuf::as_path)),
+                tool::identify(
+                    inputs,
+                    &programs.iter().map(Utf8PathBuf::as_path).collect_vec(),
+                ),
             ),
             KeyPart::new(
                 "the compiler's environment",
@@ -149,17 +148,11 @@ impl<'a> Nvcc<'a> {
         mode: Mode,
     ) -> Result<Arc<Pass>> {
         let (inputs, library, flags) = (&with_flags.inputs, with_flags.config, with_flags.flags);
-        let paths = library
-            .sources
-            .iter()
-            .chain(&library.includes)
-            .map(String::as_str);
-        paths
-            .chain([
-                library.roots.package().as_str(),
-                session.config.out_dir.as_str(),
-            ])
-            .try_for_each(check_path)?;
+        for path in library.sources.iter().chain(&library.includes) {
+            check_path(path)?;
+        }
+        check_path(library.roots.package().as_str())?;
+        check_path(session.config.out_dir.as_str())?;
         let is_plain = |define: &&String| {
             define
                 .chars()
@@ -168,10 +161,10 @@ impl<'a> Nvcc<'a> {
         let (for_command, for_header): (Vec<&String>, Vec<&String>) =
             flags.defines.iter().partition(is_plain);
         let nvcc = self.command(with_flags, &for_command, &archs, mode);
-        let mut defines: String = for_header
-            .iter()
-            .map(|define| format!("#define {}\n", define.replacen('=', " ", 1)))
-            .collect();
+        let mut defines = String::new();
+        for define in &for_header {
+            defines += &format!("#define {}\n", define.replacen('=', " ", 1));
+        }
         if archs != self.archs && !session.config.output.is_device_only() {
             defines +=
                 &format!("static __device__ __attribute__((used)) char {LIMITED_FILE_MARKER};\n");
@@ -182,7 +175,7 @@ impl<'a> Nvcc<'a> {
             "the flags or archs",
             Digest::of_parts(nvcc.args.iter().chain([&defines])),
         ));
-        let named = tool::identify_named_files(inputs, flags.given());
+        let named = tool::identify_named_files(inputs, &flags.given());
         key.push(KeyPart::new("a file in the flags", named));
         let search = SearchPath::new(Arc::clone(inputs), self.search_folders(with_flags));
         let flags_and_defines = [&nvcc.args[..], std::slice::from_ref(&defines)].concat();
@@ -247,7 +240,7 @@ impl<'a> Nvcc<'a> {
     }
 
     fn search_folders(&self, library: &Library) -> Vec<SearchFolder> {
-        let given = library.flags.given().collect_vec();
+        let given = library.flags.given();
         let in_flags = given.iter().enumerate().filter_map(|(at, flag)| {
             let joined = ["-I", "-isystem=", "-isystem"]
                 .iter()
@@ -258,8 +251,8 @@ impl<'a> Nvcc<'a> {
                 Some(joined)
             }
         });
-        let includes = library.config.includes.iter();
-        let user = includes.map(String::as_str).chain(in_flags);
+        let mut user = library.config.includes.clone();
+        user.push_all(in_flags.map(str::to_owned));
         let (toolkit, mut system) = (self.cuda.root(), Vec::new());
         for folder in self.cuda.include_folders() {
             // nvcc reaches its headers from its own folder, and lists them under that spelling.
@@ -268,15 +261,14 @@ impl<'a> Nvcc<'a> {
             system.push(folder.into_string());
         }
         system.extend(self.cuda.hip_include().map(String::from));
-        let folder = |kind, path| SearchFolder { path, kind };
-        (user.map(|path| folder(FolderKind::Angled, path.to_owned())))
-            .chain(
-                system
-                    .into_iter()
-                    .chain(self.host_search.iter().cloned())
-                    .map(|path| folder(FolderKind::System, path)),
-            )
-            .collect_vec()
+        system.extend_from_slice(&self.host_search);
+        let mut folders = Vec::new();
+        for (kind, paths) in [(FolderKind::Angled, user), (FolderKind::System, system)] {
+            for path in paths {
+                folders.push(SearchFolder { path, kind });
+            }
+        }
+        folders
     }
 }
 

@@ -1,13 +1,12 @@
 //! From a linked library to a pack, and back.
 
-use std::collections::BTreeMap;
-
 use hip_toolchain::Result;
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Runtime;
-use hip_toolchain::format::pack::{self, Index, Pack};
+
 use hip_toolchain::support::{CollectVec, files};
 
+use super::format::{self, Index, Pack};
 use super::settings;
 use super::sources::{self, HeadersRead};
 use crate::config::Packs;
@@ -22,13 +21,13 @@ pub fn unpack(pack: &Pack, archs: &[TargetId]) -> Result<Linked> {
     let image = |(name, cuids): &(String, Vec<String>)| Image {
         name: name.clone(),
         registered_by: cuids.clone(),
-        code_objects: BTreeMap::new(),
+        code_objects: Vec::new(),
     };
     let mut images = index.bundles.iter().map(image).collect_vec();
     for arch in archs {
         let code_objects = pack.code_objects(&arch.to_string())?.unwrap_or_default();
         for (image, code_object) in images.iter_mut().zip(code_objects) {
-            image.code_objects.insert(arch.clone(), code_object);
+            image.code_objects.push((arch.clone(), code_object));
         }
     }
     let names = index.members.iter().map(|(name, _)| name.clone());
@@ -81,7 +80,7 @@ pub fn write(
     let mut chunks = vec![host_objects];
     for arch in archs {
         let images = linked.images.iter();
-        let code_objects: Vec<&[u8]> = images.map(|image| &*image.code_objects[arch]).collect_vec();
+        let code_objects = images.map(|image| image.code_object(arch)).collect_vec();
         let sizes = code_objects.iter().map(|code| code.len()).collect_vec();
         index.archs.push((arch.to_string(), sizes));
         chunks.push(code_objects.concat());
@@ -89,7 +88,7 @@ pub fn write(
     let path = folder
         .join(&config.library.package)
         .join(settings::file_name(config));
-    files::write(&path, &pack::write(&index, &chunks)?)
+    files::write(&path, &format::write(&index, &chunks)?)
 }
 
 fn record_sources(session: &mut Session, headers: &HeadersRead, index: &mut Index) -> Result<()> {
@@ -103,9 +102,10 @@ fn record_sources(session: &mut Session, headers: &HeadersRead, index: &mut Inde
                 library.display(path)
             ));
             let value = |name: &str| session.config.env.get(name).unwrap_or_default().to_owned();
-            index.variables = SEARCH_VARIABLES
-                .map(|name| (name.to_owned(), value(name)))
-                .into();
+            let variables = SEARCH_VARIABLES.iter();
+            index.variables = variables
+                .map(|&name| (name.to_owned(), value(name)))
+                .collect_vec();
         }
     }
     Ok(())

@@ -110,6 +110,9 @@ fn describe_change(name: &str, was: &str, is: &str) -> String {
 
 /// A list as messages show it and as a pack's settings store it.
 pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    let items = items.into_iter().map(|item| item.to_string()).collect_vec();
-    items.join(", ")
+    let mut texts = Vec::new();
+    for item in items {
+        texts.push(item.to_string());
+    }
+    texts.join(", ")
 }

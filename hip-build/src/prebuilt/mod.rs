@@ -3,14 +3,16 @@
 //! Nothing here compiles. The back end decides whether to compile what a pack lacks.
 
 mod contents;
+pub mod format;
 mod miss;
 mod settings;
 mod sources;
 
 pub use contents::write;
+use format::Pack;
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Runtime;
-use hip_toolchain::format::pack::{self, Pack};
+use hip_toolchain::format::pack;
 use hip_toolchain::report::PackUse;
 use hip_toolchain::support::{CollectVec, SortedSet};
 use hip_toolchain::{Error, ErrorKind, Result};
@@ -102,10 +104,15 @@ fn offer_archs(config: &Config, pack: &Pack, buildable: &[TargetId]) -> Result<O
 /// what the pack has for the same GPUs. If the pack has nothing, an arch that the list names
 /// outright stays, and one that only a family brought in is dropped.
 fn choose_archs(config: &Config, held: &[TargetId], buildable: &[TargetId]) -> Vec<TargetId> {
-    let wanted = config.archs.iter().flat_map(|request| &request.wanted);
-    let wanted = wanted.filter_map(|wanted| Some((wanted.arch.as_amd()?, wanted.required)));
     let mut archs = SortedSet::new();
-    for (arch, required) in wanted {
+    for wanted in config
+        .archs
+        .as_ref()
+        .map_or(&[][..], |request| &request.wanted)
+    {
+        let (Some(arch), required) = (wanted.arch.as_amd(), wanted.required) else {
+            continue;
+        };
         let is_available = held.contains(arch) || buildable.contains(arch);
         let can_replace = |packed: &&TargetId| {
             if required {

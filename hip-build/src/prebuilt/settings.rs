@@ -1,9 +1,10 @@
 //! The settings that a pack records of the build that made it, and whether another build has them.
 
 use hip_toolchain::discovery::Runtime;
-use hip_toolchain::format::pack::{self, Index};
+use hip_toolchain::format::pack;
 use hip_toolchain::support::PushAll;
 
+use super::format::Index;
 use super::miss::{Miss, list};
 use crate::config::flags::Flags;
 use crate::config::options::Output;

@@ -84,7 +84,7 @@ fn named_files(library: &Library) -> Result<SortedSet<Fact>> {
     for set in config.flag_sets() {
         flags.push_all(set.given());
     }
-    for (path, digest) in tool::named_files(&library.inputs, flags) {
+    for (path, digest) in tool::named_files(&library.inputs, &flags) {
         let content = library.inputs.snapshot.digest(&path).unwrap_or(digest);
         let path = config.roots.portable(&path);
         facts.extend((!path.starts_with('/')).then_some(Fact::Content(path, content)));

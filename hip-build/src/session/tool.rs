@@ -1,10 +1,10 @@
 //! Runs the toolchain's programs, and identifies them for cache keys.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use hip_toolchain::discovery::{faults, llvm_libraries};
+use hip_toolchain::support::PushAll;
 use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::{Invocation, Output};
-use hip_toolchain::support::{CollectVec, PushAll};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use crate::engine::inputs::Inputs;
@@ -58,11 +58,12 @@ pub fn with_faster_malloc(invocation: Invocation) -> Invocation {
 }
 
 /// Hashes programs and the shared LLVM libraries that hold most of their code. Cargo watches them.
-pub fn identify<'a>(inputs: &Inputs, programs: impl IntoIterator<Item = &'a Utf8Path>) -> Digest {
+pub fn identify(inputs: &Inputs, programs: &[&Utf8Path]) -> Digest {
     let mut digests = Vec::new();
     for program in programs {
-        let libraries = llvm_libraries(program);
-        for file in std::iter::once(program).chain(libraries.iter().map(Utf8PathBuf::as_path)) {
+        let mut files = llvm_libraries(program);
+        files.insert(0, program.to_path_buf());
+        for file in &files {
             inputs.env.watch(file);
             digests.push_all(inputs.snapshot.tool_digest(file.as_str()));
         }
@@ -71,45 +72,40 @@ pub fn identify<'a>(inputs: &Inputs, programs: impl IntoIterator<Item = &'a Utf8
 }
 
 /// Hashes the files that a command line names, such as device libraries. Cargo watches them.
-pub fn identify_named_files<'a>(
-    inputs: &Inputs,
-    words: impl IntoIterator<Item = &'a str>,
-) -> Digest {
+pub fn identify_named_files(inputs: &Inputs, words: &[&str]) -> Digest {
     let files = named_files(inputs, words);
-    files.iter().for_each(|(path, _)| inputs.env.watch(path));
+    for (path, _) in &files {
+        inputs.env.watch(path);
+    }
     Digest::of_parts(files.iter().map(|(_, digest)| digest.as_str()))
 }
 
 /// The absolute path and digest of each existing file that `words` name, directly or by `-L` and `-l`.
-pub fn named_files<'a>(
-    inputs: &Inputs,
-    words: impl IntoIterator<Item = &'a str>,
-) -> Vec<(String, Digest)> {
-    let words = words.into_iter().collect_vec();
-    let with_prefix = |prefix| {
-        words
-            .iter()
-            .filter_map(move |word| word.strip_prefix(prefix))
-    };
-    let archives = with_prefix("-L")
-        .flat_map(|folder| with_prefix("-l").map(move |name| format!("{folder}/lib{name}.a")));
-    let values = words.iter().map(|word| {
-        word.rsplit('=')
+pub fn named_files(inputs: &Inputs, words: &[&str]) -> Vec<(String, Digest)> {
+    let (mut names, mut folders, mut libraries) = (Vec::new(), Vec::new(), Vec::new());
+    for word in words {
+        let value = word
+            .rsplit('=')
             .next()
             .unwrap_or(word)
-            .trim_start_matches('@')
-    });
-    let names = values.filter(|name| !name.starts_with('-') && name.contains(['.', '/']));
-    let paths = names
-        .map(str::to_owned)
-        .chain(archives)
-        .map(|name| inputs.roots.locate(&name));
-    paths
-        .filter_map(|path| {
-            inputs
-                .snapshot
-                .tool_digest(&path)
-                .map(|digest| (path, digest))
-        })
-        .collect_vec()
+            .trim_start_matches('@');
+        if !value.starts_with('-') && value.contains(['.', '/']) {
+            names.push(value.to_owned());
+        }
+        folders.push_all(word.strip_prefix("-L"));
+        libraries.push_all(word.strip_prefix("-l"));
+    }
+    for folder in &folders {
+        for library in &libraries {
+            names.push(format!("{folder}/lib{library}.a"));
+        }
+    }
+    let mut files = Vec::new();
+    for name in &names {
+        let path = inputs.roots.locate(name);
+        if let Some(digest) = inputs.snapshot.tool_digest(&path) {
+            files.push((path, digest));
+        }
+    }
+    files
 }

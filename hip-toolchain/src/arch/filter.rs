@@ -27,7 +27,7 @@ impl Filter {
 
     /// Returns whether code is built for `arch`. A generic target needs all its processors allowed.
     pub fn allows(&self, arch: &Arch) -> bool {
-        let is_named = |arch: &Arch| self.named().any(|named| includes(named, arch));
+        let is_named = |arch: &Arch| self.named().iter().any(|named| includes(named, arch));
         if self.0.contains(&Item::All) || is_named(arch) {
             return true;
         }
@@ -43,12 +43,12 @@ impl Filter {
     pub fn excludes(&self, platform: Platform) -> bool {
         !self.0.is_empty()
             && !self.0.contains(&Item::All)
-            && self.named().all(|arch| arch.platform() != platform)
+            && self.named().iter().all(|arch| arch.platform() != platform)
     }
 
     /// Returns the archs that it names outright or through a family.
-    pub fn named(&self) -> impl Iterator<Item = &Arch> {
-        self.0.iter().flat_map(Item::archs)
+    pub fn named(&self) -> Vec<Arch> {
+        self.0.iter().flat_map(Item::archs).cloned().collect_vec()
     }
 
     fn words(&self) -> Vec<String> {

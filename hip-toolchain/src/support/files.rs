@@ -76,10 +76,12 @@ pub fn unique_name() -> String {
 }
 
 /// Returns the sorted names of a folder's entries, or none if it cannot be read.
-pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+pub fn names_in(folder: &Utf8Path) -> Vec<String> {
+    let Ok(entries) = fs::read_dir(folder) else {
+        return Vec::new();
+    };
     let mut names = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
+        .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
         .collect_vec();
     sort(&mut names);
     names

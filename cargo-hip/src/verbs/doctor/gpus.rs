@@ -88,7 +88,7 @@ fn access(devices: &Utf8Path, platform: Platform) -> Result<(), Error> {
     if platform == Platform::Nvidia {
         return Ok(());
     }
-    let mut nodes = files::names_in(devices.join("dri"));
+    let mut nodes = files::names_in(&devices.join("dri"));
     nodes.retain(|name| name.starts_with("renderD"));
     let tries = nodes
         .iter()

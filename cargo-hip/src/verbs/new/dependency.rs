@@ -205,7 +205,7 @@ mod tests {
                 .any(|it| it.0 == path);
             assert!(is_listed || root.join(&path).is_dir(), "{path}");
             pending.extend(
-                files::names_in(root.join(&path))
+                files::names_in(&root.join(&path))
                     .iter()
                     .map(|it| format!("{path}/{it}")),
             );

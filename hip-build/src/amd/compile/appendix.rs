@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 use hip_toolchain::Result;
 use hip_toolchain::support::digest::Digest;
-use hip_toolchain::support::{CollectVec, files};
+use hip_toolchain::support::files;
 
 use crate::amd::driver::to_front_end;
 use crate::config::Config;
@@ -47,7 +47,9 @@ impl Appendix {
 
     pub fn flags(&self) -> Vec<String> {
         let mapping = format!("{};{}", self.source, self.copy);
-        let flags = to_front_end(["-remap-file", &mapping]).filter(|_| !self.text.is_empty());
-        flags.map(str::to_owned).collect_vec()
+        match self.text.is_empty() {
+            true => Vec::new(),
+            false => to_front_end(["-remap-file", &mapping]),
+        }
     }
 }

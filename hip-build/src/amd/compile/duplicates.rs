@@ -149,8 +149,12 @@ fn inline_code_in_common(program: &Program, unit: UnitId, arch: ArchId) -> Vec<&
             (is_code && is_mergeable).then_some(symbol.name.as_str())
         })
     };
-    let others = program.units().filter(|&other| other != unit);
-    let elsewhere: SortedSet<&str> = others.flat_map(inline_code).collect();
+    let mut elsewhere = SortedSet::new();
+    for other in program.units() {
+        if other != unit {
+            elsewhere.extend(inline_code(other));
+        }
+    }
     (inline_code(unit).filter(|name| elsewhere.contains(name))).collect_vec()
 }
 

@@ -53,7 +53,7 @@ pub fn renamed(text: &str, names: &[(String, String)]) -> String {
 
 pub fn remove_variable(text: &mut String, name: &str) {
     if let Some((start, rest)) = find_variable(text, name) {
-        text.replace_range(start..rest.end, "");
+        text.drain(start..rest.end);
     }
 }
 

@@ -168,9 +168,9 @@ impl Compile {
     /// Clang writes no depfile if a header is missing. With `-MG`, its preprocessor carries on.
     fn watch_failure(&self, depfile: &Utf8Path, context: &Context) {
         let preprocess = self.command(&["-E", "-w"], "/dev/null".into());
-        let flags = driver::depfile_flags(depfile).chain(driver::to_front_end(["-MG"]));
+        let preprocess = preprocess.args(driver::depfile_flags(depfile));
         // It fails after an `#error`, and has written its list all the same.
-        let _ = preprocess.args(flags).run();
+        let _ = preprocess.args(driver::to_front_end(["-MG"])).run();
         let read = driver::files_read(depfile).unwrap_or_default();
         (self.pass.headers).watch_failure(&self.source, &read, context.started);
     }

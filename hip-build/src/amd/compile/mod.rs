@@ -266,11 +266,13 @@ impl Compiles {
             .values()
             .flat_map(|arch| arch.passes.values());
         let passes = device_passes.chain(commands.hosts.values().flatten());
+        let mut third_party_folders = SortedSet::new();
+        for pass in passes {
+            third_party_folders.extend(pass.headers.third_party_folders.clone());
+        }
         HeadersRead {
             sets: self.header_sets,
-            third_party_folders: passes
-                .flat_map(|pass| pass.headers.third_party_folders.clone())
-                .collect(),
+            third_party_folders,
         }
     }
 

@@ -77,10 +77,8 @@ impl Amendment {
 
     /// Adds the flags to a pass's command, and to the front end's command that it leads to.
     pub fn apply(self, mut clang: Invocation, front_end: &mut Command) -> Invocation {
-        clang.args.splice(..0, self.first.iter().cloned());
-        clang = clang.args(to_front_end(self.last.iter().map(String::as_str)));
-        front_end.args.splice(..0, self.first);
-        front_end.args.extend(self.last);
+        clang.args = [&self.first[..], &clang.args, &to_front_end(&self.last)].concat();
+        front_end.args = [&self.first[..], &front_end.args, &self.last].concat();
         clang
     }
 }

@@ -195,13 +195,18 @@ fn pass(
 }
 
 /// Passes flags on to clang's front end, past the driver.
-pub fn to_front_end<'a>(flags: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
-    flags.into_iter().flat_map(|flag| ["-Xclang", flag])
+pub fn to_front_end(flags: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    let mut words = Vec::new();
+    for flag in flags {
+        words.push("-Xclang".to_owned());
+        words.push(flag.as_ref().to_owned());
+    }
+    words
 }
 
 /// Has clang list the files that it reads. Clang 22's driver drops `-MF` in a device pass, so these
 /// go straight to the front end.
-pub fn depfile_flags(depfile: &Utf8Path) -> impl Iterator<Item = &str> {
+pub fn depfile_flags(depfile: &Utf8Path) -> Vec<String> {
     to_front_end([
         "-dependency-file",
         depfile.as_str(),

@@ -47,13 +47,17 @@ impl Linker {
         }
         let mut args = adjust(command.args, flags);
         let side_files = SideFiles::of_linker(&mut args);
-        let is_for_link = |flag: &str| flag.starts_with("-Xoffload-linker");
+
         let is_tuned = !flags.link.is_empty()
             || !side_files.is_empty()
-            || flags.given().any(is_for_link)
+            || flags
+                .given()
+                .iter()
+                .any(|flag| flag.starts_with("-Xoffload-linker"))
             || args.iter().any(|arg| arg.starts_with("--lto-newpm-passes"));
         let portable_args = args.iter().map(|arg| inputs.roots.anonymize(arg));
-        let named_files = tool::identify_named_files(inputs, args.iter().map(String::as_str));
+        let named_files =
+            tool::identify_named_files(inputs, &args.iter().map(String::as_str).collect_vec());
         let key = vec![
             KeyPart::new("the linker", programs.identify(inputs, &[&command.program])),
             KeyPart::new(
@@ -114,6 +118,7 @@ fn adjust(mut args: Vec<String>, flags: &Flags) -> Vec<String> {
     // repeat shared functions, and have broken `printf`.
     if !flags
         .given()
+        .iter()
         .any(|flag| flag.starts_with("-flto-partitions"))
     {
         args.retain(|arg| !arg.starts_with("--lto-partitions"));

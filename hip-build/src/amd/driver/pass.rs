@@ -114,7 +114,7 @@ impl Pass {
             ir_converter,
             compiler: programs.identify(inputs, &[&clang.program, &front_end.program]),
             flags: Digest::of_parts(portable_args),
-            device_libraries: tool::identify_named_files(inputs, may_name_files),
+            device_libraries: tool::identify_named_files(inputs, &may_name_files.collect_vec()),
             #[cfg(feature = "bindings")]
             spare_device_libraries: (front_end.pairs())
                 .filter(|(before, _)| *before == "-mlink-builtin-bitcode")
@@ -178,7 +178,7 @@ fn forces_include((before, arg): (&str, &str)) -> bool {
 /// The system folders from the user's flags and from `CPLUS_INCLUDE_PATH`, which the driver passes
 /// on as `-cxx-isystem`, unless they only repeat the toolchain's.
 fn third_party_folders(rocm: &Rocm, library: &Library, front_end: &Command) -> Vec<String> {
-    let given = library.flags.given().collect_vec();
+    let given = library.flags.given();
     let is_added = |(before, folder): &(&str, &str)| match *before {
         "-cxx-isystem" => true,
         "-isystem" | "-idirafter" => given.iter().any(|flag| flag.ends_with(folder)),

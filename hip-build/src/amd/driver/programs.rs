@@ -16,7 +16,7 @@ impl Programs {
         if let Some((_, digest)) = self.0.iter().find(|(known, _)| known == programs) {
             return digest.clone();
         }
-        let digest = tool::identify(inputs, programs.iter().copied());
+        let digest = tool::identify(inputs, programs);
         let paths = programs.iter().map(|path| path.to_path_buf());
         self.0.push((paths.collect_vec(), digest.clone()));
         digest

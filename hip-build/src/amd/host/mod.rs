@@ -58,7 +58,7 @@ pub fn add_registration(
     let config = session.config;
     let mut host = HostCode::default();
     let mut defined = Vec::new();
-    let mut templates = Layout::ALL.map(|_| None);
+    let mut templates = [const { None }; Layout::ALL.len()];
     for (id, mut bytes) in objects {
         let unit = program.unit(id);
         for name in merged {
@@ -154,9 +154,12 @@ fn check_no_kernel_is_lost(program: &Program, unit: UnitId, object: &[u8]) -> Re
 
 /// The host side of a build that has no host pass: a module, or more archs for a pack's host objects.
 pub fn without_objects(program: &Program, prebuilt: Option<&GroupLayout>) -> HostCode {
-    let cuids = prebuilt.iter().flat_map(|layout| &layout.registering);
     let mut host = HostCode::default();
-    (host.needs.registering).push_all(cuids.filter_map(|cuid| program.unit_with_cuid(cuid)));
+    for cuid in prebuilt.map_or(&[][..], |layout| &layout.registering) {
+        host.needs
+            .registering
+            .push_all(program.unit_with_cuid(cuid));
+    }
     host
 }
 

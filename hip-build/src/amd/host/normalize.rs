@@ -12,7 +12,7 @@
 use hip_toolchain::Result;
 use hip_toolchain::format::offload_entries::{CLANG_SECTIONS, Layout};
 use hip_toolchain::format::rdc_object;
-use hip_toolchain::support::{CollectVec, os};
+use hip_toolchain::support::os;
 
 use super::registration;
 use super::symbols::{self, FATBIN, GPUBIN_HANDLE};
@@ -21,10 +21,12 @@ use crate::object::elf::{self, Binding, Object};
 
 pub fn normalize(bytes: &[u8], cuid: &str) -> Result<Vec<u8>> {
     let mut object = Object::parse(bytes)?;
-    let names = (object.defined().into_iter().chain(object.undefined()))
-        .filter(|name| name.starts_with("__hip_"))
-        .map(str::to_owned)
-        .collect_vec();
+    let mut names = Vec::new();
+    for name in [object.defined(), object.undefined()].concat() {
+        if name.starts_with("__hip_") {
+            names.push(name.to_owned());
+        }
+    }
     for name in &names {
         if name.starts_with(FATBIN) {
             object.rename(name, &symbols::bundle(cuid));

@@ -1,11 +1,9 @@
 //! From code objects to bundles, within the limits of the runtime and the host linker.
 
-use std::collections::BTreeMap;
-
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Rocm;
 use hip_toolchain::format::bundle;
-use hip_toolchain::support::CollectVec;
+use hip_toolchain::support::{CollectVec, sort_by};
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::compress;
@@ -37,15 +35,19 @@ pub fn bundle_all(
     };
     let (mut bundles, mut jobs) = (Vec::new(), Vec::new());
     for mut image in images {
-        image.code_objects.retain(|_, code| !code.is_empty());
-        let mut bytes = write(&image.code_objects);
+        image.code_objects.retain(|(_, code)| !code.is_empty());
+        let mut bytes = write(&mut image.code_objects);
         if let Some(compressor) = &compressor {
             jobs.push(session.add(compressor.job(&image.name, std::mem::take(&mut bytes))));
         }
         let registered_by = image.registered_by;
         bundles.push(Bundle {
             registered_by,
-            archs: image.code_objects.into_keys().collect_vec(),
+            archs: image
+                .code_objects
+                .iter()
+                .map(|it| it.0.clone())
+                .collect_vec(),
             bytes,
         });
     }
@@ -61,12 +63,16 @@ pub fn bundle_all(
     Ok(bundles)
 }
 
-/// Target IDs sort with exact targets ahead of generic ones. The entries have to be in that order,
-/// because runtime 6.4 takes the first one that matches.
-pub fn write(code_objects: &BTreeMap<TargetId, Vec<u8>>) -> Vec<u8> {
-    let names = code_objects.keys().map(TargetId::to_string).collect_vec();
-    let code = code_objects.values().map(Vec::as_slice);
-    bundle::write(&names.iter().map(String::as_str).zip(code).collect_vec())
+/// Sorts `code_objects` and bundles them. Target IDs sort with exact targets ahead of generic ones,
+/// as the entries have to be, because runtime 6.4 takes the first one that matches.
+pub fn write(code_objects: &mut [(TargetId, Vec<u8>)]) -> Vec<u8> {
+    sort_by(code_objects, &|a, b| a.0.cmp(&b.0));
+    let names = code_objects.iter().map(|it| it.0.to_string()).collect_vec();
+    let mut entries = Vec::new();
+    for (index, name) in names.iter().enumerate() {
+        entries.push((name.as_str(), &code_objects[index].1[..]));
+    }
+    bundle::write(&entries)
 }
 
 /// The runtime reads only the start of a bundle to find its entries.

@@ -51,7 +51,7 @@ impl Compressor {
         let inputs = Arc::clone(&session.own().inputs);
         Ok(Self {
             bundler: rocm.invocation(&path),
-            identity: tool::identify(&inputs, [path.as_path()]),
+            identity: tool::identify(&inputs, &[&path]),
             inputs,
         })
     }

@@ -10,7 +10,12 @@ use crate::linking::mangling::{self, has_name};
 /// Fails if a name is no kernel on any arch, unless it may be in a file that no arch is built for.
 pub fn check_names(program: &Program, wanted: &[String]) -> Result<()> {
     let is_unread = |unit| program.unit(unit).left_out.len() == program.archs().count();
-    let kernels = kernels(&mut program.units().flat_map(|unit| program.interfaces(unit)));
+    let mut kernels = SortedSet::new();
+    for unit in program.units() {
+        for interface in program.interfaces(unit) {
+            add_kernels(interface, &mut kernels);
+        }
+    }
     let is_known = |name: &String| kernels.iter().any(|kernel| has_name(kernel, name));
     match wanted.iter().find(|name| !is_known(name)) {
         Some(unknown) if !program.units().any(is_unread) => Err(unknown_kernel(unknown, &kernels)),
@@ -21,22 +26,27 @@ pub fn check_names(program: &Program, wanted: &[String]) -> Result<()> {
 /// A version script that makes the kernels that are not `wanted` local, so that the optimiser drops
 /// them. Returns `None` if all are wanted.
 pub fn version_script<'a>(
-    mut interfaces: impl Iterator<Item = &'a Interface>,
+    interfaces: impl Iterator<Item = &'a Interface>,
     wanted: &[String],
 ) -> Option<String> {
-    let kernels = kernels(&mut interfaces);
-    let unwanted =
-        (kernels.iter()).filter(|kernel| !wanted.iter().any(|name| has_name(kernel, name)));
-    let names: String = unwanted.map(|kernel| format!("\"{kernel}\"; ")).collect();
+    let (mut kernels, mut names) = (SortedSet::new(), String::new());
+    for interface in interfaces {
+        add_kernels(interface, &mut kernels);
+    }
+    for kernel in &kernels {
+        if !wanted.iter().any(|name| has_name(kernel, name)) {
+            names += &format!("\"{kernel}\"; ");
+        }
+    }
     (!names.is_empty()).then(|| format!("{{ local: {names}}};\n"))
 }
 
-fn kernels<'a>(interfaces: &mut dyn Iterator<Item = &'a Interface>) -> SortedSet<&'a str> {
-    interfaces
-        .flat_map(|interface| &interface.symbols)
-        .filter(|symbol| symbol.defined && symbol.kind == Kind::Kernel)
-        .map(|symbol| symbol.name.as_str())
-        .collect()
+fn add_kernels<'a>(interface: &'a Interface, kernels: &mut SortedSet<&'a str>) {
+    for symbol in &interface.symbols {
+        if symbol.defined && symbol.kind == Kind::Kernel {
+            kernels.insert(&symbol.name);
+        }
+    }
 }
 
 fn unknown_kernel(unknown: &str, kernels: &SortedSet<&str>) -> Error {

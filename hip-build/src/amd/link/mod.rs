@@ -10,8 +10,6 @@ mod job;
 mod lone;
 mod takeover;
 
-use std::collections::BTreeMap;
-
 pub use abi::match_foreign_abi;
 pub use bundle::{bundle_all, check_table_size};
 use camino::Utf8PathBuf;
@@ -113,12 +111,18 @@ impl Links {
         code_objects: &CodeObjects,
     ) -> Result<Vec<Image>> {
         if !session.config.compress {
-            let blobs = code_objects.values().flat_map(IdVec::values).flatten();
-            let sizes = blobs.filter_map(|blob| Some(blob.path.metadata().ok()?.len()));
-            bundle::check_total_size(session, sizes.sum())?;
+            let mut size = 0;
+            for blobs in code_objects.values() {
+                for blob in blobs.values().flatten() {
+                    size += blob.path.metadata().map_or(0, |it| it.len());
+                }
+            }
+            bundle::check_total_size(session, size)?;
         }
-        let imported = session.imports().flat_map(|import| &import.registering);
-        let registering: SortedSet<&String> = layout.registering.iter().chain(imported).collect();
+        let mut registering = SortedSet::from_iter(&layout.registering);
+        for import in session.imports() {
+            registering.extend(&import.registering);
+        }
         let mut images = Vec::new();
         for (id, group) in self.grouping.iter() {
             let cuids = group.owned.iter().map(|&unit| &program.unit(unit).cuid);
@@ -153,10 +157,10 @@ impl Links {
                 let path = |file: &str, ending: &str| {
                     keep.path(file, &format!("{}.{ending}", arch.target))
                 };
-                let inputs = group.inputs[arch_id]
-                    .iter()
-                    .map(|&unit| path(&program.unit(unit).name, "bc"));
-                let inputs = inputs.collect::<Result<Vec<Utf8PathBuf>>>()?;
+                let mut inputs = Vec::new();
+                for &unit in &group.inputs[arch_id] {
+                    inputs.push(path(&program.unit(unit).name, "bc")?);
+                }
                 let (code_object, assembly) = (path(name, "co")?, path(name, "s")?);
                 let outcome = session.wait(job)?;
                 let shortcut = job::shortcut_taken(&outcome)?;
@@ -172,7 +176,7 @@ impl Links {
                 // lld 15 writes to the path that it is given; lld 19 and 22 add this.
                 keep.strip_suffix(&assembly, ".lto.s");
             }
-            let bundle = bundle::write(&read(commands, &code_objects[id])?);
+            let bundle = bundle::write(&mut read(commands, &code_objects[id])?);
             files::write(&keep.path(name, "hipfb")?, &bundle)?;
         }
         Ok(())
@@ -189,11 +193,11 @@ fn is_left_out(program: &Program, group: &Group, arch: ArchId) -> bool {
 fn read(
     commands: &Commands,
     blobs: &IdVec<ArchId, Option<Blob>>,
-) -> Result<BTreeMap<TargetId, Vec<u8>>> {
-    let mut code_objects = BTreeMap::new();
+) -> Result<Vec<(TargetId, Vec<u8>)>> {
+    let mut code_objects = Vec::new();
     for (arch, blob) in blobs.iter() {
         let code = blob.as_ref().map_or(Ok(Vec::new()), Blob::read)?;
-        code_objects.insert(commands.archs[arch].target.clone(), code);
+        code_objects.push((commands.archs[arch].target.clone(), code));
     }
     Ok(code_objects)
 }

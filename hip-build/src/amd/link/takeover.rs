@@ -58,8 +58,10 @@ pub fn narrow(
         let mut reach = inquirer.reach(group, host, false)?;
         // Assembly in an own unit may name a variable that would be left as a copy.
         let has_global_state = |unit: &UnitId| {
-            let mut state = program.interfaces(*unit).flat_map(Interface::state);
-            !reach.needed.contains(unit) && state.any(|symbol| symbol.linkage != Linkage::Local)
+            !reach.needed.contains(unit)
+                && program.has_symbol(*unit, &|symbol| {
+                    symbol.defined && is_state(symbol) && symbol.linkage != Linkage::Local
+                })
         };
         if group.owned.iter().any(has_global_state) {
             reach = inquirer.reach(group, host, true)?;
@@ -164,12 +166,10 @@ impl Inquirer<'_, '_> {
         let calls_indirectly =
             |unit: &UnitId| (program.interfaces(*unit)).any(|interface| interface.calls_indirectly);
         let mut reach = Reach::default();
-        (reach.needed).extend(group.inputs.values().flatten().copied().filter(is_own));
+        let inputs = group.all_inputs();
+        (reach.needed).extend(inputs.iter().copied().filter(is_own));
         let gives_pointer = reach.needed.iter().any(|&unit| {
-            let mut symbols = program
-                .interfaces(unit)
-                .flat_map(|interface| &interface.symbols);
-            symbols.any(|symbol| {
+            program.has_symbol(unit, &|symbol| {
                 is_vtable(symbol)
                     || symbol.kind == Kind::Function && self.takes_address(unit, symbol)
             })
@@ -190,7 +190,7 @@ impl Inquirer<'_, '_> {
                 }
             }
             if reach.needed.len() == count {
-                reach.addresses_matter |= group.inputs.values().flatten().any(calls_indirectly);
+                reach.addresses_matter |= inputs.iter().any(calls_indirectly);
                 return Ok(reach);
             }
         }

@@ -106,7 +106,7 @@ struct Reader<'a> {
 }
 
 pub fn read(
-    dump: &mut dyn BufRead,
+    mut dump: impl BufRead,
     side: Side,
     is_toolchain_header: &dyn Fn(&str) -> bool,
 ) -> Result<Instances, Obstacle> {

@@ -1,8 +1,8 @@
 //! Compiles a file with a precompiled header.
 
 use hip_toolchain::Result;
+use hip_toolchain::support::os;
 use hip_toolchain::support::process::Invocation;
-use hip_toolchain::support::{CollectVec, os};
 
 use super::header::{Header, REASON};
 use super::maker::NO_MODULES;
@@ -127,9 +127,7 @@ fn flags(pass: &Pass, header: &str) -> Vec<String> {
             flags.push(format!("-f{kind}-prefix-map={package}/="));
         }
     }
-    to_front_end(flags.iter().map(String::as_str))
-        .map(str::to_owned)
-        .collect_vec()
+    to_front_end(&flags)
 }
 
 /// Whether the precompiled `files` include one of `includers`, or may test one of their guards.

@@ -207,9 +207,9 @@ impl<'a> Maker<'a> {
             Some(_) => Side::Device,
             None => Side::Host,
         };
-        let mut dump = BufReader::new(File::open(&dump).cannot("read", &dump)?);
+        let dump = BufReader::new(File::open(&dump).cannot("read", &dump)?);
         let headers = &self.pass.headers;
-        match ast_dump::read(&mut dump, side, &|path| headers.is_toolchain_header(path)) {
+        match ast_dump::read(dump, side, &|path| headers.is_toolchain_header(path)) {
             Ok(Instances::OfUsersCode) if made == Instantiate::InHeader => {
                 match self.make(content, Instantiate::InFile) {
                     Ok(()) => Ok(None),
@@ -239,9 +239,10 @@ impl<'a> Maker<'a> {
             .args(to_front_end(
                 (instantiate == Instantiate::InHeader).then_some("-fpch-instantiate-templates"),
             ))
-            .args(to_front_end(
-                self.lower.iter().flat_map(|_| ["-include-pch", LENT_FILE]),
-            ))
+            .args(to_front_end(match self.lower {
+                Some(_) => &["-include-pch", LENT_FILE][..],
+                None => &[],
+            }))
             .args(&self.modules_macro);
         let run = |prelude: &str| {
             files::write(&source, format!("{prelude}{}", content.source).as_bytes())?;

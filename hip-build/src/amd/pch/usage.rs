@@ -65,10 +65,12 @@ pub fn suspects(program: &Program, report: &Report, message: &str) -> SortedSet<
         if !report.precompiled.iter().any(had_one) {
             continue;
         }
-        let mut symbols = program.interfaces(id).flat_map(|it| &it.symbols);
+
         if words.contains(&ASSERT_FAIL)
             || !words.contains(&"undefined") && message.contains(&format!("`{}`", unit.name))
-            || symbols.any(|symbol| !symbol.defined && words.contains(&symbol.name.as_str()))
+            || program.has_symbol(id, &|symbol| {
+                !symbol.defined && words.contains(&symbol.name.as_str())
+            })
         {
             suspects.insert(unit.cuid.clone());
         }

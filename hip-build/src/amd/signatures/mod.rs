@@ -200,11 +200,8 @@ fn pass_for_named_arch(
     let library = &session.config.library;
     let filter = library.filters_of(source).next();
     let named = filter.into_iter().flat_map(Filter::named);
-    let mut named = named
-        .filter(|it| it.as_amd().is_some())
-        .cloned()
-        .collect_vec();
-    if filter.is_some_and(|it| it.named().next().is_none()) {
+    let mut named = named.filter(|it| it.as_amd().is_some()).collect_vec();
+    if filter.is_some_and(|it| it.named().is_empty()) {
         named.extend(session.config.archs.iter().flat_map(|it| it.archs()));
     }
     let supported = rocm.supported(&named)?;

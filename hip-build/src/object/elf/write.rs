@@ -66,8 +66,14 @@ impl NewObject {
     /// Defines a strong symbol for one byte in a COMDAT group, of which a link keeps the first.
     pub fn define_once(&mut self, name: &str, section_name: &str, flags: u64) {
         // A group's section has to come before its members.
-        let words = [elf::GRP_COMDAT, self.sections.len() as u32 + 1].map(u32::to_le_bytes);
-        let group = self.add_section(".group", elf::SHT_GROUP, 0, 4, words.as_flattened());
+        let member = self.sections.len() as u32 + 1;
+        let words = [
+            Word {
+                value: elf::GRP_COMDAT,
+            },
+            Word { value: member },
+        ];
+        let group = self.add_section(".group", elf::SHT_GROUP, 0, 4, &Word::write_table(&words));
         self.link_table(
             group,
             Word::SIZE,
