@@ -34,9 +34,11 @@ fn add(path: &str, hasher: &mut DefaultHasher, list: &mut String) -> io::Result<
         let absolute = env::current_dir()?.join(path);
         *list += &format!("({path:?}, include_bytes!({absolute:?})),");
     } else if Path::new(path).is_dir() {
-        let mut names = std::collections::BTreeSet::new();
+        // Inserting in order compiles faster than `sort` or a `BTreeSet` does.
+        let mut names = Vec::new();
         for entry in fs::read_dir(path)? {
-            names.insert(entry?.file_name().to_string_lossy().into_owned());
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            names.insert(names.partition_point(|it| *it < name), name);
         }
         for name in names {
             let is_editors_file = name.starts_with('.') || name.ends_with('~');

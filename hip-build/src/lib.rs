@@ -39,6 +39,7 @@ mod amd;
 mod bindings;
 mod builder;
 mod config;
+mod digest;
 mod emit;
 mod engine;
 mod groups;

@@ -226,7 +226,8 @@ def first_build(session: Session) -> Iterator[Row]:
         ("dev, not incremental", "dev", {"CARGO_INCREMENTAL": "0"}),
     ]
     for label, profile, variables in forms:
-        our_time, peer_time = in_turns(*(partial(side.sample_first_build, profile, variables) for side in (ours, peer)))
+        samplers = (partial(side.sample_first_build, profile, variables) for side in (ours, peer))
+        our_time, peer_time = in_turns(*samplers, turns=7)
         yield growth(f"first build, {label}", our_time, peer.label, peer_time, 2)
 
 

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use camino::Utf8Path;
+use hip_toolchain::cache::folder::{Folder, Usage};
 use hip_toolchain::cache::shared;
-use hip_toolchain::cache::store::{Store, Usage};
 use hip_toolchain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
@@ -69,9 +69,9 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
         ),
         Some(Action::Clear) => Some(0),
     };
-    let store = shared::store(&env)?;
-    let removed = match (&store, shrink_to) {
-        (Some(store), Some(size)) => shrink(store, size, out)?,
+    let folder = shared::folder(&env)?;
+    let removed = match (&folder, shrink_to) {
+        (Some(folder), Some(size)) => shrink(folder, size, out)?,
         (None, Some(_)) => {
             let error = Error::new(
                 ErrorKind::Config,
@@ -81,9 +81,9 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
         }
         (_, None) => Usage::default(),
     };
-    let usage = store.as_ref().map(Store::usage).unwrap_or_default();
+    let usage = folder.as_ref().map(Folder::usage).unwrap_or_default();
     let document = Document {
-        path: store.as_ref().map(Store::root),
+        path: folder.as_ref().map(Folder::root),
         files: usage.files,
         bytes: usage.bytes,
         limit_bytes,
@@ -104,24 +104,24 @@ pub fn run(args: &Args, out: &Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn shrink(store: &Store, size: u64, out: &Output) -> Result<Usage> {
-    if !store.root().exists() {
+fn shrink(folder: &Folder, size: u64, out: &Output) -> Result<Usage> {
+    if !folder.root().exists() {
         return Ok(Usage::default());
     }
-    if !store.try_lock_exclusive() {
+    if !folder.try_lock_exclusive() {
         out.status("Blocking", "waiting for the builds that use the cache");
-        while !store.try_lock_exclusive() {
+        while !folder.try_lock_exclusive() {
             std::thread::sleep(Duration::from_millis(100));
         }
     }
-    let removed = store.shrink_to(size);
+    let removed = folder.shrink_to(size);
     out.status("Removed", describe(removed));
-    let left = store.usage();
+    let left = folder.usage();
     if left.bytes > size {
         let message = format!(
             "{} in `{}` could not be deleted",
             describe(left),
-            store.root()
+            folder.root()
         );
         return Err(Error::new(ErrorKind::Io, message).help("check the permissions of that folder"));
     }

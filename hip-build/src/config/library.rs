@@ -1,7 +1,6 @@
 //! A library's sources and flags: all that it takes to compile it, for any arch.
 
 use hip_toolchain::arch::{Arch, Filter, Platform};
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::{CollectVec, PushAll, SortedSet};
 use hip_toolchain::{Result, json_struct};
@@ -10,6 +9,7 @@ use super::archs;
 use super::flags::Flags;
 use super::options::Options;
 use super::sources::{self, Source};
+use crate::digest::Digest;
 use crate::roots::Roots;
 
 /// A library to compile. Its paths are spelled as on the compiler's command line: relative to the

@@ -10,7 +10,6 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::cache::shared;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::env::{Env, Watched};
 use hip_toolchain::support::{PushAll, SortedSet, files, os};
 use hip_toolchain::{IoContext, Result};
@@ -18,6 +17,7 @@ use hip_toolchain::{IoContext, Result};
 use super::cargo::Directives;
 use super::rewritten;
 use crate::config::out_dirs;
+use crate::digest::Digest;
 
 const FOLDER_PREFIX: &str = "absent-";
 

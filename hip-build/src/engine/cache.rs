@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::cache::store::Store;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{CollectVec, PushAll, files, lock};
 use hip_toolchain::{IoContext, Result};
+
+use super::store::Store;
+use crate::digest::Digest;
 
 /// A file in a store, whose content has been checked against its digest.
 #[derive(Clone, Debug)]
@@ -66,7 +67,7 @@ impl Cache {
     /// `shared` comes with its size limit in bytes.
     pub fn new(own: Store, shared: Option<(Store, u64)>, read_only: Vec<Store>) -> Self {
         if let Some((store, _)) = &shared {
-            store.lock_shared();
+            store.folder.lock_shared();
         }
         Self {
             shared: shared.map(|(store, limit)| (Writable::new(store), limit)),
@@ -186,10 +187,13 @@ impl Cache {
     /// A failed build has not used all that the next one needs, so it leaves the library's store alone.
     pub fn prune(&self, succeeded: bool) {
         if succeeded && self.own.bytes_written() > 0 {
-            self.own.store.forget_old_builds(self.started);
+            self.own.store.folder.forget_old_builds(self.started);
         }
         if let Some((shared, limit)) = &self.shared {
-            shared.store.keep_under(*limit, shared.bytes_written());
+            shared
+                .store
+                .folder
+                .keep_under(*limit, shared.bytes_written());
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use camino::Utf8Path;
-use hip_toolchain::cache::store::Store;
 use hip_toolchain::support::files;
 
 use super::cache::Cache;
 use super::inputs::Inputs;
 use super::snapshot::Snapshot;
+use super::store::Store;
 use crate::roots::Roots;
 
 pub struct Package(tempfile::TempDir);

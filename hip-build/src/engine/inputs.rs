@@ -7,12 +7,12 @@ use std::collections::HashMap;
 use std::fmt::{self, Write};
 use std::sync::{Arc, Mutex};
 
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::env::Env;
 use hip_toolchain::support::{CollectVec, SortedSet, lock};
 
 use super::cache::Cache;
 use super::snapshot::{Found, Snapshot};
+use crate::digest::Digest;
 use crate::roots::Roots;
 
 /// One thing that was true when a job ran. Paths are portable: see [`Roots`].

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use camino::Utf8PathBuf;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::cache::Blob;
 use super::inputs::{InputSet, Inputs};
+use crate::digest::Digest;
 use crate::ids::JobId;
 
 /// A step of a build. Its name, of type `N`, is only ever displayed.

@@ -10,6 +10,7 @@ pub mod pool;
 pub mod record;
 pub mod runner;
 pub mod snapshot;
+pub mod store;
 
 #[cfg(test)]
 pub mod fixture;

@@ -6,11 +6,11 @@
 
 use hip_toolchain::Result;
 use hip_toolchain::support::CollectVec;
-use hip_toolchain::support::digest::Digest;
 
 use super::cache::Cache;
 use super::inputs::{Inputs, Stale};
 use super::job::{Artifact, KeyPart, Outcome, Product};
+use crate::digest::Digest;
 
 const MAX_RESULTS_PER_KEY: usize = 8;
 

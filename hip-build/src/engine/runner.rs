@@ -5,7 +5,6 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{files, sort_by};
 use hip_toolchain::{Error, Result};
 
@@ -14,6 +13,7 @@ use super::job::{Context, Job, Outcome};
 use super::key_log::{KeyChange, KeyLog};
 use super::pool::Pool;
 use super::record;
+use crate::digest::Digest;
 use crate::ids::{Id, IdVec, JobId};
 
 /// Is told about the jobs that have to run, from the threads that run them.

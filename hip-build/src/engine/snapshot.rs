@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::lock;
 use hip_toolchain::support::os::{self, Stamp};
 
 use super::cache::Cache;
+use crate::digest::Digest;
 
 /// What is at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

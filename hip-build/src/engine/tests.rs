@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use hip_toolchain::support::SortedSet;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::cache::Cache;
@@ -13,6 +12,7 @@ use super::inputs::{Fact, InputSet, Inputs, Stale};
 use super::job::{Artifact, Context, Job, KeyPart, Name, Outcome, Product};
 use super::key_log::KeyChange;
 use super::runner::{MissReason, Progress, Runner};
+use crate::digest::Digest;
 
 const TEXT: Name = Name("text");
 const LENGTH: Name = Name("length");

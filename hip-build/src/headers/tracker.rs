@@ -7,11 +7,11 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{CollectVec, SortedSet, lock, os};
 
 use super::directives::{self, HeaderName, Search};
 use super::search::SearchPath;
+use crate::digest::Digest;
 use crate::engine::inputs::{Fact, InputSet, Inputs};
 use crate::engine::job::{KeyPart, Name, Outcome, Product};
 use crate::engine::record;

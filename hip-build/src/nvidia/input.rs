@@ -1,7 +1,6 @@
 //! Runs nvcc on one source.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::files;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::{ErrorKind, Result, report};
@@ -9,6 +8,7 @@ use hip_toolchain::{ErrorKind, Result, report};
 use super::nvcc::{Pass, for_host_compiler};
 use crate::config::instances;
 use crate::config::library::Instance;
+use crate::digest::Digest;
 use crate::engine::inputs::InputSet;
 use crate::engine::job::{Context, KeyPart, Name, Product};
 use crate::groups::Unit;

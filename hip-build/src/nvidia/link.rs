@@ -3,7 +3,6 @@
 use camino::Utf8Path;
 use hip_toolchain::arch::NvidiaArch;
 use hip_toolchain::report::JobKind;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::support::{CollectVec, PushAll, files};
 use hip_toolchain::{ErrorKind, IoContext, Result};
@@ -11,6 +10,7 @@ use hip_toolchain::{ErrorKind, IoContext, Result};
 use super::compile::{ALL_ARCHS, Compiled};
 use super::host;
 use super::nvcc::Nvcc;
+use crate::digest::Digest;
 use crate::engine::cache::Blob;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::groups::{Group, Program};

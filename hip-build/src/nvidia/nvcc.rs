@@ -6,11 +6,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::arch::{Arch, NvidiaArch};
 use hip_toolchain::discovery::Cuda;
 use hip_toolchain::format::bundle::LIMITED_FILE_MARKER;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::support::{CollectVec, PushAll};
 use hip_toolchain::{Error, ErrorKind, Result};
 
+use crate::digest::Digest;
 use crate::engine::job::KeyPart;
 use crate::headers::{Clock, FolderKind, SearchFolder, SearchPath, Tracker};
 use crate::session::{Library, Session, tool};

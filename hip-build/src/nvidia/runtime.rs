@@ -3,7 +3,6 @@
 use camino::Utf8PathBuf;
 use hip_toolchain::discovery::Cuda;
 use hip_toolchain::report::JobKind;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::support::text::around;
 use hip_toolchain::support::{PushAll, SortedSet, files, os};
@@ -11,6 +10,7 @@ use hip_toolchain::{ErrorKind, Result};
 
 use super::nvcc::Nvcc;
 use crate::config::Cudart;
+use crate::digest::Digest;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::object::archive::Member;
 use crate::object::elf::Object;

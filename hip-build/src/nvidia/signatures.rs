@@ -10,7 +10,6 @@ use hip_toolchain::arch::{Arch, NvidiaArch};
 use hip_toolchain::format::bitcode::{Kind, Linkage, Module};
 use hip_toolchain::format::{json, ptx};
 use hip_toolchain::report::JobKind;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{CollectVec, files};
 use hip_toolchain::{Error, ErrorKind, Result};
 
@@ -23,6 +22,7 @@ use crate::bindings::read::dwarf::Dwarf;
 use crate::bindings::read::{Describer, Found};
 use crate::bindings::{self, SIGNATURES, instance_error};
 use crate::config::library::Instance;
+use crate::digest::Digest;
 use crate::engine::job::{Artifact, Context, KeyPart};
 use crate::ids::LibraryId;
 use crate::session::{Label, Session};

@@ -6,10 +6,11 @@
 
 use hip_toolchain::format::json;
 use hip_toolchain::support::CollectVec;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::{Error, ErrorKind, Result, json_struct};
 use miniz_oxide::deflate::compress_to_vec_zlib;
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
+
+use crate::digest::Digest;
 
 const MAGIC: &[u8] = b"HIPPACK\0";
 const VERSION: u32 = 1;

@@ -1,9 +1,9 @@
 //! What a pack records of the files that it was made from.
 
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{CollectVec, PushAll, SortedSet};
 use hip_toolchain::{Error, ErrorKind, Result};
 
+use crate::digest::Digest;
 use crate::engine::inputs::Fact;
 use crate::headers::HeaderSets;
 use crate::ids::{IdVec, LibraryId};

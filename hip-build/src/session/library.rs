@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{CollectVec, files};
 use hip_toolchain::{IoContext, Result};
 
 use crate::config::exports::DeviceLibrary;
 use crate::config::flags::Flags;
 use crate::config::library;
+use crate::digest::Digest;
 use crate::engine::inputs::Inputs;
 use crate::engine::job::KeyPart;
 use crate::engine::snapshot::Found;

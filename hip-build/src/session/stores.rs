@@ -1,13 +1,13 @@
 //! The stores in which a build looks for results.
 
 use hip_toolchain::cache::shared;
-use hip_toolchain::cache::store::Store;
 use hip_toolchain::support::{PushAll, files};
 use hip_toolchain::{Result, report};
 
 use crate::config::Config;
 use crate::config::out_dirs::with_twins;
 use crate::engine::cache::Cache;
+use crate::engine::store::Store;
 
 pub fn open_cache(config: &Config) -> Result<Cache> {
     let own_folder = config.work_dir();
@@ -15,8 +15,8 @@ pub fn open_cache(config: &Config) -> Result<Cache> {
     if !config.cache {
         return Ok(Cache::disabled(own));
     }
-    let shared = match shared::store(&config.env)? {
-        Some(store) => Some((store, shared::size_limit(&config.env)?)),
+    let shared = match shared::folder(&config.env)? {
+        Some(folder) => Some((Store { folder }, shared::size_limit(&config.env)?)),
         None => None,
     };
     // The script's other libraries have precompiled headers, and device libraries have bitcode.

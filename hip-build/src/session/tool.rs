@@ -3,10 +3,10 @@
 use camino::Utf8Path;
 use hip_toolchain::discovery::{faults, llvm_libraries};
 use hip_toolchain::support::PushAll;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::{Invocation, Output};
 use hip_toolchain::{Error, ErrorKind, Result};
 
+use crate::digest::Digest;
 use crate::engine::inputs::Inputs;
 
 /// Runs a tool and returns its warnings. If it fails, `title` is the first line of the error.

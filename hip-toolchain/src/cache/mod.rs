@@ -1,4 +1,4 @@
 //! The on-disk cache, which builds fill and `cargo hip cache` prunes.
 
+pub mod folder;
 pub mod shared;
-pub mod store;

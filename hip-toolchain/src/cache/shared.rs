@@ -2,22 +2,22 @@
 
 use camino::Utf8Path;
 
-use crate::cache::store::Store;
+use crate::cache::folder::Folder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::support::env::Env;
 
 /// The variable that names the shared cache.
 pub const VARIABLE: &str = "HIP_BUILD_CACHE";
 
-/// Returns the store that `HIP_BUILD_CACHE` names, if it is set.
-pub fn store(env: &Env) -> Result<Option<Store>> {
+/// Returns the cache folder that `HIP_BUILD_CACHE` names, if it is set.
+pub fn folder(env: &Env) -> Result<Option<Folder>> {
     match env.peek(VARIABLE).map(Utf8Path::new) {
             Some(folder) if folder.is_relative() => Err(Error::new(
                 ErrorKind::Config,
                 format!("`HIP_BUILD_CACHE` is the relative path `{folder}`, but each build script runs in another folder"),
             )
             .help("make it absolute, or set it under `[env]` in .cargo/config.toml with `relative = true`")),
-            folder => Ok(folder.map(Store::inside)),
+            folder => Ok(folder.map(Folder::inside)),
         }
 }
 

@@ -1,7 +1,6 @@
-//! Access to the system: environment variables, files, hashes and processes.
+//! Access to the system: environment variables, files and processes.
 
 mod collect;
-pub mod digest;
 pub mod env;
 pub mod files;
 pub mod os;

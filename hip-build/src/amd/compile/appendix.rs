@@ -2,11 +2,11 @@
 
 use camino::Utf8PathBuf;
 use hip_toolchain::Result;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::files;
 
 use crate::amd::driver::to_front_end;
 use crate::config::Config;
+use crate::digest::Digest;
 use crate::engine::job::KeyPart;
 use crate::session::Library;
 

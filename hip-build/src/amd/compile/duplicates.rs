@@ -7,7 +7,6 @@
 use hip_toolchain::Result;
 use hip_toolchain::format::bitcode::{self, Kind, Linkage, Symbol};
 use hip_toolchain::report::JobKind;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{CollectVec, SortedSet, files, sort_by};
 
 use super::code::DeviceCode;
@@ -15,6 +14,7 @@ use super::ir_text;
 use super::job::{BITCODE, INTERFACE};
 use crate::amd::driver::Commands;
 use crate::config::options::Output;
+use crate::digest::Digest;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::groups::{self, Duplicate, Interface, Program, is_state};
 use crate::ids::{ArchId, IdVec, JobId, UnitId};

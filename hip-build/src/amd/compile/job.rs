@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 use hip_toolchain::report::{FallbackKind, JobKind};
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::support::{PushAll, files};
 use hip_toolchain::{ErrorKind, Result};
@@ -16,6 +15,7 @@ use crate::amd::driver::{self, Pass};
 use crate::amd::host;
 use crate::amd::pch::{Choice, Precompiled};
 use crate::config::{Config, instances};
+use crate::digest::Digest;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::groups::{Interface, Unit, VisibleFunctions};
 use crate::session::{Job, Keep, Label, Library, Session, fallback_output, side_files, tool};

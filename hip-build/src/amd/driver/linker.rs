@@ -3,7 +3,6 @@
 use camino::Utf8Path;
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Rocm;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::support::{CollectVec, PushAll};
 use hip_toolchain::{Error, ErrorKind, Result};
@@ -13,6 +12,7 @@ use super::flags;
 use super::programs::Programs;
 use super::side_files::SideFiles;
 use crate::config::flags::Flags;
+use crate::digest::Digest;
 use crate::engine::job::KeyPart;
 use crate::session::{Library, tool};
 

@@ -6,7 +6,6 @@ use camino::Utf8Path;
 use hip_toolchain::Result;
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::{Rocm, Version};
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::support::{CollectVec, SortedSet, files};
 
@@ -15,6 +14,7 @@ use super::dry_run::{self, Command, DryRun};
 use super::flags;
 use super::programs::Programs;
 use super::side_files::SideFiles;
+use crate::digest::Digest;
 use crate::engine::inputs::Inputs;
 use crate::engine::job::KeyPart;
 use crate::headers::{Clock, SearchPath, Tracker};

@@ -2,8 +2,8 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_toolchain::support::CollectVec;
-use hip_toolchain::support::digest::Digest;
 
+use crate::digest::Digest;
 use crate::engine::inputs::Inputs;
 use crate::session::tool;
 

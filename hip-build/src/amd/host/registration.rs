@@ -6,12 +6,12 @@
 use hip_toolchain::discovery::Rocm;
 use hip_toolchain::format::offload_entries::Layout;
 use hip_toolchain::report::JobKind;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::files;
 use hip_toolchain::{Error, ErrorKind, Result};
 
 use super::symbols;
 use crate::amd::driver::Pass;
+use crate::digest::Digest;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::object::archive::Member;
 use crate::object::elf::Object;

@@ -6,11 +6,11 @@ use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::{Rocm, Version};
 use hip_toolchain::format::bundle;
 use hip_toolchain::report::JobKind;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 use hip_toolchain::support::{CollectVec, files};
 use hip_toolchain::{Error, ErrorKind, Result};
 
+use crate::digest::Digest;
 use crate::engine::inputs::Inputs;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::session::{Job, Label, Session, tool};

@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use hip_toolchain::report::JobKind;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{PushAll, files};
 use hip_toolchain::{ErrorKind, Result};
 
@@ -12,6 +11,7 @@ use super::ir;
 use crate::amd::compile::DeviceCode;
 use crate::amd::driver::{self, Commands};
 use crate::config::sources::is_ir;
+use crate::digest::Digest;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Product};
 use crate::ids::{ArchId, JobId, UnitId};
 use crate::session::{Label, Session, tool};

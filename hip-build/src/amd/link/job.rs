@@ -1,13 +1,13 @@
 //! The job that links one group for one arch.
 
 use hip_toolchain::report::JobKind;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{CollectVec, PushAll, files};
 use hip_toolchain::{ErrorKind, Result};
 
 use super::{exports, lone};
 use crate::amd::compile::DeviceCode;
 use crate::amd::driver::{ArchCommands, Commands};
+use crate::digest::Digest;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Outcome, Product};
 use crate::groups::Group;
 use crate::ids::ArchId;

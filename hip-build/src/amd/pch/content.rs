@@ -1,11 +1,11 @@
 //! A preamble in the form in which jobs take it.
 
 use camino::Utf8Path;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::process::Invocation;
 
 use super::preamble::{FROM_STANDARD_INPUT, Preamble};
 use crate::amd::driver::{self, Pass, to_front_end};
+use crate::digest::Digest;
 
 #[derive(Clone)]
 pub struct Content {

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use hip_toolchain::report::JobKind;
 use hip_toolchain::support::CollectVec;
-use hip_toolchain::support::digest::Digest;
 
 use super::content::Content;
 use super::header::{Header, REASON};
 use super::maker::Maker;
 use crate::amd::driver::Pass;
+use crate::digest::Digest;
 use crate::engine::job::{Artifact, Context, KeyPart, Product};
 use crate::ids::JobId;
 use crate::session::{Job, Label};

@@ -40,7 +40,6 @@ pub use consume::{Choice, Precompiled};
 use content::Content;
 use hip_toolchain::Result;
 use hip_toolchain::support::CollectVec;
-use hip_toolchain::support::digest::Digest;
 use obstacle::Obstacle;
 use preamble::{Preamble, Scanner, Start};
 use sharing::Scales;
@@ -49,6 +48,7 @@ pub use usage::{Usage, suspects};
 
 use super::driver::Pass;
 use crate::config::Precompiling;
+use crate::digest::Digest;
 use crate::ids::JobId;
 use crate::session::{Library, Session};
 

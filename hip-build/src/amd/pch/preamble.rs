@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::files;
 
+use crate::digest::Digest;
 use crate::headers::SearchPath;
 use crate::headers::directives::{self, HeaderName, Line};
 

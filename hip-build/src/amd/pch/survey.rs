@@ -5,12 +5,12 @@ use std::sync::Arc;
 use camino::Utf8Path;
 use hip_toolchain::Result;
 use hip_toolchain::report::JobKind;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{CollectVec, SortedSet, files, os};
 
 use super::content::{Content, STANDARD_OUTPUT, from_standard_input};
 use super::obstacle::Obstacle;
 use crate::amd::driver::{self, Pass};
+use crate::digest::Digest;
 use crate::engine::job::{Artifact, Context, KeyPart, Name, Outcome, Product};
 use crate::session::{Job, Label};
 

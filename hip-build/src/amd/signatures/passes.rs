@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use hip_toolchain::Result;
 use hip_toolchain::format::json;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{CollectVec, SortedSet};
 
 use super::run::{PROBE, Run, add};
@@ -19,6 +18,7 @@ use crate::bindings::read::{DebugInfo, Describer};
 use crate::bindings::{self, instance_error, plain_symbol};
 use crate::config::instances;
 use crate::config::library::Instance;
+use crate::digest::Digest;
 use crate::groups::Unit;
 use crate::ids::JobId;
 use crate::session::Session;

@@ -4,7 +4,6 @@ use std::fmt::Write as _;
 use std::sync::Arc;
 
 use hip_toolchain::report::JobKind;
-use hip_toolchain::support::digest::Digest;
 use hip_toolchain::support::{CollectVec, files};
 use hip_toolchain::{ErrorKind, Result};
 
@@ -12,6 +11,7 @@ use crate::amd::compile::Appendix;
 use crate::amd::driver::{self, Pass};
 use crate::amd::pch::{Choice, Precompiled};
 use crate::bindings::SIGNATURES;
+use crate::digest::Digest;
 use crate::engine::job::{Artifact, Context, KeyPart, Product};
 use crate::groups::Unit;
 use crate::ids::JobId;

@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use hip_toolchain::cache::folder::is_entry_name;
+
 /// The first 128 bits of a BLAKE3 hash, kept in hex because digests name files and symbols.
 ///
 /// Prebuilt packs store digests, so the algorithm is part of pack format 1.
@@ -51,10 +53,7 @@ impl Digest {
 
     /// Parses the output of [`Digest::as_str`].
     pub fn parse(text: &str) -> Option<Self> {
-        let is_hex = text.len() == Self::HEX_DIGITS
-            && !text.starts_with('+')
-            && u128::from_str_radix(text, 16).is_ok();
-        is_hex.then(|| Self(text.to_owned()))
+        is_entry_name(text).then(|| Self(text.to_owned()))
     }
 
     /// Returns all 32 hex digits.
