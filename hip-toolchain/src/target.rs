@@ -2,9 +2,8 @@
 
 use std::env::consts::{ARCH, OS};
 
-use crate::format::elf::{EM_AARCH64, EM_X86_64};
-
 use crate::error::{Error, ErrorKind, Result};
+use crate::format::elf::{EM_AARCH64, EM_X86_64};
 use crate::support::env::Env;
 
 /// A supported Rust target.

@@ -1,12 +1,11 @@
 //! The cache of one build: the shared store, the library's own, and those of other libraries.
 
-use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_toolchain::support::{CollectVec, PushAll, files, lock};
+use hip_toolchain::support::{CollectVec, PushAll, SortedSet, files, lock};
 use hip_toolchain::{IoContext, Result};
 
 use super::store::Store;
@@ -39,7 +38,7 @@ pub struct Cache {
     /// Whether records are read and written. Blobs are always stored: jobs pass files through them.
     is_enabled: bool,
     /// What [`Cache::put_text_once`] has written in this build.
-    written_once: Mutex<HashSet<Digest>>,
+    written_once: Mutex<SortedSet<Digest>>,
     started: SystemTime,
 }
 

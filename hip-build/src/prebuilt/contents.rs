@@ -3,7 +3,6 @@
 use hip_toolchain::Result;
 use hip_toolchain::arch::TargetId;
 use hip_toolchain::discovery::Runtime;
-
 use hip_toolchain::support::{CollectVec, files};
 
 use super::format::{self, Index, Pack};

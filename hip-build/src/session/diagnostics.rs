@@ -1,14 +1,13 @@
 //! Shows each compiler message once, however many passes print it.
 
-use std::collections::HashSet;
-
 use hip_toolchain::Error;
+use hip_toolchain::support::SortedSet;
 
 /// The distinct messages of many tool runs.
 #[derive(Default)]
 pub struct Diagnostics {
     /// The first line of each message in `text`.
-    headlines: HashSet<String>,
+    headlines: SortedSet<String>,
     text: String,
 }
 

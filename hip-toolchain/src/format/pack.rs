@@ -1,4 +1,4 @@
-//! Where prebuilt packs are. Their content is hip-build's business, in its `prebuilt/format.rs`.
+//! The names of prebuilt packs. hip-build's `prebuilt/format.rs` reads and writes their content.
 
 /// The folder of a package that holds its packs.
 pub const FOLDER: &str = "hip-prebuilt";
