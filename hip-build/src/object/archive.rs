@@ -10,8 +10,14 @@ use super::elf::Object;
 
 const MAGIC: &[u8] = b"!<arch>\n";
 const HEADER_SIZE: usize = 60;
-/// How the name of the symbol index starts in BSD's format.
-const BSD_INDEX: &[u8] = b"__.SYMDEF";
+/// Members that are no objects: the forms of BSD's symbol index, and `ar --record-libdeps`'s list.
+const TABLES: [&[u8]; 5] = [
+    b"__.SYMDEF",
+    b"__.SYMDEF SORTED",
+    b"__.SYMDEF_64",
+    b"__.SYMDEF_64 SORTED",
+    b"__.LIBDEP",
+];
 
 /// A file in an archive.
 #[derive(Clone, Debug)]
@@ -45,7 +51,7 @@ pub fn read(bytes: &[u8]) -> Result<Option<Vec<Member>>> {
             _ => {
                 let (name, data) = resolve_name(name, data, long_names)
                     .ok_or_else(|| damaged("damaged archive: a member has no name"))?;
-                if !name.starts_with(BSD_INDEX) {
+                if !TABLES.contains(&name) {
                     members.push(Member {
                         name: String::from_utf8_lossy(name).into_owned(),
                         bytes: data.to_vec(),
@@ -70,12 +76,15 @@ fn resolve_name<'a>(
     data: &'a [u8],
     long_names: &'a [u8],
 ) -> Option<(&'a [u8], &'a [u8])> {
-    let before = |end: u8, text: &'a [u8]| text.split(move |&byte| byte == end).next();
+    let up_to_its_end = |name: &'a [u8]| name.split(|byte| matches!(byte, b'\n' | 0)).next();
     let (name, data) = match name {
-        [b'/', offset @ ..] => (before(b'\n', long_names.get(decimal(offset)?..)?)?, data),
-        [b'#', b'1', b'/', length @ ..] if !length.is_empty() => {
-            let (name, data) = data.split_at_checked(decimal(length)?)?;
-            (before(0, name)?, data)
+        [b'/', b'0'..=b'9', ..] => (
+            up_to_its_end(long_names.get(decimal(&name[1..])?..)?)?,
+            data,
+        ),
+        [b'#', b'1', b'/', b'0'..=b'9', ..] => {
+            let (name, data) = data.split_at_checked(decimal(&name[3..])?)?;
+            (up_to_its_end(name)?, data)
         }
         _ => (name, data),
     };
@@ -190,7 +199,7 @@ mod tests {
     }
 
     #[test]
-    fn names_are_read_in_gnus_and_bsds_forms_and_an_index_is_no_member() {
+    fn names_are_read_in_every_form_and_a_table_is_no_member() {
         let names = "first long name.o/\nsub/second.o/\n";
         let gnu = [
             ("/SYM64/", "i"),
@@ -204,7 +213,15 @@ mod tests {
             ("#1/8", "b c.o\0\0\0a"),
             ("short.o", "b"),
         ];
+        let coff = [("//", "a long name.o\0next.o\0"), ("/0", "a")];
+        let unusual = [
+            ("__.LIBDEP/", "-lm"),
+            ("__.SYMDEF_x.o/", "a"),
+            ("/tmp/b.o/", "b"),
+        ];
         for (members, expected) in [
+            (&coff[..], "a long name.o=a "),
+            (&unusual[..], "__.SYMDEF_x.o=a /tmp/b.o=b "),
             (&gnu[..], "sub/second.o=a first long name.o=bb #1=c "),
             (&bsd[..], "b c.o=a short.o=b "),
             (&[], ""),
@@ -222,7 +239,7 @@ mod tests {
     fn a_cut_archive_or_a_name_that_leads_nowhere_is_an_error() {
         let bytes = archive(&[("a.o/", "ab")]);
         assert!((MAGIC.len() + 1..bytes.len()).all(|length| read(&bytes[..length]).is_err()));
-        for name in ["/1", "/x", "#1/3"] {
+        for name in ["/1", "/0x", "#1/3"] {
             assert!(read(&archive(&[(name, "ab")])).is_err(), "{name}");
         }
     }

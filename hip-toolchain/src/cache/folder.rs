@@ -1,4 +1,4 @@
-//! One cache folder's layout, lock and size. hip-build's `engine/folder.rs` reads and writes its
+//! One cache folder's layout, lock and size. hip-build's `engine/store.rs` reads and writes its
 //! entries, and sets an entry's modification time whenever it uses it.
 
 use std::fs::{self, File, OpenOptions};

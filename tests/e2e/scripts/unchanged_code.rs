@@ -77,6 +77,26 @@ fn a_variable_that_could_be_one_or_two_is_an_error_that_names_the_other_mode() {
     assert_eq!(project.build().simulate().stdout, "111 222");
 }
 
+#[test]
+fn many_constants_in_a_header_do_not_multiply_the_host_objects() {
+    let project = two_files(Toolchain::System);
+    project.build_script(r#"Build::new().dir("kernels").extensions(["cu"]).compile("kernels");"#);
+    let [few, many] = [0, 40].map(|constants| {
+        let mut header = HEADER.to_owned();
+        for n in 0..500 {
+            header += &format!("__attribute__((used)) inline int host{n}() {{ return {n}; }}\n");
+        }
+        for n in 0..constants {
+            header += &format!("__constant__ unsigned constant{n} = {n};\n");
+        }
+        project.write("kernels/common.h", header);
+        let build = project.build();
+        assert_eq!(build.simulate().stdout, "111 122");
+        build.archive().len()
+    });
+    assert!(many < 2 * few, "{few} bytes grew to {many}");
+}
+
 const TRIPLE: &str = r#"target triple = "amdgcn-amd-amdhsa"
 define i32 @triple(i32 %x) {
   %y = mul i32 %x, 3

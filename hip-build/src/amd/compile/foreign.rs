@@ -99,7 +99,12 @@ fn check_host_code(object: &[u8], target: &Target) -> Result<()> {
             .help("if it has host code, build it without `-flto`")
             .help("if it is device code alone, name it *.bc and give it to `Build::file`"));
     }
-    if Object::parse(object)?.machine() != target.elf_machine {
+    let object = Object::parse(object).map_err(|error| {
+        error.help(
+            "`device_archive` takes objects for the target, or archives that hold nothing else",
+        )
+    })?;
+    if object.machine() != target.elf_machine {
         let message = format!("its host code is not for {}", target.triple);
         return Err(Error::new(ErrorKind::Config, message)
             .help("use the build of it that is for this target"));

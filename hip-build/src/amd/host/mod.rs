@@ -61,8 +61,8 @@ pub fn add_registration(
     let mut templates = [const { None }; Layout::ALL.len()];
     for (id, mut bytes) in objects {
         let unit = program.unit(id);
-        for name in merged {
-            bytes = merge_variable(session, program, name, &bytes, &unit.cuid)?;
+        if !merged.is_empty() {
+            bytes = merge_variables(session, program, merged, &bytes, &unit.cuid)?;
         }
         let table = normalize::entry_table(&bytes, &unit.cuid);
         if !normalize::needs_bundle(&bytes, &unit.cuid) {
@@ -107,17 +107,17 @@ pub fn registered_names(object: &[u8], cuid: &str) -> Result<Option<Vec<String>>
     registered::names(object, cuid, normalize::entry_table(object, cuid))
 }
 
-/// Gives the host's symbol of a merged variable a name of its own, since runtime 5.2 aborts if one
-/// address is registered twice. Fails if the object's code uses it: a write would then reach every
+/// Gives the host's symbol of each merged variable a name of its own, since runtime 5.2 aborts if one
+/// address is registered twice. Fails if the object's code uses one: a write would then reach every
 /// file's kernels, and with hipcc only this file's.
-fn merge_variable(
+fn merge_variables(
     session: &Session,
     program: &Program,
-    name: &str,
+    names: &[String],
     object: &[u8],
     cuid: &str,
 ) -> Result<Vec<u8>> {
-    if registered::is_used_by_code(object, cuid, name)? {
+    if let Some(name) = registered::first_used_by_code(object, cuid, names)? {
         let units = linking::units_with(program, &|symbol| symbol.defined && symbol.name == name);
         let symbol = name.to_owned();
         return Err(linking::duplicate(
@@ -127,8 +127,10 @@ fn merge_variable(
         ));
     }
     let mut object = Object::parse(object)?;
-    object.hide(name, Binding::Strong);
-    object.rename(name, &format!("{name}.{cuid}"));
+    for name in names {
+        object.hide(name, Binding::Strong);
+        object.rename(name, &format!("{name}.{cuid}"));
+    }
     Ok(object.finish())
 }
 

@@ -56,8 +56,12 @@ pub fn names(bytes: &[u8], cuid: &str, table: Option<Layout>) -> Result<Option<V
     Ok(is_complete.then_some(names))
 }
 
-/// Whether a normalised object refers to a global variable other than to register it.
-pub fn is_used_by_code(bytes: &[u8], cuid: &str, variable: &str) -> Result<bool> {
+/// The first of these global variables that a normalised object refers to other than to register it.
+pub fn first_used_by_code<'a>(
+    bytes: &[u8],
+    cuid: &str,
+    variables: &'a [String],
+) -> Result<Option<&'a str>> {
     let object = Reader::object(bytes)?;
     let mut registering = object.definitions(STT_FUNC);
     registering.retain(|(name, _)| REGISTERING_FUNCTIONS.contains(name));
@@ -67,7 +71,12 @@ pub fn is_used_by_code(bytes: &[u8], cuid: &str, variable: &str) -> Result<bool>
             || (registering.iter())
                 .any(|(_, it)| it.section == section && it.range.contains(&offset))
     };
-    Ok(!object.references_to(variable)?.iter().all(is_registration))
+    for variable in variables {
+        if !object.references_to(variable)?.iter().all(is_registration) {
+            return Ok(Some(variable));
+        }
+    }
+    Ok(None)
 }
 
 /// The names of all the variables that an object defines.

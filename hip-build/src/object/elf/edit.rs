@@ -23,7 +23,7 @@ impl<'a> Object<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let file = File::parse(bytes)?;
         if file.header.e_type != elf::ET_REL {
-            return Err(elf::damaged("it is not a relocatable object"));
+            return Err(elf::unusable("it is not a relocatable object"));
         }
         let symbols = file.symbols(elf::SHT_SYMTAB)?;
         let section_names_index = file.names_index()?;

@@ -7,12 +7,20 @@ use super::constants::{
     SHT_RELA, SHT_SYMTAB_SHNDX,
 };
 use super::records::{Header, Relocation, Section, Symbol, Word};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::format::fields;
+
+/// Returns the error for a file that may be intact, but is of another kind.
+pub fn unusable(cause: &str) -> Error {
+    Error::new(
+        ErrorKind::Format,
+        format!("not a usable 64-bit ELF file: {cause}"),
+    )
+}
 
 /// Returns the error for a file that breaks ELF's rules.
 pub fn damaged(cause: &str) -> Error {
-    fields::damaged(format!("not a usable 64-bit ELF file: {cause}"))
+    fields::damaged(unusable(cause).message())
 }
 
 /// Returns the string that starts at `offset` in a string table, without its NUL.
@@ -25,13 +33,13 @@ pub fn string_at(table: &[u8], offset: u64) -> Option<&[u8]> {
 /// so that a large file need not be in memory.
 pub fn read_headers(read: &dyn Fn(u64, u64) -> Option<Vec<u8>>) -> Result<(Header, Vec<Section>)> {
     let start = read(0, Header::SIZE as u64).unwrap_or_default();
-    let header = match Header::read(&mut &start[..]) {
-        Some(header) if header.ei_mag == ELFMAG => header,
-        _ => return Err(damaged("it has no ELF header")),
+    let header = match Header::read_table(&start)[..] {
+        [header] if header.ei_mag == ELFMAG => header,
+        _ => return Err(unusable("it has no ELF header")),
     };
     if (header.ei_class, header.ei_data, header.ei_version) != (ELFCLASS64, ELFDATA2LSB, EV_CURRENT)
     {
-        return Err(damaged("it is 32-bit, big-endian or of another version"));
+        return Err(unusable("it is 32-bit, big-endian or of another version"));
     }
     if header.e_shoff == 0 {
         return Ok((header, Vec::new()));

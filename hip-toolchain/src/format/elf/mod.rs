@@ -10,5 +10,5 @@ mod records;
 mod tests;
 
 pub use constants::*;
-pub use file::{File, Symbols, damaged, part, read_headers, string_at};
+pub use file::{File, Symbols, damaged, part, read_headers, string_at, unusable};
 pub use records::{DynamicEntry, Header, Relocation, Section, Symbol, Word};

@@ -5,10 +5,14 @@
 use super::constants::{SHN_UNDEF, STB_LOCAL};
 
 /// Defines a struct of little-endian numbers that follow each other without padding.
+///
+/// Tables are copied whole. Decoding each field, unoptimised, would make a build script three times
+/// slower on an object with many sections.
 macro_rules! record {
     ($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Default)]
+        #[repr(C)]
         pub struct $name {
             $(pub $field: $type,)*
         }
@@ -17,36 +21,40 @@ macro_rules! record {
             /// The size of one record in a file.
             pub const SIZE: usize = 0 $(+ size_of::<$type>())*;
 
-            /// Reads a record from the front of `bytes` and steps past it, if it is all there.
-            pub fn read(bytes: &mut &[u8]) -> Option<Self> {
-                Some(Self { $($field: <$type>::from_le_bytes(take(bytes)?),)* })
-            }
-
             /// Reads as many whole records as `bytes` hold.
-            pub fn read_table(mut bytes: &[u8]) -> Vec<Self> {
-                let mut table = Vec::new();
-                while let Some(record) = Self::read(&mut bytes) {
-                    table.push(record);
+            pub fn read_table(bytes: &[u8]) -> Vec<Self> {
+                let count = bytes.len() / Self::SIZE;
+                let mut table = Vec::<Self>::with_capacity(count);
+                // SAFETY: both buffers have room for `count` records, and any bytes are valid numbers.
+                unsafe {
+                    let records = table.as_mut_ptr().cast::<u8>();
+                    records.copy_from_nonoverlapping(bytes.as_ptr(), count * Self::SIZE);
+                    table.set_len(count);
                 }
+                Self::swap_if_big_endian(&mut table);
                 table
             }
 
             /// Returns the records as a file holds them.
             pub fn write_table(table: &[Self]) -> Vec<u8> {
-                let mut bytes = Vec::with_capacity(table.len() * Self::SIZE);
-                for record in table {
-                    $(bytes.extend_from_slice(&record.$field.to_le_bytes());)*
+                let mut table = table.to_vec();
+                Self::swap_if_big_endian(&mut table);
+                let size = table.len() * Self::SIZE;
+                // SAFETY: a record has no padding, so all of these bytes are initialised.
+                unsafe { std::slice::from_raw_parts(table.as_ptr().cast::<u8>(), size) }.to_vec()
+            }
+
+            fn swap_if_big_endian(table: &mut [Self]) {
+                if cfg!(target_endian = "big") {
+                    for record in table {
+                        $(record.$field = record.$field.swap_bytes();)*
+                    }
                 }
-                bytes
             }
         }
-    };
-}
 
-fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
-    let (field, rest) = bytes.split_first_chunk()?;
-    *bytes = rest;
-    Some(*field)
+        const _: () = assert!(size_of::<$name>() == $name::SIZE, "a record has padding");
+    };
 }
 
 record! {

@@ -177,6 +177,8 @@ fn other_kinds_of_file_and_impossible_sizes_are_errors() {
         bytes[..Header::SIZE].copy_from_slice(&Header::write_table(&[bad]));
         let error = File::parse(&bytes).err().unwrap().to_string();
         assert!(error.contains(cause), "{error}");
+        let may_be_intact = ["no ELF header", "32-bit", "big-endian"].contains(&cause);
+        assert_eq!(error.contains("damaged"), !may_be_intact, "{error}");
     }
     let file = File::parse(&good).unwrap();
     let section = Section {
