@@ -8,9 +8,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::collect::CollectVec;
 use super::sort::sort;
 use crate::error::{Error, ErrorKind, IoContext, Result};
-use crate::support::CollectVec;
 
 /// The suffix of a temporary file that is still being written.
 pub const PARTIAL_SUFFIX: &str = ".partial";

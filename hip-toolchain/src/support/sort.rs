@@ -5,7 +5,7 @@
 
 use std::cmp::Ordering;
 
-use crate::support::CollectVec;
+use super::collect::CollectVec;
 
 /// Sorts `items`, like `slice::sort`.
 pub fn sort<T: Ord>(items: &mut [T]) {
